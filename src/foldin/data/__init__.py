@@ -1,0 +1,1 @@
+"""What is known: ids, ratings and details. Nothing here is learned from the ratings."""

@@ -1,0 +1,42 @@
+"""The errors that foldin raises on purpose. Each message is one plain sentence or two."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class FoldinError(Exception):
+    """The base of every error that foldin raises on purpose."""
+
+
+class InputError(FoldinError, ValueError):
+    """A file, table, setting or argument cannot be used. Nothing was changed."""
+
+
+class UnknownIdError(InputError):
+    """The call needs a user or an item that the model does not know."""
+
+
+class ModelFileError(FoldinError):
+    """A model file cannot be read or written."""
+
+
+class MissingExtraError(FoldinError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'This needs the "{extra}" extra: run pip install ".[{extra}]" in foldin\'s folder.'
+        ) from error
+
+
+def shown(value: object, width: int = 60) -> str:
+    """A user's value as a message may quote it: short, with control characters escaped."""
+    if isinstance(value, int) and value.bit_length() > 1000:
+        return "a huge number"  # repr refuses very long integers
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,9 @@
+"""Limits far above real use. What passes one is refused at once. docs/inputs.md lists them."""
+
+ID_CHARACTERS = 1_000
+LINE_BYTES = 1 << 24
+COLUMNS = 100_000
+RATING_SIZE = 1e9
+LIST_LENGTH = 1_000_000_000
+RANK = 512
+RATINGS = 2**32 - 1
