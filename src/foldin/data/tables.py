@@ -28,7 +28,7 @@ class IdColumn:
         codes = [seen.setdefault(id_key(each), (len(seen), each))[0] for each in clean_ids]
         return cls(np.array(codes, np.int32), [first for _, first in seen.values()])
 
-    def take(self, rows: Array) -> "IdColumn":
+    def take(self, rows: Array | slice) -> "IdColumn":
         """Some rows (by number or by mask), with only the ids that they use."""
         codes = self.codes[rows]
         first = np.full(len(self.distinct), len(codes))

@@ -1,0 +1,378 @@
+"""Owns the dataset and what was learned from it, and keeps the two in step."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.data.changes import Change, Forget, Hide, Rescale, Update
+from foldin.data.dataset import Dataset
+from foldin.data.features import Features
+from foldin.data.ids import Id, clean_id
+from foldin.data.scale import Scale
+from foldin.data.writes import NO_ROWS, Write
+from foldin.errors import InputError, UnknownIdError, shown
+from foldin.models.factors import predict_pair
+from foldin.models.protocol import Model, State, Training
+from foldin.numerics.arrays import I32, Array, Arrays, prefixed, under
+from foldin.numerics.jit import bind
+from foldin.numerics.threads import Workers, serial_blas
+from foldin.ranking import Ranker
+
+Commit = Callable[[], int]
+"""Applies a prepared change, and cannot fail. Returns how many ratings it changed."""
+
+# A fit on fewer ratings fixes no scale or basis worth keeping, so each doubling fits again,
+# as part of the change itself and whether or not refreshes are on.
+_SETTLED = 128
+
+
+@dataclass(frozen=True)
+class Config:
+    model: Model
+    seed: int = 0
+    auto_refresh: bool = True
+    shard: bool = False  # holds only some users of a larger fit, so it must never refit
+
+
+class Basis(NamedTuple):
+    """What the last fit saw."""
+
+    ratings: int
+    spread: bool
+    clicks: bool
+    described: int
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Basis":
+        held = data.range_held()
+        described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
+        return cls(len(data.store), held.low < held.high, data.clicks, described)
+
+
+class Engine:
+    """Changes only by `prepare` and its commit, or by their shortcut `rate_quickly`.
+
+    It takes no locks: its owner lets one call in at a time.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        data: Dataset,
+        workers: Workers,
+        learned: Mapping[str, Array] | None = None,
+    ) -> None:
+        """Fit `data`, which has no blank slots; or restore what `learned()` gave for it."""
+        self.config, self.data, self.workers = config, data, workers
+        self.state: State | None  # None for clicks
+        if learned is None:
+            self.basis, self.details_changed = Basis.of(data), 0
+            with serial_blas():
+                self._fit()
+        else:
+            *basis, self.details_changed = learned["basis"].tolist()
+            self.basis = Basis(*basis)
+            self._restore(learned)
+        self._grown_for: object = None
+        self._follow_growth()
+
+    def learned(self) -> Arrays:
+        """Everything but the dataset, as named arrays. Most are views: copy them to keep them."""
+        users, items = self.data.store.shape
+        return {
+            "basis": np.array([*self.basis, self.details_changed], np.int64),
+            **prefixed("user_features", self.training.user_features.arrays(users)),
+            **prefixed("item_features", self.training.item_features.arrays(items)),
+            **prefixed("model", self.state.arrays() if self.state else {}),
+            **prefixed("ranking", self.ranker.arrays()),
+        }
+
+    @property
+    def refresh_due(self) -> bool:
+        """Refitting at each doubling costs a constant amount for each rating."""
+        if not self.config.auto_refresh or self.config.shard:
+            return False
+        rows = min(self.data.store.shape)
+        return self.data.store.edits >= max(self.basis.ratings, _SETTLED) or (
+            self.details_changed >= max(self.basis.described, rows / 10, 2)
+        )
+
+    def prepare(self, change: Change) -> Commit:
+        """Check a change and reserve its memory, with no visible effect."""
+        match change:
+            case Update():
+                return self._prepare_update(change)
+            case Forget():
+                return self._prepare_forget(change)
+            case Hide():
+                return self._prepare_hide(change)
+            case Rescale():
+                return self._prepare_rescale(change)
+
+    def rate_quickly(self, user: Id, item: Id, value: float | None, time: float) -> int:
+        """An `Update` of one rating in three compiled calls, with the same result.
+
+        Returns the store's count of edits, or -1 where the rating needs `prepare`.
+        """
+        put, learn_model, learn_ranking, user_rows, item_rows, low, high = self._shortcut
+        if value is None:
+            if not self.data.clicks or low > high:
+                return -1
+            value = 1.0
+        elif not low <= value <= high or self.data.clicks:
+            return -1
+        u, i = user_rows.get(user), item_rows.get(item)
+        if u is None or i is None:
+            u, i = self._admit(user, item)
+            if u < 0:
+                return -1
+        # Python handles Ctrl-C only after a call returns, so all three run, or none does.
+        try:
+            return put(u, i, value, time)
+        finally:
+            try:
+                learn_model()
+            finally:
+                learn_ranking()
+
+    def rating_state(self) -> State:
+        if self.state is None:
+            raise InputError(
+                "This model holds clicks or purchases, not ratings, so it predicts no rating. "
+                "Ask it for recommendations."
+            )
+        return self.state
+
+    @cached_property
+    def predict_pair(self) -> Callable[[int, int], float]:
+        """One unclipped prediction, by rows."""
+        state = self.rating_state()
+        if state.factors is not None:
+            return bind(predict_pair, state.factors, then=(0, 0))
+        return lambda u, i: float(
+            state.predict(np.array([u], np.int32), np.array([i], np.int32))[0]
+        )
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """What predictions are clipped to. With no rating yet, the middle of the scale."""
+        scale = self.data.scale
+        if not scale.known:
+            return 0.0, 0.0
+        if not len(self.data.store):
+            return ((scale.low + scale.high) / 2,) * 2
+        return scale.low, scale.high
+
+    def known_item(self, item: object) -> int:
+        row = self.data.items.ids.find(item)
+        if not (self.data.knows_item(row) or self.data.items.hidden[row]):
+            raise UnknownIdError(f"The item {shown(item)} is not known.")
+        return row
+
+    def _fit(self) -> None:
+        data, seed, workers = self.data, self.config.seed, self.workers
+        features = (Features.fit(side.details, seed, workers) for side in (data.users, data.items))
+        self.training = Training(data.store, next(features), next(features), seed, workers)
+
+        def fit_model() -> None:
+            self.state = None if data.clicks else self.config.model.fit(self.training)
+
+        def fit_ranking() -> None:
+            self.ranker = Ranker.fit(data, self.training)
+
+        # Side by side, each fills the other's stretches of serial work.
+        workers.map(lambda fit: fit(), [fit_model, fit_ranking])
+
+    def _restore(self, learned: Mapping[str, Array]) -> None:
+        users, items = (Features(under(f"{side}_features", learned)) for side in ("user", "item"))
+        users.grow(self.data.store.capacity[0])
+        items.grow(self.data.store.capacity[1])
+        self.training = Training(self.data.store, users, items, self.config.seed, self.workers)
+        model = self.config.model
+        self.state = (
+            None if self.data.clicks else model.restore(self.training, under("model", learned))
+        )
+        self.ranker = Ranker.restore(self.data, self.training, under("ranking", learned))
+
+    def _follow_growth(self) -> None:
+        store = self.data.store
+        if self._grown_for is not store.arrays:
+            self._forget_cached("_shortcut", "predict_pair")
+            self.data.grow()
+            self.training.user_features.grow(store.capacity[0])
+            self.training.item_features.grow(store.capacity[1])
+            if self.state:
+                self.state.grow()
+            self.ranker.grow()
+            self._grown_for = store.arrays
+
+    def _forget_cached(self, *names: str) -> None:
+        for name in names:
+            self.__dict__.pop(name, None)
+
+    @property
+    def _settled(self) -> bool:
+        basis = self.basis
+        enough = basis.ratings >= _SETTLED and len(self.data.store) > 0
+        return self.config.shard or (enough and bool(basis.spread or basis.clicks))
+
+    @cached_property
+    def _shortcut(self) -> "_Shortcut":
+        data = self.data
+        learn_model = self.state.learner() if self.state else int
+        if learn_model is None or not self._settled or not len(data.store):
+            return _Shortcut(lambda *_: -1, int, int, {}, {}, math.inf, -math.inf)
+        low, high = (1.0, 1.0) if data.clicks else (data.scale.low, data.scale.high)
+        rows = data.users.ids.rows, data.items.ids.rows
+        put = data.store.one_at_a_time()
+        return _Shortcut(put, learn_model, self.ranker.learner(), *rows, low, high)
+
+    def _admit(self, user: Id, item: Id) -> tuple[int, int]:
+        """Rows for ids that may be new, or -1 where that needs more memory."""
+        users, items, store = self.data.users.ids, self.data.items.ids, self.data.store
+        u, i = users.find(user), items.find(item)
+        user_capacity, item_capacity, _ = store.capacity
+        if u + 1 >= user_capacity or i + 1 >= item_capacity:
+            return -1, -1
+        try:
+            if u == len(users):
+                users.add(clean_id(user, "user"))
+            if i == len(items):
+                items.add(clean_id(item, "item"))
+        finally:
+            store.shape = len(users), len(items)
+        return u, i
+
+    def _prepare_update(self, update: Update) -> Commit:
+        try:
+            write = Write(self.data, update)
+        finally:
+            self._follow_growth()
+        if not self._settled and (refit := self._prepare_first_fits(update, write.scale)):
+            return refit
+
+        def commit() -> int:
+            scale = self.data.scale
+            self._describe(*write.commit())
+            if scale is not self.data.scale or self.config.shard:
+                self._forget_cached("_shortcut", "bounds")
+            return self._learn()
+
+        return commit
+
+    def _prepare_first_fits(self, update: Update, scale: Scale) -> Commit | None:
+        """Try the update on a copy, and fit that if it has outgrown the last fit."""
+
+        def outgrown(held: int, scale: Scale) -> bool:
+            doubled = self.basis.ratings < _SETTLED and held >= 2 * self.basis.ratings
+            spread = not self.basis.spread and scale.low < scale.high
+            return doubled or spread or not len(self.data.store)
+
+        if not update.ratings:
+            return None
+        if scale.declared and update.ratings.values is not None:
+            values = update.ratings.values
+            scale = self.data.range_held().including(float(values.min()), float(values.max()))
+        if not outgrown(len(self.data.store) + len(update.ratings), scale):
+            return None
+        trial = copy.deepcopy(self.data)
+        Write(trial, update).commit()
+        changed = len(trial.store.changes)
+        if not changed or not outgrown(len(trial.store), trial.range_held()):
+            return None
+        fitted = Engine(self.config, Dataset.of(trial.contents()), self.workers)
+
+        def commit() -> int:
+            self.__dict__ = fitted.__dict__
+            return changed
+
+        return commit
+
+    def _prepare_forget(self, forget: Forget) -> Commit:
+        data, store = self.data, self.data.store
+        users = items = NO_ROWS
+        if forget.item is None:
+            users = np.array([data.users.ids.find(forget.user)], np.int32)
+            slots, users = store.slots_of_user(users[0]), users[users < len(data.users.ids)]
+        elif forget.user is None:
+            items = np.array([data.items.ids.find(forget.item)], np.int32)
+            slots, items = store.slots_of_item(items[0]), items[items < len(data.items.ids)]
+        else:
+            slot = store.find(data.users.ids.find(forget.user), data.items.ids.find(forget.item))
+            slots = np.array([slot] if slot >= 0 else [], np.int64)
+        store.reserve(store.shape, NO_ROWS, NO_ROWS, changes=len(slots))
+        self._follow_growth()
+
+        def commit() -> int:
+            store.remove(slots)
+            removed = self._learn()
+            for side, rows in ((data.users, users), (data.items, items)):
+                for row in rows.tolist():
+                    side.erase(row)
+            self.training.user_features.matrix[users] = 0
+            self.training.item_features.matrix[items] = 0
+            if self.state:
+                self.state.erase(users, items)
+            self.ranker.erase(users, items)
+            self._forget_cached("_shortcut", "bounds")
+            return removed
+
+        return commit
+
+    def _prepare_hide(self, hide: Hide) -> Commit:
+        row = self.known_item(hide.item)
+
+        def commit() -> int:
+            self.data.items.hidden[row] = hide.hidden
+            return 0
+
+        return commit
+
+    def _prepare_rescale(self, rescale: Rescale) -> Commit:
+        scale = held = self.data.range_held()
+        if rescale.scale is not None:
+            scale = Scale(*rescale.scale, declared=True)
+            if replace(held, declared=True).including(*rescale.scale) != scale:
+                raise InputError(
+                    f"The stored ratings run from {held.low:g} to {held.high:g}, "
+                    f"which a scale of {scale.low:g} to {scale.high:g} does not hold."
+                )
+
+        def commit() -> int:
+            self.data.scale = scale
+            self._forget_cached("_shortcut", "bounds")
+            return 0
+
+        return commit
+
+    def _describe(self, users: I32, items: I32) -> None:
+        if len(users) or len(items):
+            self.details_changed += len(users) + len(items)
+            self.training.user_features.encode(self.data.users.details, users)
+            self.training.item_features.encode(self.data.items.details, items)
+            if self.state:
+                self.state.describe(users, items)
+            self.ranker.describe(users, items)
+
+    def _learn(self) -> int:
+        changed = len(self.data.store.changes)
+        if changed:
+            if self.state:
+                self.state.learn()
+            self.ranker.learn()
+        return changed
+
+
+class _Shortcut(NamedTuple):
+    put: Callable[[int, int, float, float], int]
+    learn_model: Callable[[], object]
+    learn_ranking: Callable[[], object]
+    user_rows: dict[Id, int]
+    item_rows: dict[Id, int]
+    low: float  # the ratings that need no check, and leave the scale as it is
+    high: float

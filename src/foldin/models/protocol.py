@@ -1,0 +1,96 @@
+"""What every model is: frozen settings, whose `fit` gives a state that goes on learning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from foldin.data.features import Features
+from foldin.data.store import Store
+from foldin.models.factors import Factors
+from foldin.models.settings import Settings
+from foldin.numerics.arrays import F64, I32, Array, Arrays
+from foldin.numerics.threads import Workers
+
+Visitor = Callable[[I32], F64]
+"""Predicts a visitor's ratings of the given items."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a model sees. The store and the features are live: they follow later changes."""
+
+    store: Store
+    user_features: Features
+    item_features: Features
+    seed: int
+    workers: Workers
+
+
+class State(ABC):
+    """What a model has learned. It knows rows, not ids, and neither clips nor does I/O.
+
+    Any row below the store's capacity may be asked about: one with no ratings and no features
+    gets the model's answer for a stranger. No result may depend on that capacity.
+    """
+
+    mean: float
+    """The mean rating at the fit."""
+
+    noise: float
+    """The standard deviation of a rating around its prediction; above zero."""
+
+    factors: Factors | None = None
+    """Set where a prediction is a dot product, which lets ranking predict inside its search."""
+
+    @abstractmethod
+    def grow(self) -> None:
+        """Match `store.capacity`. Called before a write whenever the store's arrays are new."""
+
+    @abstractmethod
+    def learn(self) -> None:
+        """Learn `store.changes`, which the store already holds. Each pair is there only once."""
+
+    def learner(self) -> Callable[[], object] | None:
+        """`learn` as one compiled call, valid until `grow`, for a model that has one."""
+        return None
+
+    def describe(self, users: I32, items: I32) -> None:  # noqa: B027
+        """Follow a change to the features of these rows."""
+
+    @abstractmethod
+    def erase(self, users: I32, items: I32) -> None:
+        """Leave no trace of forgotten rows. Their ratings' deletion has been learned."""
+
+    @abstractmethod
+    def predict(self, users: I32, items: I32) -> F64:
+        """The predicted rating of each pair."""
+
+    @abstractmethod
+    def variance(self, users: I32, items: I32) -> F64:
+        """The variance of each pair's rating around its prediction."""
+
+    @abstractmethod
+    def visit(self, items: I32, values: F64) -> Visitor:
+        """Fold in someone with these ratings of distinct items, changing nothing."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """Plain numeric arrays from which `Model.restore` makes this very state. May be views."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Settings, ABC):
+    name: ClassVar[str]
+    """Its name on the command line and in a model file."""
+
+    layout: ClassVar[int] = 1
+    """Raise this when `State.arrays` changes: older files are then rebuilt from their ratings."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> State:
+        """Learn from scratch. The store has no blank slots, and may be empty."""
+
+    @abstractmethod
+    def restore(self, training: Training, arrays: Mapping[str, Array]) -> State:
+        """Undo `State.arrays`. The arrays are the state's to keep, and `grow` is called next."""

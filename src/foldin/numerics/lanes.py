@@ -1,0 +1,118 @@
+"""Sixteen float32 values as one number, for use inside kernels.
+
+LLVM's vectoriser leaves loops of 16 to 64 steps mostly scalar, and those are the lengths of
+factor vectors. These operations lower to whatever vector width the processor has.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def padded(width: int) -> int:
+    """The row length that holds `width` values in whole vectors."""
+    return max(1, -(-width // LANES)) * LANES
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, front_type: Any) -> None:
+        super().__init__(manager, front_type, _VECTOR)
+
+
+def _is_table(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    ]
+    if context.enable_boundscheck:
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
+        cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
+    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    """`load(array, (row, column))`: sixteen values from there on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_lanes(array, index), build) if _is_table(array) else None
+
+
+def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """`store(array, (row, column), vector)`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, index, _lanes), build) if _is_table(array) else None
+
+
+def _splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        single = context.cast(builder, arguments[0], signature.args[0], types.float32)
+        vector = builder.insert_element(_VECTOR(ir.Undefined), single, ir.IntType(32)(0))
+        return _shuffled(builder, vector, [0] * LANES)
+
+    return _lanes(number), build
+
+
+def _total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, added in a fixed order."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        for step in (8, 4, 2, 1):
+            sums = builder.fadd(sums, _shuffled(builder, sums, [k ^ step for k in range(LANES)]))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_lanes), build
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return _lanes if left == right == _lanes else None
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=("contract",))
+
+    type_callable(symbol)(lambda _: typer)
+    lower_builtin(symbol, _lanes, _lanes)(build)
+
+
+load, store, splat, total = map(intrinsic, (_load, _store, _splat, _total))
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -1,0 +1,168 @@
+"""`Recommender`: making one, changing it, and keeping it."""
+
+import math
+import pickle
+from typing import Any, Self
+
+from foldin import limits, progress
+from foldin.data.changes import Forget, Hide, Rescale, Update
+from foldin.data.dataset import Contents, Dataset
+from foldin.data.ids import Id, clean_id
+from foldin.data.scale import Scale, clean_scale
+from foldin.data.values import MILLISECONDS_FROM, clean_count, clean_rating, clean_time
+from foldin.engine import Config, Engine
+from foldin.errors import InputError, shown
+from foldin.io.datasets import default_items
+from foldin.io.reading import detail_table, rating_table
+from foldin.models import DEFAULT_MODEL, model_named
+from foldin.models.protocol import Model
+from foldin.numerics.threads import Workers
+from foldin.recommender.answers import Answers
+from foldin.writer import Writer
+
+_NOT_GIVEN: Any = object()
+_MOST_THREADS = 4096
+
+
+class Recommender(Answers):
+    """Learns each rating at once, and recommends. Safe to call from many threads.
+
+    `model` is a model such as `KMR()`, or its name; the default is `BayesianSVD()`.
+    `scale` is (lowest, highest), and is enforced; without it, the range seen is used.
+
+    >>> rec = Recommender().fit([("ann", "tea", 5), ("bo", "tea", 4), ("bo", "jam", 5)])
+    >>> [each.item for each in rec.recommend("ann")]
+    ['jam']
+    """
+
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        *,
+        scale: tuple[float, float] | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        auto_refresh: bool = True,
+    ) -> None:
+        if model is None or isinstance(model, str):
+            model = model_named(DEFAULT_MODEL if model is None else model)
+        if not isinstance(model, Model):
+            raise InputError(f"The model must be one such as KMR(), not {shown(model)}.")
+        config = Config(model, clean_count(seed, "The seed", 2**63 - 1), bool(auto_refresh))
+        declared = clean_scale(scale)
+        empty = Contents(scale=Scale(*declared, declared=True) if declared else Scale())
+        self._writer = Writer(Engine(config, Dataset.of(empty), _workers(threads)))
+
+    @classmethod
+    def around(cls, writer: Writer) -> Self:
+        """For foldin's own layers, which build an engine in other ways."""
+        recommender = cls.__new__(cls)
+        recommender._writer = writer
+        return recommender
+
+    @property
+    def model(self) -> Model:
+        return self._writer.engine.config.model
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The declared scale, or else the range seen so far. Assign to it to declare one."""
+        scale = self._writer.engine.data.scale
+        return (scale.low, scale.high) if scale.known else None
+
+    @scale.setter
+    def scale(self, scale: tuple[float, float] | None) -> None:
+        self._writer.apply(Rescale(clean_scale(scale)))
+
+    def fit(self, ratings: Any, items: Any = None, users: Any = None) -> Self:
+        """Learn from scratch, dropping all that was known.
+
+        Each argument is a path, a pandas, Polars or Arrow table, or rows (tuples or dicts).
+        `ratings` may also be a SciPy sparse matrix, or the name of a public data set.
+        """
+        if ratings is None:
+            raise InputError("fit needs ratings: a path, a table or rows.")
+        scale = self._writer.engine.data.scale
+        tables = _read(ratings, default_items(ratings) if items is None else items, users)
+        data = Dataset.of(
+            Contents(
+                tables.ratings, tables.items, tables.users, [], scale if scale.declared else Scale()
+            )
+        )
+        del tables  # the store has its own copy, and the fit needs the memory
+        self._writer.fit(data)
+        return self
+
+    def update(self, ratings: Any = None, items: Any = None, users: Any = None) -> Self:
+        """Add to what is known: all of the batch, or none of it. Takes what `fit` takes."""
+        self._writer.apply(_read(ratings, items, users))
+        return self
+
+    def rate(self, user: Id, item: Id, rating: float | None = None, timestamp: Any = None) -> None:
+        """Learn one rating; or, with no rating, one click or purchase."""
+        # The checks that common types need are inline: each call here is a tenth of the cost.
+        if type(user) is not int and type(user) is not str:
+            user = clean_id(user, "user")
+        if type(item) is not int and type(item) is not str:
+            item = clean_id(item, "item")
+        if rating is not None:
+            plain = type(rating) is float or type(rating) is int
+            in_range = plain and -limits.RATING_SIZE <= rating <= limits.RATING_SIZE
+            rating = float(rating) if in_range else clean_rating(rating)
+        if timestamp is None:
+            timestamp = math.nan
+        elif type(timestamp) in (int, float) and 0 <= timestamp < MILLISECONDS_FROM:
+            timestamp = float(timestamp)
+        else:
+            timestamp = clean_time(timestamp)
+        self._writer.rate(user, item, rating, timestamp)
+
+    def forget(self, user: Id = _NOT_GIVEN, item: Id = _NOT_GIVEN) -> int:
+        """Erase a user, an item or, given both, one rating. Returns how many ratings went."""
+        if user is _NOT_GIVEN and item is _NOT_GIVEN:
+            raise InputError("Say what to forget: a user, an item, or both for one rating.")
+        return self._writer.apply(
+            Forget(
+                None if user is _NOT_GIVEN else clean_id(user, "user"),
+                None if item is _NOT_GIVEN else clean_id(item, "item"),
+            )
+        )
+
+    def hide(self, item: Id) -> None:
+        """Keep an item out of every list. Its ratings stay."""
+        self._writer.apply(Hide(clean_id(item, "item")))
+
+    def unhide(self, item: Id) -> None:
+        self._writer.apply(Hide(clean_id(item, "item"), hidden=False))
+
+    def refresh(self) -> Self:
+        """Fit again from the stored ratings. This is automatic unless `auto_refresh` is off."""
+        self._writer.refresh()
+        return self
+
+    def __repr__(self) -> str:
+        info = self.info()
+        counts = ", ".join(f"{info[name]:,} {name}" for name in ("ratings", "users", "items"))
+        return f"<Recommender {info['model']}: {counts}>"
+
+    def __getstate__(self) -> bytes:
+        # As bytes, so that the copy is of one moment, and joblib cannot make it read-only.
+        with self.reading() as engine:
+            parts = engine.config, engine.data, engine.workers, engine.learned()
+            return pickle.dumps(parts, protocol=4)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._writer = Writer(Engine(*pickle.loads(state)))
+
+
+def _workers(threads: int | None) -> Workers:
+    return Workers(None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1))
+
+
+def _read(ratings: Any, items: Any, users: Any) -> Update:
+    progress.report("Reading")
+    return Update(
+        None if ratings is None else rating_table(ratings),
+        None if items is None else detail_table(items, "item"),
+        None if users is None else detail_table(users, "user"),
+    )
