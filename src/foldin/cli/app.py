@@ -1,0 +1,78 @@
+"""The list of commands, and how a run ends."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, NoReturn
+
+import typer
+
+from foldin import __version__, progress
+from foldin.cli.output import compile_notice, notice
+from foldin.cli.parsing import Command, with_groups_spread
+from foldin.errors import FoldinError
+
+_COMMANDS: dict[str, list[Callable[..., None]]] = {}
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"foldin {__version__}")
+        raise typer.Exit
+
+
+def _foldin(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A recommender that learns each new rating, user and item at once, with no retraining.
+
+    Examples:
+      foldin demo
+      foldin fit ratings.csv --items movies.csv -o films.foldin
+      foldin rate films.foldin ann 318 5
+      foldin recommend films.foldin ann
+    """
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_foldin,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for panel, commands in _COMMANDS.items():
+        for command in commands:
+            app.command(cls=Command, rich_help_panel=panel)(with_groups_spread(command))
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with progress.watching(compile_notice):
+            status = build_app()(arguments or ["--help"], "foldin", standalone_mode=False)
+        sys.stdout.flush()
+    except FoldinError as error:
+        notice(f"Error: {error}")
+        return 1
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        sentence = error.format_message()
+        sentence += "" if sentence.endswith((".", "?")) else "."
+        notice(f"Error: {sentence} See {context.command_path if context else 'foldin'} --help.")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
+        return _PIPE_CLOSED
+    return int(status or 0)
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
