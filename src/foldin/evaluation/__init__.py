@@ -1,0 +1,1 @@
+"""Which model suits some data, and how it holds up as ratings arrive."""
