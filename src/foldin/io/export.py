@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, cast
 import numpy as np
 
 from foldin.data.ids import Id
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import Cell, DetailTable, IdColumn, RatingTable
 from foldin.errors import InputError, shown
 from foldin.io.spreadsheets import FORMULA, GUARDED, NEGATIVE_NUMBER, WHOLE_FLOAT
 from foldin.numerics.arrays import Array
@@ -63,6 +63,27 @@ def ratings_frame(table: RatingTable) -> pl.DataFrame:
     return pl.DataFrame(
         [ids("user", table.users), ids("item", table.items), numbers("rating", table.values), times]
     )
+
+
+def details_frame(table: DetailTable, side: str) -> pl.DataFrame:
+    """The ids, in a column named for their side, and then the details."""
+    import polars as pl
+
+    def series(name: str, cells: list[Cell]) -> pl.Series:
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {tuple}:
+            return pl.Series(name, cells, pl.List(pl.String))
+        if kinds and kinds <= {int, float}:
+            return pl.Series(name, cells, pl.Int64 if kinds == {int} else pl.Float64)
+        return pl.Series(name, [cell if cell is None else str(cell) for cell in cells], pl.String)
+
+    all_integers = all(type(each) is int for each in table.ids)
+    ids = id_series(side, table.ids, np.arange(len(table.ids)), all_integers)
+    details = [
+        series(f"{name}_detail" if name == side else name, cells)
+        for name, cells in table.columns.items()
+    ]
+    return pl.DataFrame([ids, *details])
 
 
 def write_frame(
