@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from foldin.data.dataset import Dataset
 from foldin.data.features import Features
 from foldin.data.ids import Id, clean_id
 from foldin.data.scale import Scale
-from foldin.data.writes import NO_ROWS, Write
+from foldin.data.writes import NO_ROWS, Write, declared_scale
 from foldin.errors import InputError, UnknownIdError, shown
 from foldin.models.factors import predict_pair
 from foldin.models.protocol import Model, State, Training
@@ -52,6 +52,20 @@ class Basis(NamedTuple):
         held = data.range_held()
         described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
         return cls(len(data.store), held.low < held.high, data.clicks, described)
+
+
+def training_for(data: Dataset, seed: int, workers: Workers) -> Training:
+    features = (Features.fit(side.details, seed, workers) for side in (data.users, data.items))
+    return Training(data.store, next(features), next(features), seed, workers)
+
+
+def layouts(model: Model) -> dict[str, int]:
+    """The versions of the parts of `Engine.learned`. A file with others is fitted again."""
+    return {
+        "model": model.layout,
+        "ranking": getattr(Ranker, "layout", 0),
+        "features": Features.layout,
+    }
 
 
 class Engine:
@@ -113,6 +127,13 @@ class Engine:
                 return self._prepare_hide(change)
             case Rescale():
                 return self._prepare_rescale(change)
+
+    def replay(self, change: Change) -> None:
+        """Apply a change that was accepted before, perhaps by an engine that had seen more."""
+        if isinstance(change, Update):
+            self._prepare_update(change, accepted=True)()
+        else:
+            self.prepare(change)()
 
     def rate_quickly(self, user: Id, item: Id, value: float | None, time: float) -> int:
         """An `Update` of one rating in three compiled calls, with the same result.
@@ -176,8 +197,7 @@ class Engine:
 
     def _fit(self) -> None:
         data, seed, workers = self.data, self.config.seed, self.workers
-        features = (Features.fit(side.details, seed, workers) for side in (data.users, data.items))
-        self.training = Training(data.store, next(features), next(features), seed, workers)
+        self.training = training_for(data, seed, workers)
 
         def fit_model() -> None:
             self.state = None if data.clicks else self.config.model.fit(self.training)
@@ -248,9 +268,9 @@ class Engine:
             store.shape = len(users), len(items)
         return u, i
 
-    def _prepare_update(self, update: Update) -> Commit:
+    def _prepare_update(self, update: Update, accepted: bool = False) -> Commit:
         try:
-            write = Write(self.data, update)
+            write = Write(self.data, update, accepted)
         finally:
             self._follow_growth()
         if not self._settled and (refit := self._prepare_first_fits(update, write.scale)):
@@ -281,7 +301,7 @@ class Engine:
         if not outgrown(len(self.data.store) + len(update.ratings), scale):
             return None
         trial = copy.deepcopy(self.data)
-        Write(trial, update).commit()
+        Write(trial, update, accepted=True).commit()
         changed = len(trial.store.changes)
         if not changed or not outgrown(len(trial.store), trial.range_held()):
             return None
@@ -334,14 +354,8 @@ class Engine:
         return commit
 
     def _prepare_rescale(self, rescale: Rescale) -> Commit:
-        scale = held = self.data.range_held()
-        if rescale.scale is not None:
-            scale = Scale(*rescale.scale, declared=True)
-            if replace(held, declared=True).including(*rescale.scale) != scale:
-                raise InputError(
-                    f"The stored ratings run from {held.low:g} to {held.high:g}, "
-                    f"which a scale of {scale.low:g} to {scale.high:g} does not hold."
-                )
+        data = self.data
+        scale = data.range_held() if rescale.scale is None else declared_scale(data, rescale.scale)
 
         def commit() -> int:
             self.data.scale = scale

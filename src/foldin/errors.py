@@ -20,6 +20,18 @@ class ModelFileError(FoldinError):
     """A model file cannot be read or written."""
 
 
+class DamagedFileError(ModelFileError):
+    """A model file is cut short, or its bytes have changed."""
+
+
+class FileInUseError(ModelFileError):
+    """Another writer has the model file."""
+
+
+class OverwriteError(ModelFileError):
+    """The call would replace a file, or the ratings in one, and was not told that it may."""
+
+
 class MissingExtraError(FoldinError, ImportError):
     """An optional dependency is not installed."""
 

@@ -11,6 +11,7 @@ class Update:
     ratings: RatingTable | None = None
     items: DetailTable | None = None
     users: DetailTable | None = None
+    scale: tuple[float, float] | None = None  # declared first, as part of the same change
 
 
 @dataclass(frozen=True)

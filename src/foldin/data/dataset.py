@@ -1,6 +1,7 @@
 """Everything that a model has been told. What it learned can always be rebuilt from this."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -131,12 +132,25 @@ class Dataset:
 
     def contents(self) -> Contents:
         """A copy that later changes leave alone."""
-        return Contents(
-            self.table(),
+        return self.snapshot()()
+
+    def snapshot(self) -> Callable[[], Contents]:
+        """`contents` in two steps: a quick copy now, and the slow part while changes go on."""
+        ratings, slots, clicks = self.store.arrays, self.store.slots, self.clicks
+        users = IdColumn(ratings.user[:slots].copy(), self.users.ids.given.copy())  # type: ignore[arg-type]
+        items = IdColumn(ratings.item[:slots].copy(), self.items.ids.given.copy())  # type: ignore[arg-type]
+        values, times = ratings.value[:slots].copy(), ratings.time[:slots].copy()
+        table = RatingTable(users, items, None if clicks else values, times)
+        live = len(self.store)
+        rest = Contents(
+            None,
             self.items.detail_table(),
             self.users.detail_table(),
             self.items.named(np.flatnonzero(self.items.hidden).tolist()),
             self.scale,
+        )
+        return lambda: replace(
+            rest, ratings=table.take(slice(None) if live == slots else users.codes >= 0)
         )
 
     def knows_item(self, row: int) -> bool:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,9 @@ class Features:
     Labels, words and bands of numbers become hashed tokens, and a truncated SVD of the
     row × token table gives the vectors. The width is zero where there are no details.
     """
+
+    layout: ClassVar[int] = 1
+    """Raise this when `arrays` or the tokens change: older files are then fitted again."""
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.matrix: F32 = arrays["matrix"]

@@ -57,7 +57,7 @@ class RatingTable:
     def __len__(self) -> int:
         return len(self.users.codes)
 
-    def take(self, rows: Array) -> "RatingTable":
+    def take(self, rows: Array | slice) -> "RatingTable":
         """Some rows, by number or by mask."""
         return RatingTable(
             self.users.take(rows),

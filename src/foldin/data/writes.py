@@ -5,6 +5,7 @@ import numpy as np
 from foldin.data.changes import Update
 from foldin.data.dataset import Dataset, Side, checked_scale
 from foldin.data.ids import Id
+from foldin.data.scale import Scale
 from foldin.data.tables import DetailTable, RatingTable
 from foldin.errors import InputError
 from foldin.numerics.arrays import I32
@@ -35,16 +36,18 @@ class _SideWrite:
 class Write:
     """An update that has been checked, and given rows and memory."""
 
-    def __init__(self, data: Dataset, update: Update) -> None:
+    def __init__(self, data: Dataset, update: Update, accepted: bool = False) -> None:
+        """An `accepted` update was checked when it came, so no rating in it is taken for a slip."""
         self._data = data
         self._users = _SideWrite(data.users, update.users)
         self._items = _SideWrite(data.items, update.items)
-        self.scale, self._clicks = data.scale, data.clicks
+        self.scale = data.scale if update.scale is None else declared_scale(data, update.scale)
+        self._clicks = data.clicks
         users = items = NO_ROWS
         values = times = np.zeros(0)
         if table := update.ratings:
             self._clicks = _is_clicks(data, table)
-            self.scale = checked_scale(table, data.scale, len(data.store))
+            self.scale = checked_scale(table, self.scale, 0 if accepted else len(data.store))
             users = data.users.rows_for(table.users.distinct, self._users.new)[table.users.codes]
             items = data.items.rows_for(table.items.distinct, self._items.new)[table.items.codes]
             values = np.ones(len(table)) if table.values is None else table.values
@@ -61,10 +64,22 @@ class Write:
         data.store.shape, data.clicks = self._shape, self._clicks
         data.store.put(*self._columns)
         written = data.store.changes["new"]
-        # Only what was kept widens the range, not a rating that lost to a later one.
-        if self.scale != data.scale and len(written):
+        if self.scale != data.scale and self.scale.declared:
+            data.scale = self.scale
+        elif self.scale != data.scale and len(written):
+            # Only what was kept widens the range, not a rating that lost to a later one.
             data.scale = data.scale.including(float(written.min()), float(written.max()))
         return described
+
+
+def declared_scale(data: Dataset, ends: tuple[float, float]) -> Scale:
+    scale, held = Scale(*ends, declared=True), data.range_held()
+    if held.known and not scale.low <= held.low <= held.high <= scale.high:
+        raise InputError(
+            f"The stored ratings run from {held.low:g} to {held.high:g}, "
+            f"which a scale of {scale.low:g} to {scale.high:g} does not hold."
+        )
+    return scale
 
 
 def _is_clicks(data: Dataset, table: RatingTable) -> bool:

@@ -205,6 +205,8 @@ class Answers:
                 "item_details": list(data.items.details.columns),
                 "user_details": list(data.users.details.columns),
                 "changes_since_refresh": data.store.edits,
+                "refreshes": self._writer.refreshes,
+                "refreshing": self._writer.refreshing,
                 "auto_refresh": config.auto_refresh and not config.shard,
                 "seed": config.seed,
             }

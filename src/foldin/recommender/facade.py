@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from dataclasses import replace
 from typing import Any, Self
 
 from foldin import limits, progress
@@ -13,12 +14,13 @@ from foldin.data.values import MILLISECONDS_FROM, clean_count, clean_rating, cle
 from foldin.engine import Config, Engine
 from foldin.errors import InputError, shown
 from foldin.io.datasets import default_items
+from foldin.io.modelfile.database import PathLike, resolved
 from foldin.io.reading import detail_table, rating_table
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 from foldin.recommender.answers import Answers
-from foldin.writer import Writer
+from foldin.writer import DurableWriter, Writer
 
 _NOT_GIVEN: Any = object()
 _MOST_THREADS = 4096
@@ -60,6 +62,28 @@ class Recommender(Answers):
         recommender._writer = writer
         return recommender
 
+    @classmethod
+    def load(cls, path: PathLike, *, threads: int | None = None) -> Self:
+        """Read a model file into memory. Later changes reach the file only through `save`."""
+        return cls.around(Writer.load(resolved(path), _workers(threads)))
+
+    @classmethod
+    def open(
+        cls,
+        path: PathLike,
+        *,
+        create: bool = False,
+        background: bool = False,
+        threads: int | None = None,
+    ) -> Self:
+        """Become a model file's one writer: each change is on disk before its call returns.
+
+        Use it in a `with` block, or call `close`. `create` starts an empty model where there is
+        no file. `background` moves automatic refreshes and checkpoints to another thread.
+        """
+        blank = (lambda: cls(threads=threads)._writer.engine) if create else None
+        return cls.around(DurableWriter(resolved(path), _workers(threads), blank, bool(background)))
+
     @property
     def model(self) -> Model:
         return self._writer.engine.config.model
@@ -74,11 +98,14 @@ class Recommender(Answers):
     def scale(self, scale: tuple[float, float] | None) -> None:
         self._writer.apply(Rescale(clean_scale(scale)))
 
-    def fit(self, ratings: Any, items: Any = None, users: Any = None) -> Self:
+    def fit(
+        self, ratings: Any, items: Any = None, users: Any = None, *, overwrite: bool = False
+    ) -> Self:
         """Learn from scratch, dropping all that was known.
 
         Each argument is a path, a pandas, Polars or Arrow table, or rows (tuples or dicts).
         `ratings` may also be a SciPy sparse matrix, or the name of a public data set.
+        A model from `open` drops the ratings in its file only with `overwrite`.
         """
         if ratings is None:
             raise InputError("fit needs ratings: a path, a table or rows.")
@@ -90,12 +117,22 @@ class Recommender(Answers):
             )
         )
         del tables  # the store has its own copy, and the fit needs the memory
-        self._writer.fit(data)
+        self._writer.fit(data, overwrite)
         return self
 
-    def update(self, ratings: Any = None, items: Any = None, users: Any = None) -> Self:
-        """Add to what is known: all of the batch, or none of it. Takes what `fit` takes."""
-        self._writer.apply(_read(ratings, items, users))
+    def update(
+        self,
+        ratings: Any = None,
+        items: Any = None,
+        users: Any = None,
+        *,
+        scale: tuple[float, float] | None = None,
+    ) -> Self:
+        """Add to what is known: all of the batch, or none of it. Takes what `fit` takes.
+
+        `scale` declares a new scale as part of the same change.
+        """
+        self._writer.apply(replace(_read(ratings, items, users), scale=clean_scale(scale)))
         return self
 
     def rate(self, user: Id, item: Id, rating: float | None = None, timestamp: Any = None) -> None:
@@ -135,10 +172,38 @@ class Recommender(Answers):
     def unhide(self, item: Id) -> None:
         self._writer.apply(Hide(clean_id(item, "item"), hidden=False))
 
-    def refresh(self) -> Self:
-        """Fit again from the stored ratings. This is automatic unless `auto_refresh` is off."""
-        self._writer.refresh()
+    def refresh(self, *, wait: bool = True) -> Self:
+        """Fit again from the stored ratings. This is automatic unless `auto_refresh` is off.
+
+        With `wait=False` it runs on another thread, unless one is running already.
+        """
+        if wait:
+            self._writer.refresh()
+        else:
+            self._writer.start_refresh()
         return self
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the whole model to one file, all of it or none.
+
+        Without `overwrite`, the only file it replaces is the one that this model was loaded from
+        or last saved to, and only if nobody has changed that since.
+        """
+        self._writer.save(resolved(path), overwrite)
+
+    def checkpoint(self) -> None:
+        """Fold an open file's journal into its checkpoint. This is automatic when it is due."""
+        self._writer.checkpoint()
+
+    def close(self) -> None:
+        """Wait for background work, and let go of the file. The model still answers."""
+        self._writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         info = self.info()

@@ -32,6 +32,7 @@ def blank_repeats(ratings: Ratings, seen_at: I64) -> int:
                 ratings.time[kept] = ratings.time[repeat]
             ratings.user[repeat] = -1
             repeats += 1
+    ratings.tally[LIVE] -= repeats
     return repeats
 
 

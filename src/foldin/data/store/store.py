@@ -23,21 +23,31 @@ class Store:
     """
 
     def __init__(
-        self, users: I32, items: I32, values: F64, times: F64 | None, shape: tuple[int, int]
+        self,
+        users: I32,
+        items: I32,
+        values: F64,
+        times: F64 | None,
+        shape: tuple[int, int],
+        slots: int | None = None,
     ) -> None:
-        """Copy the columns as they are, blank slots included. No pair may repeat."""
-        size, capacity = len(users), roomy(len(users))
+        """Copy the columns as they are, blank slots included. No pair may repeat.
+
+        Columns of length `roomy(slots)`, with only `slots` in use, are kept instead of copied.
+        """
+        size = len(users) if slots is None else slots
+        capacity = roomy(size)
         stamps = np.full(size, np.nan) if times is None else times
         self.shape = shape  # the rows in use: users, items
         self.arrays = Ratings(
-            _indexed(users, items, shape[0]),
-            _indexed(items, users, shape[1]),
+            _indexed(users[:size], items[:size], shape[0]),
+            _indexed(items[:size], users[:size], shape[1]),
             *(grown(column, capacity) for column in (users, items)),  # type: ignore[arg-type]
             grown(values, capacity),
             grown(stamps, capacity),
             changes=np.zeros(1, CHANGE),
-            tally=np.array([size, np.count_nonzero(users >= 0), 0, 0], np.int64),
-            clock=np.array([np.fmax.reduce(stamps, initial=-np.inf)]),
+            tally=np.array([size, np.count_nonzero(users[:size] >= 0), 0, 0], np.int64),
+            clock=np.array([np.fmax.reduce(stamps[:size], initial=-np.inf)]),
         )
 
     @classmethod
