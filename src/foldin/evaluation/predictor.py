@@ -1,13 +1,13 @@
 """A model with no ranking beside it: all that predicting ratings needs, and quicker to fit."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 from foldin.data.changes import Update
 from foldin.data.dataset import Contents, Dataset
-from foldin.data.features import Features
 from foldin.data.tables import RatingTable
 from foldin.data.writes import Write
-from foldin.engine import Engine
+from foldin.engine import Engine, training_for
 from foldin.models.protocol import Model, State, Training
 from foldin.numerics.arrays import F64
 from foldin.numerics.threads import Workers, serial_blas
@@ -25,10 +25,9 @@ class Predictor:
     def fit(
         cls, model: Model, contents: Contents, seed: int = 0, threads: int | None = None
     ) -> "Predictor":
-        data, workers = Dataset.of(contents), Workers(threads)
+        data = Dataset.of(contents)
         with serial_blas():
-            features = (Features.fit(s.details, seed, workers) for s in (data.users, data.items))
-            training = Training(data.store, next(features), next(features), seed, workers)
+            training = training_for(data, seed, Workers(threads))
             predictor = cls(data, training, model.fit(training))
         predictor._grow()
         return predictor
@@ -37,6 +36,14 @@ class Predictor:
     def inside(cls, engine: Engine) -> "Predictor":
         """A view of an engine's model, for reading only."""
         return cls(engine.data, engine.training, engine.rating_state())
+
+    def copy(self, model: Model) -> "Predictor":
+        """What has been learned so far, to go on apart under the settings of `model`."""
+        data, training = deepcopy((self.data, self.training))
+        arrays = {name: array.copy() for name, array in self.state.arrays().items()}
+        predictor = Predictor(data, training, model.restore(training, arrays))
+        predictor._grow()
+        return predictor
 
     def update(self, ratings: RatingTable) -> None:
         write = Write(self.data, Update(ratings))

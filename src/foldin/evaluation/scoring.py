@@ -1,7 +1,8 @@
 """The metrics of one fitted model on one test set."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ LIST_METRICS = ("ndcg", "list_recall", "coverage")
 METRICS = RATING_METRICS + LIST_METRICS
 
 Scores = dict[str, float]
+
+
+class Answers(NamedTuple):
+    """What a model that learned `trained` said about a test set."""
+
+    trained: Dataset
+    predicted: F64 | None = None
+    lists: tuple[Array, Array] | None = None  # users as the test numbers them, items as `trained`
 
 
 def chosen_metrics(names: str | Sequence[str] | None, clicks: bool) -> list[str]:
@@ -53,49 +62,48 @@ def score(
 ) -> Scores:
     """A fitted recommender's metrics on ratings that it has not seen."""
     names = chosen_metrics(metrics, clicks=test.values is None)
-    scores: Scores = {}
+    return scores_of(answers(recommender, test, names, n), test, names, n, liked)
+
+
+def answers(
+    recommender: "Recommender", test: RatingTable, metrics: Sequence[str], n: int
+) -> Answers:
+    """Ask a recommender for what `metrics` need."""
+    predicted = lists = None
     with recommender.reading() as engine:
-        if set(names) & set(RATING_METRICS):
+        if set(metrics) & set(RATING_METRICS):
             predicted = Predictor.inside(engine).predict(test)
-            scores |= rating_scores(engine.data, test, predicted, names)
-        if set(names) & set(LIST_METRICS):
-            scores |= list_scores(engine.data, test, lists_of(recommender, test, n), n, liked)
-    return {name: scores[name] for name in names}
+        if set(metrics) & set(LIST_METRICS):
+            frame = recommender.recommend_many(test.users.distinct, n)
+            lists = (
+                Ids("user", test.users.distinct).find_many(frame["user"].to_numpy()),
+                engine.data.items.ids.find_many(frame["item"].to_numpy()),
+            )
+        return Answers(engine.data, predicted, lists)
 
 
-def rating_scores(
-    trained: Dataset, test: RatingTable, predicted: F64, names: Sequence[str] = RATING_METRICS
+def scores_of(
+    answered: Answers,
+    test: RatingTable,
+    metrics: Sequence[str],
+    n: int = 10,
+    liked: float | None = None,
 ) -> Scores:
-    assert test.values is not None
-    scores = {"mae": mae(test.values, predicted), "rmse": rmse(test.values, predicted)}
-    if set(names) & set(DECISION_METRICS):
-        users, _, values, _ = trained.store.columns()
-        means = group_means(users, values, len(trained.users.ids) + 1)
-        thresholds = means[trained.users.ids.find_many(test.users.distinct)]
-        scores |= decision_metrics(test.users.codes, test.values, predicted, thresholds)._asdict()
-    return scores
-
-
-def list_scores(
-    trained: Dataset, test: RatingTable, lists: tuple[Array, Array], n: int, liked: float | None
-) -> Scores:
-    """`lists` holds users as `test` numbers them, and items as `trained` does."""
-    users = test.users.codes
-    items = trained.items.rows_for(test.items.distinct, [])[test.items.codes]
-    if test.values is not None:
-        if liked is None:
-            liked = relevance_threshold(np.array([trained.scale.low, trained.scale.high]))
-        users, items = users[test.values >= liked], items[test.values >= liked]
-    quality = list_quality(lists, (users, items), n, len(trained.items.ids))
-    return dict(zip(LIST_METRICS, quality, strict=True))
-
-
-def lists_of(recommender: "Recommender", test: RatingTable, n: int) -> tuple[Array, Array]:
-    """The recommender's list for each tested user, as `list_scores` takes them."""
-    frame = recommender.recommend_many(test.users.distinct, n)
-    users = Ids("user", test.users.distinct).find_many(frame["user"].to_numpy())
-    with recommender.reading() as engine:
-        return users, engine.data.items.ids.find_many(frame["item"].to_numpy())
+    """The `metrics`, with NaN for any that these answers cannot give."""
+    trained, predicted, lists = answered
+    scores: Scores = {}
+    if predicted is not None and test.values is not None:
+        scores |= {"mae": mae(test.values, predicted), "rmse": rmse(test.values, predicted)}
+        if set(metrics) & set(DECISION_METRICS):
+            users, _, values, _ = trained.store.columns()
+            means = group_means(users, values, len(trained.users.ids) + 1)
+            thresholds = means[trained.users.ids.find_many(test.users.distinct)]
+            found = decision_metrics(test.users.codes, test.values, predicted, thresholds)
+            scores |= found._asdict()
+    if lists is not None:
+        quality = list_quality(lists, _relevant(trained, test, liked), n, len(trained.items.ids))
+        scores |= dict(zip(LIST_METRICS, quality, strict=True))
+    return {name: scores.get(name, math.nan) for name in metrics}
 
 
 def popular_lists(trained: Dataset, tested: IdColumn, n: int) -> tuple[Array, Array]:
@@ -110,3 +118,13 @@ def popular_lists(trained: Dataset, tested: IdColumn, n: int) -> tuple[Array, Ar
     users, items = users[unrated], items[unrated]
     first = places(users) < n
     return users[first], items[first]
+
+
+def _relevant(trained: Dataset, test: RatingTable, liked: float | None) -> tuple[Array, Array]:
+    users = test.users.codes
+    items = trained.items.rows_for(test.items.distinct, [])[test.items.codes]
+    if test.values is None:
+        return users, items
+    if liked is None:
+        liked = relevance_threshold(np.array([trained.scale.low, trained.scale.high]))
+    return users[test.values >= liked], items[test.values >= liked]

@@ -1,0 +1,280 @@
+"""Commands that measure models: evaluate, replay, tune and reproduce."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from foldin.cli.options import (
+    DetailFiles,
+    FormatOption,
+    ModelChoice,
+    RatingsArgument,
+    Reading,
+    ScaleOption,
+    SeedOption,
+    SetOption,
+    ThreadsOption,
+    settings_from,
+)
+from foldin.cli.output import Row, counted, notice, progress_bars, show_record, show_rows
+from foldin.errors import InputError
+from foldin.models import DEFAULT_MODEL, MODELS, model_named
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foldin.data.tables import RatingTable
+    from foldin.models.protocol import Model
+
+_DECIMALS = 4
+_MOST_COLUMNS = 4
+
+PlotOption = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Also draw the result: PNG, SVG or PDF.")
+]
+LengthOption = Annotated[int, Option("-n", metavar="N", help="The length of the lists judged.")]
+SplitOption = Annotated[
+    Literal["folds", "time"],
+    Option("--split", help="Hold out folds of each user's ratings, or the latest ratings."),
+]
+ModelsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help=f"Any of {', '.join(MODELS)}, with commas between or repeated; or all.",
+        rich_help_panel="Model",
+    ),
+]
+MetricsOption = Annotated[
+    str | None,
+    Option(
+        "--metrics",
+        metavar="NAMES",
+        help="Any of mae, rmse, sensitivity, precision, recall, f1, ndcg, list_recall and "
+        "coverage, with commas between. By default, all.",
+    ),
+]
+
+
+def evaluate(
+    ratings: RatingsArgument,
+    models: ModelsOption = None,
+    assignments: SetOption = None,
+    split: SplitOption = "folds",
+    folds: Annotated[int, Option("--folds", metavar="K", help="How many folds.")] = 5,
+    test_share: Annotated[
+        float | None,
+        Option("--test-share", metavar="SHARE", help="The share tested by time; by default, 0.2."),
+    ] = None,
+    test: Annotated[
+        str | None, Option("--test", metavar="FILE", help="Test on these ratings.")
+    ] = None,
+    metrics: MetricsOption = None,
+    n: LengthOption = 10,
+    liked: Annotated[
+        float | None,
+        Option(
+            "--liked",
+            metavar="RATING",
+            help="The lowest rating that lists should find; by default, the scale's top quarter.",
+        ),
+    ] = None,
+    plot: PlotOption = None,
+    format: FormatOption = "table",
+    scale: ScaleOption = None,
+    seed: SeedOption = 0,
+    threads: ThreadsOption = None,
+    *,
+    reading: Reading,
+    details: DetailFiles,
+) -> None:
+    """Compare models on held-out ratings, beside the baseline and popularity.
+
+    Examples:
+      foldin evaluate ml-100k
+      foldin evaluate ratings.csv --model all --metrics rmse,ndcg --plot models.png
+      foldin evaluate ratings.csv --split time
+    """
+    from foldin import evaluation
+
+    if test_share is not None and split != "time":
+        raise InputError("--test-share goes with --split time.")
+    chosen = _models(models, assignments)
+    _check_plot(plot, ratings, test)
+    with progress_bars():
+        table = reading.ratings(ratings, scale)
+        items, users = details.tables(reading, ratings)
+        result = evaluation.evaluate(
+            table,
+            chosen,
+            split=split,
+            folds=folds,
+            test_share=0.2 if test_share is None else test_share,
+            test=None if test is None else reading.ratings(test, scale),
+            metrics=metrics,
+            n=n,
+            liked=liked,
+            items=items,
+            users=users,
+            scale=scale,
+            seed=seed,
+            threads=threads,
+        )
+    if table.values is None:
+        notice("Clicks are ranked by affinity alone, which is the same for every model.")
+    show_rows(_readable(result) if format == "table" else result.to_dicts(), format)
+    if plot:
+        evaluation.plot_evaluation(result, plot)
+
+
+def replay(
+    ratings: RatingsArgument,
+    start: Annotated[
+        float, Option("--start", metavar="SHARE", help="The earliest share, fitted first.")
+    ] = 0.2,
+    refits: Annotated[
+        int, Option("--refits", metavar="N", help="How often the periodic refit fits again.")
+    ] = 10,
+    n: Annotated[int, Option("-n", metavar="N", help="For clicks, the length of lists.")] = 10,
+    plot: PlotOption = None,
+    format: FormatOption = "table",
+    *,
+    choice: ModelChoice,
+    reading: Reading,
+    details: DetailFiles,
+) -> None:
+    """Predict each rating, then learn it, in time order; beside a refit and a frozen model.
+
+    Examples:
+      foldin replay ml-100k --plot replay.png
+      foldin replay ratings.csv --model perceptron --start 0.5
+    """
+    from foldin import evaluation
+
+    model = choice.model()
+    _check_plot(plot, ratings)
+    with progress_bars():
+        table, shared = _inputs(ratings, choice, reading, details)
+        if table.times is None:
+            notice("There are no timestamps, so the rows are replayed in the order given.")
+        result = evaluation.replay(table, model, start=start, refits=refits, n=n, **shared)
+    if format == "table":
+        _show_replay(result)
+    else:
+        show_rows(result.to_dicts(), format)
+    if plot:
+        evaluation.plot_replay(result, plot)
+
+
+def tune(
+    ratings: RatingsArgument,
+    trials: Annotated[int, Option("--trials", metavar="N", help="How many to try.")] = 30,
+    metric: Annotated[
+        str, Option("--metric", metavar="NAME", help="What to improve, such as mae or ndcg.")
+    ] = "rmse",
+    split: SplitOption = "folds",
+    plot: PlotOption = None,
+    format: FormatOption = "table",
+    *,
+    choice: ModelChoice,
+    reading: Reading,
+    details: DetailFiles,
+) -> None:
+    """Search for a model's best settings, and score them on ratings that the search never saw.
+
+    A setting given with --set stays as it is.
+
+    Examples:
+      foldin tune ml-100k
+      foldin tune ratings.csv --model kmr --set basis=user --trials 50 --plot search.png
+    """
+    from foldin import evaluation
+
+    model, kept = choice.model(), settings_from(choice.assignments)
+    _check_plot(plot, ratings)
+    with progress_bars():
+        table, shared = _inputs(ratings, choice, reading, details)
+        result = evaluation.tune(
+            table, model, trials=trials, metric=metric, split=split, keep=kept, **shared
+        )
+    best, start = result.row(0, named=True), result.filter(trial=0).row(0, named=True)
+    changed = {k: v for k, v in best["settings"].items() if v != start["settings"][k]}
+    options = [f"--set {key}={str(value).lower()}" for key, value in (kept | changed).items()]
+    record = {
+        "options": " ".join([f"--model {choice.name}", *options]),
+        "metric": best["metric"],
+        "validation_before": start["validation"],
+        "validation_after": best["validation"],
+        "test_before": start["test"],
+        "test_after": best["test"],
+    }
+    show_record(record, format, _DECIMALS)
+    gains = best["validation"] - start["validation"], best["test"] - start["test"]
+    if not changed:
+        notice(f"The starting settings were not beaten in {counted(trials, 'trial')}.")
+    elif not gains[0] * gains[1] > 0:
+        notice("The gain did not hold on the test ratings, so the starting settings will do.")
+    if plot:
+        evaluation.plot_tuning(result, plot)
+
+
+def _models(names: list[str] | None, assignments: list[str] | None) -> "list[Model]":
+    """Each setting goes to those of the models that have it."""
+    listed = [name.strip() for each in names or [DEFAULT_MODEL] for name in each.split(",")]
+    listed = [name for each in listed for name in (MODELS if each == "all" else [each])]
+    settings = settings_from(assignments)
+    known = {name: set(model_named(name).settings()) for name in listed}
+    unknown = set(settings).difference(*known.values())  # passed on, to be refused
+    return [
+        model_named(name, {k: v for k, v in settings.items() if k in known[name] | unknown})
+        for name in listed
+    ]
+
+
+def _inputs(
+    ratings: str, choice: ModelChoice, reading: Reading, details: DetailFiles
+) -> "tuple[RatingTable, dict[str, Any]]":
+    table = reading.ratings(ratings, choice.scale)
+    items, users = details.tables(reading, ratings)
+    fitting = {"scale": choice.scale, "seed": choice.seed, "threads": choice.threads}
+    return table, {"items": items, "users": users, **fitting}
+
+
+def _check_plot(plot: Path | None, *inputs: str | None) -> None:
+    from foldin.cli.files import check_output
+    from foldin.evaluation.drawing import check_plot
+
+    if plot:
+        check_output(check_plot(plot), *inputs)
+
+
+def _readable(result: "pl.DataFrame") -> list[Row]:
+    """Cells of "mean ± deviation", with the models across where that is narrower."""
+    names = [name for name in result.columns[1:] if not name.endswith("_sd")]
+    cells = {
+        row["model"]: {name: _spread(row[name], row[f"{name}_sd"]) for name in names}
+        for row in result.to_dicts()
+    }
+    if len(names) <= max(_MOST_COLUMNS, len(cells)):
+        return [{"model": model, **row} for model, row in cells.items()]
+    return [{"metric": name} | {model: row[name] for model, row in cells.items()} for name in names]
+
+
+def _spread(mean: float | None, deviation: float | None) -> str:
+    numbers = (f"{each:.{_DECIMALS}f}" for each in (mean, deviation) if each is not None)
+    return " ± ".join(numbers) or "-"
+
+
+def _show_replay(result: "pl.DataFrame") -> None:
+    import polars as pl
+
+    speeds = pl.selectors.starts_with("ratings_per_", "update_")
+    overall = result.filter(by="all").drop("by", "group").with_columns(speeds.round().cast(int))
+    show_rows(overall.to_dicts(), "table", decimals=_DECIMALS)
+    metric = "rmse" if "rmse" in result.columns else "hit_rate"
+    for by, heading in (("time", "period from"), ("history", "user's ratings so far")):
+        part = result.filter(by=by).pivot("method", index=["group", "ratings"], values=metric)
+        print(f"\n{metric} by {by}:")
+        show_rows(part.rename({"group": heading}).to_dicts(), "table", decimals=_DECIMALS)
