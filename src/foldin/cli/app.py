@@ -8,11 +8,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from foldin import __version__, progress
+from foldin.cli import asking, demo, evaluation, keeping, learning
 from foldin.cli.output import compile_notice, notice
-from foldin.cli.parsing import Command, with_groups_spread
+from foldin.cli.parsing import Command, Group, with_groups_spread
 from foldin.errors import FoldinError
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {}
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, learning.fit],
+    "Ask": [asking.recommend, asking.predict, asking.explain, asking.similar],
+    "Change": [learning.rate, learning.update, learning.forget, learning.hide, learning.refresh],
+    "Keep": [keeping.info, keeping.export, keeping.backup, keeping.repair],
+    "Measure": [evaluation.evaluate, evaluation.replay, evaluation.tune],
+}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -40,6 +47,7 @@ def _foldin(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=Group,
         callback=_foldin,
         add_completion=False,
         pretty_exceptions_enable=False,

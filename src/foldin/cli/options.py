@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from foldin import progress
 from foldin.cli.output import notice
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, MODELS, PAPER_SUFFIX, model_named
@@ -19,16 +20,16 @@ if TYPE_CHECKING:
     from foldin.recommender import Recommender
 
 
-def _in_panel(panel: str) -> Any:
+def in_panel(panel: str) -> Any:
+    """Declares options that the help lists under one heading."""
+
     def option(flag: str, metavar: str | None, help: str) -> Any:
         return Option(flag, metavar=metavar, help=help, rich_help_panel=panel)
 
     return option
 
 
-_model, _reading, _details, _filter = map(
-    _in_panel, ("Model", "Reading files", "Item and user details", "Filters")
-)
+_model, _reading, _details = map(in_panel, ("Model", "Reading files", "Item and user details"))
 
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 RatingsArgument = Annotated[
@@ -44,6 +45,15 @@ CountOption = Annotated[int, Option("-n", metavar="N", help="How many to list.")
 ForceOption = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 FormatOption = Annotated[
     Literal["table", "csv", "json"], Option("--format", help="How to print the results.")
+]
+OutputOption = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write a file: .csv, .tsv, .json, .jsonl or .parquet.",
+    ),
 ]
 ModelOption = Annotated[
     str,
@@ -102,7 +112,9 @@ class Reading:
     clicks: Annotated[
         bool, _reading("--clicks", None, "Read clicks or purchases, and ignore any ratings.")
     ] = False
-    separator: Annotated[str | None, _reading("--separator", "TEXT", "What parts cells.")] = None
+    separator: Annotated[
+        str | None, _reading("--separator", "TEXT", "What is between cells, such as ; or tab.")
+    ] = None
     encoding: Annotated[
         str | None, _reading("--encoding", "NAME", "Such as latin-1, for text that is not UTF-8.")
     ] = None
@@ -127,8 +139,8 @@ class Reading:
         """Read ratings, and say on standard error what the reader chose or skipped."""
         from foldin.io.reading import ReadOptions, rating_table
 
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        table = rating_table(source, ReadOptions(**given, scale=scale))
+        progress.report("Reading")
+        table = rating_table(source, ReadOptions(**asdict(self), scale=scale))
         notice(*table.notes)
         return table
 
@@ -147,25 +159,33 @@ class DetailFiles:
     ) -> "tuple[DetailTable | None, DetailTable | None]":
         """(items, users). Where `ratings` names a data set, its own items are the default."""
         from foldin.io.datasets import default_items
-
-        items = default_items(ratings) if self.items is None and ratings else self.items
-        return self._table(items, "item", reading), self._table(self.users, "user", reading)
-
-    def _table(self, source: Any, side: Any, reading: Reading) -> "DetailTable | None":
         from foldin.io.reading import ReadOptions, detail_table
 
-        if source is None:
-            return None
-        given: dict[str, Any] = {"id": self.id, "title": self.title, "encoding": reading.encoding}
-        given = {name: value for name, value in given.items() if value is not None}
-        table = detail_table(source, side, ReadOptions(**given))
-        notice(*table.notes)
-        return table
+        # Beside ratings, the options about one file's layout are meant for those.
+        layout = reading if ratings is None else Reading()
+        options = ReadOptions(
+            id=self.id,
+            title=self.title,
+            encoding=reading.encoding,
+            skip_bad_rows=reading.skip_bad_rows,
+            separator=layout.separator,
+            header=layout.header,
+            sheet=layout.sheet,
+        )
+
+        def read(source: str, side: Literal["item", "user"]) -> "DetailTable":
+            progress.report(f"Reading {side}s")
+            table = detail_table(source, side, options)
+            notice(*(f"{source}: {note}" for note in table.notes))
+            return table
+
+        items = default_items(ratings) if self.items is None else read(self.items, "item")
+        return items, None if self.users is None else read(self.users, "user")
 
 
-def assignment(text: str, flag: str, example: str) -> tuple[str, str]:
-    """KEY=VALUE, split at the first equals sign."""
-    key, equals, value = text.partition("=")
+def assignment(text: str, flag: str, example: str, last: bool = False) -> tuple[str, str]:
+    """KEY=VALUE, split at the first equals sign, or at the last."""
+    key, equals, value = text.rpartition("=") if last else text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"{flag} takes a pair such as {example}, not {shown(text)}.")
     return key.strip(), value.strip()

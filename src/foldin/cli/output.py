@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -43,9 +44,7 @@ def show_rows(
     if format == "json":
         print(json.dumps([_finite({name: row.get(name) for name in columns}) for row in rows]))
     elif format == "csv":
-        from foldin.io.export import write_frame
-
-        write_frame(frame_of(rows, columns), None, "csv")
+        show_frame(frame_of(rows, columns), format)
     elif rows:
         header, *lines = table_lines(rows, columns, decimals)
         print(typer.style(header, bold=True) if sys.stdout.isatty() else header)
@@ -62,6 +61,19 @@ def show_record(record: Row, format: str, decimals: int = 3) -> None:
         width = max(map(len, record))
         for name, value in record.items():
             print(f"{name.replace('_', ' '):{width}}  {_cell(value, decimals) or '-'}")
+
+
+def show_frame(frame: "pl.DataFrame", format: str | None, path: Path | None = None) -> None:
+    """Print a long list, or write it to a file, whose name gives the format unless that is set."""
+    from foldin.io.export import write_frame
+
+    if path is not None and str(path) != "-":
+        write_frame(frame, path, None if format == "table" else format)
+        notice(f"Wrote {counted(frame.height, 'row')} to {path}.")
+    elif format == "table":
+        show_rows(frame.to_dicts(), format, frame.columns)
+    else:
+        write_frame(frame, None, format)
 
 
 def table_lines(rows: Sequence[Row], columns: Sequence[str], decimals: int = 3) -> list[str]:

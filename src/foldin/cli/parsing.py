@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import is_dataclass
 from typing import Any, get_type_hints
 
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +42,22 @@ def _parameters(function: Any) -> dict[str, inspect.Parameter]:
     }
 
 
-class Command(TyperCommand):
+class _BareFlags:
+    """Help shows "<bool>" beside a flag, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for each in parameters:
+            if isinstance(each, TyperOption) and each.is_flag:
+                each.metavar = ""
+        return parameters
+
+
+class Group(_BareFlags, TyperGroup):
+    pass
+
+
+class Command(_BareFlags, TyperCommand):
     """Takes a rating such as -2.5 or an id such as -x7 as an argument, where one is still due."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -73,7 +73,7 @@ def film_catalogue(seed: int = 0, viewers: int = 600) -> Catalogue:
         for subject in subjects
     ]
     films = [
-        Film(number, *named[place], year=int(rng.integers(1975, 2025)))
+        Film(number, named[place][0], named[place][1], int(rng.integers(1975, 2025)))
         for number, place in enumerate(rng.permutation(len(named)), 1)
     ]
     genre = np.array([list(_GENRES).index(film.genres) for film in films])
@@ -177,7 +177,9 @@ def _choices(rng: np.random.Generator, counts: I64, dealt: I64, favourite: I64, 
     lead = np.clip(ranks - step, 0, items - counts[user]) * (step >= 0)
     apart = user * items  # keeps one user's running maximum from reaching the next
     ranks = np.maximum.accumulate(lead + apart) - apart + step
-    return np.where(step < 0, start + given + step, ranks + given * (ranks >= start))
+    ranks += given * (ranks >= start)
+    chosen: I64 = np.where(step < 0, start + given + step, ranks)
+    return chosen
 
 
 def _whole_stars(stars: Array) -> F64:

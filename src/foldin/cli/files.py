@@ -1,0 +1,78 @@
+"""Opening a model, and making sure that an output destroys nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from foldin.cli.output import progress_bars
+from foldin.errors import InputError
+
+if TYPE_CHECKING:
+    from foldin.recommender import Recommender
+
+_SIDE_FILES = ("-wal", "-shm", "-journal")  # where SQLite keeps a model's newest changes
+
+
+def loaded(model: Path) -> "Recommender":
+    """The model as it is now, for reading."""
+    from foldin.recommender import Recommender
+
+    return Recommender.load(model)
+
+
+@contextmanager
+def changing(model: Path) -> Iterator["Recommender"]:
+    """The model tied to its file."""
+    from foldin.recommender import Recommender
+
+    with progress_bars(), Recommender.open(model) as recommender:
+        yield recommender
+
+
+def check_output(path: Path | None, *inputs: Path | str | None) -> None:
+    """Before any work: results may replace an ordinary file, but no model and no input."""
+    from foldin.io.modelfile import is_model_file
+
+    if path is None or str(path) == "-":
+        return
+    target = _checked_target(path, inputs)
+    if target.is_file() and is_model_file(target):
+        raise InputError(f"{path} is a model, and results never replace one. Name another file.")
+
+
+def check_model_output(path: Path, force: bool, *inputs: Path | str | None) -> None:
+    """Before any work: a model replaces a file only by force, and never an input."""
+    if str(path) == "-":
+        raise InputError("A model cannot go to standard output. Name a file.")
+    if _checked_target(path, inputs).exists() and not force:
+        raise InputError(
+            f"{path} exists, and may hold ratings that are nowhere else. "
+            "Give --force to replace it."
+        )
+
+
+def _checked_target(path: Path, inputs: tuple[Path | str | None, ...]) -> Path:
+    from foldin.io.modelfile import is_model_file
+
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not target.parent.is_dir() and not path.exists():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if any(_same_file(target, each) for each in inputs if each is not None):
+        raise InputError(f"{path} is an input of this command. Name another file.")
+    for ending in _SIDE_FILES:
+        owner = Path(str(target).removesuffix(ending))
+        if owner != target and owner.is_file() and is_model_file(owner):
+            raise InputError(f"{path} belongs to the model {owner.name}. Name another file.")
+    return target
+
+
+def _same_file(target: Path, source: Path | str) -> bool:
+    """Whether by one name or through a link. "-" is standard input."""
+    with suppress(OSError):
+        given = os.fstat(0) if source == "-" else os.stat(os.path.expanduser(source))
+        return target.is_file() and os.path.samestat(target.stat(), given)
+    return False
