@@ -1,0 +1,44 @@
+"""Ratings that a fit sets aside, to choose its own settings and to measure its own errors."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.data.store import Store
+from foldin.models.protocol import Training
+from foldin.numerics.arrays import F64, I32
+
+_SHARE, _MOST = 10, 20_000
+_PRIOR_RATINGS = 5  # with few held ratings, the noise stays near the ratings' own deviation
+
+
+class Holdout(NamedTuple):
+    """A random tenth of the ratings, and `rest`, which holds the others in the same rows."""
+
+    rest: Training
+    users: I32
+    items: I32
+    values: F64
+
+    @classmethod
+    def of(cls, training: Training) -> "Holdout":
+        store = training.store
+        users, items, values, times = store.columns()
+        size = min(len(store) // _SHARE, _MOST)
+        held = np.random.default_rng(training.seed).choice(len(store), size, replace=False)
+        kept = np.ones(len(store), np.bool_)
+        kept[held] = False
+        rest = Store(users[kept], items[kept], values[kept], times[kept], store.shape)
+        return cls(replace(training, store=rest), users[held], items[held], values[held])
+
+    def noise(self, errors: F64) -> float:
+        """The deviation of standardised errors, less the part that `doubt` accounts for."""
+        squares = errors**2 / doubt(self.rest.store, self.users, self.items)
+        return float(np.sqrt((squares.sum() + _PRIOR_RATINGS) / (len(errors) + _PRIOR_RATINGS)))
+
+
+def doubt(store: Store, users: I32, items: I32) -> F64:
+    """How many times the noise's variance a pair's error has, given how few ratings it has."""
+    ratings = store.arrays
+    return 1 + 1 / (ratings.by_user.count[users] + 3) + 1 / (ratings.by_item.count[items] + 3)

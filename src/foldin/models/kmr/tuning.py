@@ -1,0 +1,58 @@
+"""Choosing the kernel and the shrinkage on held-out ratings."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.models.holdout import Holdout
+from foldin.models.kmr.estimates import Estimates
+from foldin.numerics.arrays import F64
+
+# The first of each is taken where the held ratings cannot tell them apart, as when there are none.
+_GAMMAS = (10.0, 3.0, 6.0, 15.0, 20.0, 28.0)
+_MIXES = (0.0, 0.05, 0.1, 0.2, 0.4)
+_SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 1000.0)
+
+
+class Tuned(NamedTuple):
+    gamma: float
+    mix: float
+    shrinkage: float
+    noise: float  # in deviations of the ratings
+
+
+def choose(
+    held: Holdout,
+    residuals: F64,
+    estimates: Callable[[float, float, bool], Estimates],
+    gamma: float | None,
+    mix: float | None,
+    shrinkage: float | None,
+) -> Tuned:
+    """Fill in the settings that are None, one after another.
+
+    `estimates(gamma, mix, final)` predicts `residuals`, and may take a short cut unless `final`.
+    """
+    shrinkages = _SHRINKAGES if shrinkage is None else (shrinkage,)
+
+    def best_shrinkage(found: Estimates) -> tuple[float, float]:
+        losses = [_loss(residuals - found.shrunk(each)) for each in shrinkages]
+        return min(losses), shrinkages[int(np.argmin(losses))]
+
+    def loss(gamma: float, mix: float) -> float:
+        return best_shrinkage(estimates(gamma, mix, False))[0]
+
+    if gamma is None:
+        gamma = min(_GAMMAS, key=lambda each: loss(each, mix or 0.0))
+    if mix is None:
+        mix = min(_MIXES, key=lambda each: loss(gamma, each))
+    found = estimates(gamma, mix, True)
+    shrinkage = best_shrinkage(found)[1]
+    return Tuned(gamma, mix, shrinkage, held.noise(residuals - found.shrunk(shrinkage)))
+
+
+def _loss(errors: F64) -> float:
+    """MAE + RMSE: the mode serves the one and shrinkage the other, and users look at both."""
+    count = max(len(errors), 1)
+    return float(np.abs(errors).sum() / count + np.sqrt(errors @ errors / count))
