@@ -1,5 +1,21 @@
 """The command line. Modules here import NumPy, Numba and Polars only inside their functions."""
 
-from foldin.cli.app import main
+import gc
+import io
+import sys
+from typing import NoReturn
 
-__all__ = ["main"]
+_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    try:
+        from foldin.cli.app import run
+
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    gc.freeze()  # or Python would walk all of Numba's objects again on its way out
+    sys.exit(status)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -20,8 +20,6 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Keep": [keeping.info, keeping.export, keeping.backup, keeping.repair],
     "Measure": [evaluation.evaluate, evaluation.replay, evaluation.tune],
 }
-_INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 def _print_version(asked: bool) -> None:
@@ -74,13 +72,22 @@ def run(arguments: list[str]) -> int:
         sentence += "" if sentence.endswith((".", "?")) else "."
         notice(f"Error: {sentence} See {context.command_path if context else 'foldin'} --help.")
         return error.exit_code
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
-        return _PIPE_CLOSED
+    except OSError as error:
+        _drop_unwritable_output()
+        if isinstance(error, BrokenPipeError):
+            return 1  # as Typer does
+        name = f"{error.filename}: " if error.filename else ""
+        notice(f"Error: {name}{error.strerror or error}.")
+        return 1
+    except MemoryError:
+        notice("Error: There is not enough memory for this.")
+        return 1
     return int(status or 0)
 
 
-def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again on exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

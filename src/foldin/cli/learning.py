@@ -1,10 +1,8 @@
 """Commands that make a model or change one."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,10 +20,7 @@ from foldin.cli.options import (
 )
 from foldin.cli.output import counted, notice, progress_bars
 from foldin.cli.typed_ids import item_id, knows_item, knows_user, user_id
-from foldin.errors import FoldinError, InputError, UnknownIdError, shown
-
-if TYPE_CHECKING:
-    from foldin.recommender import Recommender
+from foldin.errors import InputError, UnknownIdError, shown
 
 NewScaleOption = Annotated[
     tuple[float, float] | None,
@@ -91,9 +86,7 @@ def update(
             accepted = scale or engine.data.scale.accepted(len(engine.data.store))
         table = None if ratings is None else reading.ratings(ratings, accepted)
         items, users = details.tables(reading, ratings)
-        with _rescaled(recommender, scale):
-            recommender.update(table, items, users)
-        info = recommender.info()
+        info = recommender.update(table, items, users, scale=scale).info()
     read = "" if table is None else f"Learned {counted(len(table), 'row')}. "
     notice(f"{read}{model} holds {_holdings(info)}.")
 
@@ -124,8 +117,11 @@ def rate(
         who, what = user_id(recommender, user), item_id(recommender, item)
         new_user = "" if knows_user(recommender, who) else "new "
         new_item = "" if knows_item(recommender, what) else "new "
-        with _rescaled(recommender, scale):
+        if scale is None:
             recommender.rate(who, what, value, timestamp)
+        else:
+            row = {"user": who, "item": what, "rating": value, "timestamp": timestamp}
+            recommender.update([row], scale=scale)
     did = "chose" if value is None else f"gave {value:g} to"
     notice(f"Learned that {new_user}user {shown(who)} {did} {new_item}item {shown(what)}.")
 
@@ -182,22 +178,6 @@ def refresh(model: ModelArgument) -> None:
     with changing(model) as recommender:
         info = recommender.refresh().info()
     notice(f"Refitted {model} to {_holdings(info)}.")
-
-
-@contextmanager
-def _rescaled(recommender: "Recommender", scale: tuple[float, float] | None) -> Iterator[None]:
-    """Declare a scale for the change in this block, and keep it only if that succeeds."""
-    if scale is None:
-        yield
-        return
-    before = recommender.scale if recommender.info()["scale_declared"] else None
-    recommender.scale = scale
-    try:
-        yield
-    except BaseException:
-        with suppress(FoldinError):  # the first error is the one to report
-            recommender.scale = before
-        raise
 
 
 def _holdings(info: dict[str, Any]) -> str:
