@@ -45,6 +45,12 @@ def readings(text: str) -> Readings:
     return dmy + seconds, mdy + seconds, ymd + seconds
 
 
+def clock_seconds(text: str) -> float:
+    """A time of day in seconds, or infinity."""
+    clock = _CLOCK.fullmatch(text.lower())
+    return _seconds(*clock.groups()) if clock else inf
+
+
 def _seconds(
     hour: str, minute: str, second: str, half: str, sign: str, zone_hours: str, zone_minutes: str
 ) -> float:

@@ -44,7 +44,8 @@ def delimited_table(
     else:
         above = text.encode()
     # An id must stay text, so numbers are parsed early only where no option could make one an id.
-    usual = not (options.wide or options.user or options.item or options.date_format)
+    chosen = options.user or options.item or options.rating or options.timestamp
+    usual = not (chosen or options.wide or options.date_format)
     parser = _Parser(separator, start, subject == "ratings" and usual)
     chunks = parser.chunks(chain([first.after(above)], blocks))
     return Table(chunks, file, "line", True, separator == ";", start.notes)
@@ -114,12 +115,7 @@ class _Parser:
         if self.separator == " ":
             if b'"' in data:
                 return data, None
-            data = data.replace(b"\t", b" ")
-            while b"  " in data:
-                data = data.replace(b"  ", b" ")
-            for padded in (b"\n ", b" \n", b" \r"):
-                data = data.replace(padded, padded.strip(b" "))
-            return data.strip(b" "), " "
+            return _single_spaced(data), " "
         if len(self.separator.encode()) == 1:
             return data, self.separator
         if b'"' in data or _STAND_IN.encode() in data:
@@ -147,12 +143,23 @@ class _Parser:
         return names.best(self.start.names, "rating") + names.best(self.start.names, "timestamp")
 
 
+def _single_spaced(data: bytes) -> bytes:
+    data = data.replace(b"\t", b" ").strip(b" ")
+    gaps = np.frombuffer(data, np.uint8) <= ord(" ")
+    if (gaps[1:] & gaps[:-1]).any():
+        while b"  " in data:
+            data = data.replace(b"  ", b" ")
+        for padded in (b"\n ", b" \n", b" \r"):
+            data = data.replace(padded, padded.strip(b" "))
+    return data
+
+
 def _is_strict(data: bytes, separator: str) -> bool:
     """Whether every quote is where RFC 4180 allows it. Polars promises nothing otherwise."""
-    import polars as pl
-
-    mark = f"\\x{ord(separator):02x}"
-    cell = f'(?:"(?:[^"]|"")*"|[^"\\r\\n{mark}]*)'
-    return bool(
-        pl.Series([data.decode()]).str.contains(rf"\A{cell}(?:(?:{mark}|\r?\n){cell})*\z")[0]
+    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+    quotes = np.flatnonzero(codes[1:] == ord('"'))
+    before, after = codes.take(quotes[0::2]), codes[2:].take(quotes[1::2])
+    neighbours = f'{separator}\r\n"'.encode()
+    return len(before) == len(after) and not any(
+        side.tobytes().translate(None, neighbours) for side in (before, after)
     )

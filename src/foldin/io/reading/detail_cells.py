@@ -23,8 +23,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PRINTED_LIST = re.compile(r"""\[(\s*('[^']*'|"[^"]*")\s*,?)*+\]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _CODES = frozenset(["zip", "zipcode", "postcode", "postalcode", "phone", "isbn", "isbn13", "sku"])
+_CURRENCIES = "$€£¥₹"
 _LONGEST_LABEL = 60
 _EXACT = 2**53
+
+
+def clean_cells(column: list[Any], untyped: bool) -> list[Cell]:
+    kinds = set(map(type, column))
+    if kinds <= {str, type(None)} or kinds <= {int, type(None)} or kinds <= {float, type(None)}:
+        clean = {cell: clean_cell(cell, untyped) for cell in set(column)}
+        return list(map(clean.__getitem__, column))
+    return [clean_cell(cell, untyped) for cell in column]
 
 
 def clean_cell(cell: Any, untyped: bool) -> Cell:
@@ -35,6 +44,8 @@ def clean_cell(cell: Any, untyped: bool) -> Cell:
                 raise InputError(f"The text {shown(text)} is not valid Unicode.")
             text = unicodedata.normalize("NFC", text)
         return str(text.replace("\r\n", "\n")) or None
+    if type(cell) is int and abs(cell) <= _EXACT:
+        return cell
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray | Mapping):
         return gathered(clean_cell(label, False) for label in _flat(cell))
     return _clean_scalar(cell)
@@ -101,8 +112,11 @@ def typed(name: str, column: list[Cell], table: Table) -> list[Cell]:
     if mark := _label_mark(name, texts, tuple in set(map(type, column))):
         labels = {text: _labels(text, mark) for text in texts}
         return [labels[cell] if isinstance(cell, str) else gathered([cell]) for cell in column]
-    if table.file and names.plain(name) not in _CODES and (numbers := _numbers(texts, table)):
-        return [numbers[cell] if isinstance(cell, str) else cell for cell in column]
+    numbers = _numbers(texts, table) if table.file and names.plain(name) not in _CODES else None
+    if numbers:
+        converted = [numbers[cell] if isinstance(cell, str) else cell for cell in column]
+        if any(cell is not None for cell in converted):
+            return converted
     return column
 
 
@@ -111,9 +125,11 @@ def _label_mark(name: str, texts: set[str], has_lists: bool) -> str | None:
     barred = [text for text in texts if "|" in text]
     if names.plain(name) in names.LABELS:
         return r"\|" if barred or has_lists else "[,;]"
-    short = all(len(label) <= _LONGEST_LABEL for text in texts for label in text.split("|"))
+    short = (
+        barred and max(len(part) for text in texts for part in text.split("|")) <= _LONGEST_LABEL
+    )
     printed = bool(texts) and all(map(_PRINTED_LIST.fullmatch, texts))
-    return r"\|" if has_lists or printed or (barred and short) else None
+    return r"\|" if has_lists or printed or short else None
 
 
 def _labels(text: str, mark: str) -> Cell:
@@ -129,13 +145,13 @@ def _numbers(texts: set[str], table: Table) -> dict[str, Cell] | None:
     numbers: dict[str, Cell] = {}
     for text in texts:
         try:
-            plain = respelled(text, table.decimal_comma)
+            plain = respelled(text.strip(_CURRENCIES), table.decimal_comma)
         except InputError:
             return None
         if _NUMBER.fullmatch(plain):
             numbers[text] = int(plain) if plain.lstrip("-").isdigit() else float(plain)
-        elif text.lower() in MISSING_WORDS:
+        elif text.lower() in MISSING_WORDS or text.lstrip("-").lower() in ("inf", "infinity"):
             numbers[text] = None
         else:
             return None
-    return numbers if any(number is not None for number in numbers.values()) else None
+    return numbers

@@ -3,22 +3,26 @@
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from foldin import limits
-from foldin.data.ids import Id
-from foldin.data.tables import Cell, DetailTable
+from foldin.data.tables import Cell, DetailTable, IdColumn
 from foldin.errors import InputError, shown
 from foldin.io.reading import names
-from foldin.io.reading.detail_cells import clean_cell, gathered, typed
-from foldin.io.reading.faults import BadRows
+from foldin.io.reading.detail_cells import clean_cell, clean_cells, gathered, typed
+from foldin.io.reading.faults import BadRows, refusal
+from foldin.io.reading.headers import is_number
 from foldin.io.reading.id_columns import BAD, IdReader
 from foldin.io.reading.layouts import named_by_layout
 from foldin.io.reading.options import NO_OPTIONS, ReadOptions, option
 from foldin.io.reading.roles import listed, position
 from foldin.io.reading.sources import open_table, resolve
-from foldin.io.reading.table import Chunk, Names, Table, cells, is_blank
+from foldin.io.reading.table import Chunk, Names, Table, cells
 from foldin.io.spreadsheets import unguarded
 
 Side = Literal["item", "user"]
+
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> DetailTable:
@@ -35,16 +39,30 @@ def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> 
         bad_rows.add(whole.lines[0], partial(str, whole.faults[0]))
         return DetailTable([], {}, tuple(bad_rows.notes(0)))
     id_at = _id_column(whole, side, table, options)
-    ids, rows_by_id = _group(whole, id_at, IdReader(side, table.untyped), bad_rows)
+    footer = whole.drop_footer(id_at)
+    ids, rows = _ids(whole, id_at, IdReader(side, table.untyped), bad_rows)
     named, taken = _named_columns(whole, id_at, side, table, options)
+    notes = (*table.notes, taken, *footer, *bad_rows.notes(len(rows)))
+    return DetailTable(ids.distinct, _one_row_each(named, ids, rows, side, table), notes)
+
+
+def _one_row_each(
+    named: dict[str, list[Cell]], ids: IdColumn, rows: list[int], side: Side, table: Table
+) -> dict[str, list[Cell]]:
+    """An id's last row wins, except that its tags gather."""
+    codes = ids.codes.tolist()
+    last = list(dict(zip(codes, rows, strict=True)).values())
+    tagged = any(names.plain(name) == "tag" for name in named)
     columns: dict[str, list[Cell]] = {}
-    tagged = len(ids) < sum(map(len, rows_by_id)) and any(names.plain(n) == "tag" for n in named)
     for name, column in named.items():
         if names.plain(name) == "tag":
-            columns[name] = [gathered(column[row] for row in rows) for rows in rows_by_id]
+            tags: list[list[Cell]] = [[] for _ in last]
+            for code, row in zip(codes, rows, strict=True):
+                tags[code].append(column[row])
+            columns[name] = list(map(gathered, tags))
         elif not (tagged and _describes_the_tagging(name, side)):
-            columns[name] = typed(name, [column[rows[-1]] for rows in rows_by_id], table)
-    return DetailTable(ids, columns, (*table.notes, taken, *bad_rows.notes(len(ids))))
+            columns[name] = typed(name, [column[row] for row in last], table)
+    return columns
 
 
 class _Whole:
@@ -70,13 +88,28 @@ class _Whole:
         self.faults |= {before + row: cause for row, cause in chunk.faults.items()}
         self.lines += map(int, chunk.lines)
 
-    def is_filler(self, row: int, id_at: int) -> bool:
+    def is_filler(self, row: int) -> bool:
         """A blank row in a file, or its header once more."""
-        first = self.columns[id_at][row]
-        if not self.untyped or not (is_blank(first) or (self.names and first == self.names[id_at])):
-            return False
-        texts = tuple((column[row] or "").strip() for column in self.columns)
-        return not any(texts) or texts == self.names
+        texts = tuple(str(column[row] or "").strip() for column in self.columns)
+        return self.untyped and (not any(texts) or texts == self.names)
+
+    def drop_footer(self, id_at: int) -> list[str]:
+        """A total or a remark below the table is no item. Returns a note if there was one."""
+        last = len(self.lines) - 1
+        while last > 0 and self.is_filler(last):
+            last -= 1
+        if not self.untyped or last < 1 or len(self.columns) < 2:
+            return []
+        *above, label = (str(cell or "").strip() for cell in self.columns[id_at][: last + 1])
+        rest = [str(column[last] or "").strip() for column in self.columns]
+        rest = [cell for at, cell in enumerate(rest) if cell and at != id_at]
+        total = names.plain(label) in _TOTALS and all(map(is_number, rest))
+        remark = not rest and not is_number(label) and all(map(is_number, filter(None, above)))
+        if not (total or remark):
+            return []
+        del self.lines[last:]
+        self.columns = [column[:last] for column in self.columns]
+        return [f"The table ends above {shown(label)}."]
 
 
 def _id_column(whole: _Whole, side: Side, table: Table, options: ReadOptions) -> int:
@@ -85,14 +118,18 @@ def _id_column(whole: _Whole, side: Side, table: Table, options: ReadOptions) ->
     if given is not None:
         return position(given, whole.names, width, table.name)
     if whole.names is None:
+        if width == 1 and table.untyped:
+            raise InputError(
+                f"{table.name} needs a column of ids and one of details, but has only one. "
+                f"If it has more, name what is between them with {option('separator')}."
+            )
         return 0
-    plain = [names.plain(name) for name in whole.names]
-    # "movie" or "title" may be the id, but only if nothing is called one.
-    titles = names.best(whole.names, "title")
-    own = names.best(tuple("" if at in titles else n for at, n in enumerate(plain)), side)
-    bare = [at for at, name in enumerate(plain) if name == "id"]
-    called_id = [at for at in own if plain[at] in (side, f"{side}id") or (not bare or at < bare[0])]
-    found = called_id or bare or own
+    plain = tuple(map(names.plain, whole.names))
+    titles = names.best(plain, "title")
+    own = names.best(tuple("" if at in titles else name for at, name in enumerate(plain)), side)
+    # "movieId" is surely the id. "movie" is only if no column is called "id".
+    sure = [at for at in own if plain[at].endswith("id") or (at, plain[at]) == (0, side)]
+    found = sure or [at for at, name in enumerate(plain) if name == "id"] or own
     if len(found) > 1 and found[0] != 0:
         raise InputError(
             f"{table.name} has several columns that could be the {side} id. "
@@ -101,45 +138,34 @@ def _id_column(whole: _Whole, side: Side, table: Table, options: ReadOptions) ->
     return found[0] if found else 0
 
 
-def _group(
+def _ids(
     whole: _Whole, id_at: int, reader: IdReader, bad_rows: BadRows
-) -> tuple[list[Id], list[list[int]]]:
-    """The ids, and the rows of each."""
+) -> tuple[IdColumn, list[int]]:
+    """The ids of the good rows, and which rows those are."""
     column = whole.columns[id_at]
     codes = reader.codes(column)
-    kept = []
-    for row, code in enumerate(codes.tolist()):
-        if whole.untyped and whole.is_filler(row, id_at):
+    doubtful = codes == BAD
+    doubtful[[row for row in whole.faults if row < len(codes)]] = True
+    if whole.names and (header := reader.code_if_known(whole.names[id_at])) is not None:
+        doubtful |= codes == header
+    kept = ~doubtful
+    for row in np.flatnonzero(doubtful).tolist():
+        if whole.is_filler(row):
             continue
         if row in whole.faults:
             bad_rows.add(whole.lines[row], partial(str, whole.faults[row]))
-        elif code == BAD:
-            bad_rows.add(whole.lines[row], partial(_why_not, reader, column[row]))
+        elif codes[row] == BAD:
+            bad_rows.add(whole.lines[row], partial(refusal, reader.clean, column[row]))
         else:
-            kept.append(row)
-    ids = reader.finish(codes[kept], len(kept) < len(codes))
-    rows_by_id: list[list[int]] = [[] for _ in ids.distinct]
-    for row, code in zip(kept, ids.codes.tolist(), strict=True):
-        rows_by_id[code].append(row)
-    return ids.distinct, rows_by_id
-
-
-def _why_not(reader: IdReader, cell: Any) -> str:
-    try:
-        reader.clean(cell)
-    except InputError as error:
-        return str(error)
-    raise AssertionError("a refused id must be refused again")
+            kept[row] = True
+    return reader.finish(codes[kept], not kept.all()), np.flatnonzero(kept).tolist()
 
 
 def _named_columns(
     whole: _Whole, id_at: int, side: Side, table: Table, options: ReadOptions
 ) -> tuple[dict[str, list[Cell]], str]:
     """The columns other than the id, and a note of which were taken as id and title."""
-    columns = {
-        at: [clean_cell(cell, table.untyped) for cell in column]
-        for at, column in enumerate(whole.columns)
-    }
+    columns = {at: clean_cells(column, table.untyped) for at, column in enumerate(whole.columns)}
     header = whole.names
     title_at = None
     if options.title is not None:
@@ -155,9 +181,11 @@ def _named_columns(
     for at, column in columns.items():
         name = _column_name(header[at], table.untyped)
         row_number = at == 0 and names.is_row_number(name)
-        if at in (id_at, title_at) or row_number or not (name or any(column)):
+        if at in (id_at, title_at) or row_number or (not name and set(column) <= {None}):
             continue
-        named[f"{name or 'column'}_{at + 1}" if not name or name in named else name] = column
+        while not name or name in named:
+            name = f"{name or 'column'}_{at + 1}"
+        named[name] = column
     title = "" if title_at is None else f", title = {shown(header[title_at])}"
     return named, f"Columns: id = {shown(header[id_at])}{title}."
 

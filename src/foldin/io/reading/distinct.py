@@ -48,20 +48,18 @@ def _of_list(column: list[Any]) -> tuple[Array, list[Any]]:
 
 
 def of_array(column: Array) -> tuple[Array, Array]:
-    rows = len(column)
-    if column.dtype.kind in "iu" and int(column.max()) - int(low := column.min()) < 4 * rows:
-        slots = (
-            column if low >= 0 and low < rows else column.astype(np.int64) - low.astype(np.int64)
-        )
-        slots = slots.astype(np.intp, copy=False)
-    else:
-        slots = np.unique(column, return_inverse=True)[1]
-    first = np.full(slots.max() + 1, rows, np.uint32)
-    np.minimum.at(first, slots, np.arange(rows, dtype=np.uint32))
-    starts = np.sort(first[first < rows])
-    code_of = np.empty(len(first), np.int32)
+    slots = np.unique(column, return_inverse=True)[1]
+    starts = first_rows(slots)
+    code_of = np.empty(len(starts), np.int32)
     code_of[slots[starts]] = np.arange(len(starts))
     return code_of.take(slots), column[starts]
+
+
+def first_rows(slots: Array) -> Array:
+    """The rows where each of some small numbers first appears, in order."""
+    first = np.full(slots.max() + 1, len(slots), np.uint32)
+    np.minimum.at(first, slots, np.arange(len(slots), dtype=np.uint32))
+    return np.sort(first[first < len(slots)])
 
 
 def _of_text(column: pl.Series) -> tuple[Array, pl.Series]:

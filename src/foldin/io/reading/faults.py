@@ -1,12 +1,23 @@
 """Bad rows: refused, or skipped and reported."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from foldin.errors import InputError
+from foldin.io.reading.options import option
 from foldin.io.reading.table import Table
 
 SKIPPED = "Skipped "  # starts the note on bad rows, and no other
 _EXAMPLES = 3
+
+
+def refusal(rule: Callable[[Any], object], cell: Any) -> str:
+    """Why a rule refuses a cell, or "" if it does not."""
+    try:
+        rule(cell)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 class BadRows:
@@ -21,7 +32,8 @@ class BadRows:
         if len(self._examples) < _EXAMPLES:
             self._examples.append(f"{self._table.place(line)}: {cause()}")
         if not self._skip:
-            raise InputError(self._examples[0])
+            advice = f" To leave out bad rows, give {option('skip_bad_rows=True')}."
+            raise InputError(self._examples[0] + advice * bool(self._table.file))
 
     def notes(self, rows_left: int) -> Iterable[str]:
         if self.count and not rows_left:

@@ -110,7 +110,7 @@ def _by_format(
     pieces = utf8_pieces(cast("IO[bytes]", stream), file, options.encoding)
     first = next(pieces, b"")
     pieces = chain([first], pieces)
-    named_json = _JSON_NAME.search(file) and first.lstrip().startswith((b"{", b"["))
+    named_json = _JSON_NAME.search(file) and first.strip()
     if not options.separator and (named_json or _JSON.match(first)):
         return json_table(first, pieces, file, subject, options)
     return delimited_table(blocks(pieces, file), file, subject, options)

@@ -13,20 +13,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldin.errors import InputError
+from foldin.io.reading import names
 from foldin.io.reading.table import CHUNK_ROWS, Chunk, Column, Names, Table, check_width
 
 if TYPE_CHECKING:
     import polars as pl
 
+_SIDES = ("user", "item")
 _SMALL_ROWS = 2_000  # up to here, lists are as quick as Polars
 
 
-def frame_table(source: Any) -> Table | None:
+def frame_table(source: Any, wide: bool) -> Table | None:
     """None if `source` is not a frame."""
     import narwhals as nw
 
     if nw.dependencies.is_pandas_dataframe(source):
-        return _pandas_table(source)
+        return _pandas_table(source, wide)
     frame = nw.from_native(source, pass_through=True)
     is_frame = isinstance(frame, nw.DataFrame | nw.LazyFrame)
     if not is_frame and (hasattr(source, "dtype") or not hasattr(source, "__arrow_c_stream__")):
@@ -83,11 +85,14 @@ def _table(
     file: str | None = None,
 ) -> Table:
     check_width(len(labels), file)
-    names = _names(labels)
+    header = _names(labels)
     starts = range(0, max(height, 1), CHUNK_ROWS) if labels else ()
     chunks = (
         Chunk(
-            names, len(labels), partial(column, at), range(at + 1, min(at + CHUNK_ROWS, height) + 1)
+            header,
+            len(labels),
+            partial(column, at),
+            range(at + 1, min(at + CHUNK_ROWS, height) + 1),
         )
         for at in starts
     )
@@ -118,10 +123,10 @@ def _plain(series: pl.Series) -> Column:
     return series
 
 
-def _pandas_table(frame: Any) -> Table:
+def _pandas_table(frame: Any, wide: bool) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    elif frame.index.dtype.kind == "O" and frame.index.nlevels == 1:  # ids, with no name
+    elif frame.index.nlevels == 1 and _ids_are_in_the_index(frame, wide):
         frame = frame.reset_index(names="", allow_duplicates=True)
     columns = [series for _, series in frame.items()]
 
@@ -132,6 +137,15 @@ def _pandas_table(frame: Any) -> Table:
         )
 
     return _table(list(frame.columns), len(frame), column)
+
+
+def _ids_are_in_the_index(frame: Any, wide: bool) -> bool:
+    labels = list(frame.columns)
+    if not labels or any(names.is_id(str(label), side) for label in labels for side in _SIDES):
+        return False
+    if wide:
+        return not names.fits(str(labels[0]), "user") and frame.dtypes.iloc[0].kind in "iuf"
+    return frame.index.dtype.kind == "O" and _names(labels) is not None
 
 
 def _from_pandas(series: Any) -> Column:

@@ -66,11 +66,9 @@ def is_header(row: Sequence[str], subject: Subject, options: ReadOptions) -> boo
     if given and given <= set(map(names.plain, filled)):
         return True
     if subject != "ratings":
-        return (
-            names.fits(filled[0], subject)
-            or names.plain(filled[0]) == "id"
-            or sum(map(names.is_known, filled)) > 1
-        )
+        sure = [names.is_id(cell, subject) or names.fits(cell, "title") for cell in filled]
+        first = names.fits(filled[0], subject) or names.is_id(filled[0], subject)
+        return first or (any(sure) and sum(map(names.is_known, filled)) > 1)
     if options.wide:
         return names.fits(filled[0], "user")
     has_ids = all(any(names.fits(cell, side) for cell in filled) for side in ("user", "item"))
@@ -78,7 +76,10 @@ def is_header(row: Sequence[str], subject: Subject, options: ReadOptions) -> boo
 
 
 def _headed(rows: Rows, at: int, recognised: bool) -> Start:
-    return Start(at, tuple(cell.strip() for cell in rows[at]), len(rows[at]), recognised)
+    header = tuple(cell.strip() for cell in rows[at])
+    if header[0] == "#" and len(header) - 1 == usual_width(rows[at + 1 :]) > 0:  # "# user item"
+        header = header[1:]
+    return Start(at, header, len(header), recognised)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -98,7 +99,7 @@ def _is_data(row: Sequence[str], subject: Subject) -> bool:
     """Rows that may not be skipped in search of a header."""
     if subject == "ratings":
         return len(row) > 2 and is_number(row[2])
-    return is_number(row[0])
+    return is_number(row[0]) or _filled(row) > 2
 
 
 def _heads_numbers(rows: Rows, subject: Subject) -> bool:

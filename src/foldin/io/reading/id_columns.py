@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +13,10 @@ from foldin import limits
 from foldin.data.ids import PLAIN_INTEGER, Id, clean_id, id_key
 from foldin.data.tables import IdColumn
 from foldin.errors import InputError
-from foldin.io.reading.distinct import FEW, factorize, is_text, of_array
+from foldin.io.reading.distinct import FEW, factorize, first_rows, is_text, of_array
 from foldin.io.reading.table import Column, cells
 from foldin.io.spreadsheets import WHOLE_FLOAT, unguarded
-from foldin.numerics.arrays import I32, Array
+from foldin.numerics.arrays import I32, I64, Array, grown, roomy
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +25,9 @@ BAD = -1
 
 _TIDY_TEXT = r"^[!-&(-~]([ -~]*[!-~])?$"  # ASCII, trimmed, and with no apostrophe in front
 _WHOLE_FLOAT = re.compile(WHOLE_FLOAT)
-_POWERS_OF_TEN = 10 ** np.arange(1, 19)
+_UNSEEN = -2
+_NO_CODES = np.zeros(0, np.int32)
+_SPREAD = 16  # a lookup table may have this many cells per row
 
 
 class IdReader:
@@ -35,6 +39,8 @@ class IdReader:
         self._code_of: dict[Id, int] = {}  # by key
         self._first_as_text: dict[Id, Id] = {}  # "196" by 196
         self._guarded = False
+        self._by_number, self._by_category = _Lookup(), _Lookup()
+        self._categorized: pl.Series | None = None
 
     def clean(self, cell: Any) -> Id:
         if self._untyped and isinstance(cell, str) and "'" in cell:
@@ -46,18 +52,17 @@ class IdReader:
         """A number for each cell's id, or BAD."""
         if len(column) < FEW:
             return np.array([self._code(cell) for cell in cells(column)], np.int32)
-        rows, distinct = self._factorize(column)
-        code_of = self._code_of
-        if isinstance(distinct, np.ndarray) and np.can_cast(distinct.dtype, np.int64):
-            codes = [code_of.setdefault(key, len(code_of)) for key in distinct.tolist()]
-        elif isinstance(distinct, list | np.ndarray) or not is_text(distinct):
-            codes = [self._code(cell) for cell in cells(distinct)]
-        else:
-            codes = [
-                code_of.setdefault(text, len(code_of)) if own_key else self._code(text)
-                for text, own_key in zip(distinct.to_list(), _are_keys(distinct), strict=True)
-            ]
-        return np.array(codes, np.int32).take(rows)
+        if (numbers := _integers(column, self._untyped)) is not None:
+            if numbers.min() >= 0 and numbers.max() < _SPREAD * max(
+                len(numbers), len(self._code_of)
+            ):
+                return self._by_number.codes(numbers, numbers, self._integer_codes)
+            rows, distinct = of_array(numbers)
+            return np.array(self._integer_codes(distinct), np.int32).take(rows)
+        if not isinstance(column, list | np.ndarray) and is_text(column):
+            return self._by_category.codes(self._categorize(column), column, self._text_codes)
+        rows, others = factorize(column)
+        return np.array([self._code(cell) for cell in cells(others)], np.int32).take(rows)
 
     def code_if_known(self, text: str) -> int | None:
         return self._code_of.get(text)
@@ -87,30 +92,80 @@ class IdReader:
             self._first_as_text[key] = clean
         return self._code_of.setdefault(key, len(self._code_of))
 
-    def _factorize(self, column: Column) -> tuple[Array, Column]:
-        if self._untyped and not isinstance(column, list | np.ndarray):
-            return _plain_integers(column) or factorize(column)
-        if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-            exact = np.abs(column).max() <= 2.0 ** (np.finfo(column.dtype).nmant + 1)
-            if exact and np.array_equal(whole := column.astype(np.int64), column):
-                return of_array(whole)
-        return factorize(column)
+    def _integer_codes(self, numbers: Array) -> list[int]:
+        code_of = self._code_of
+        return [code_of.setdefault(key, len(code_of)) for key in numbers.tolist()]
+
+    def _text_codes(self, texts: pl.Series) -> list[int]:
+        code_of = self._code_of
+        return [
+            code_of.setdefault(text, len(code_of)) if own_key else self._code(text)
+            for text, own_key in zip(texts.to_list(), _are_keys(texts), strict=True)
+        ]
+
+    def _categorize(self, texts: pl.Series) -> Array:
+        """A small number for each text, the same in every chunk."""
+        import polars as pl
+
+        known = self._categorized
+        dtype = pl.Categorical(pl.Categories.random()) if known is None else known.dtype
+        # Polars forgets categories that no series uses, so one is kept.
+        self._categorized = (texts.fill_null("") if texts.has_nulls() else texts).cast(dtype)
+        return self._categorized.to_physical().to_numpy()
 
 
-def _plain_integers(texts: pl.Series) -> tuple[Array, Array] | None:
-    """Factorize as numbers, which is quicker, unless a cell is not a plain integer."""
-    import polars as pl
+class _Lookup:
+    """Codes by small number, so that Python meets each id once, however many chunks hold it."""
 
+    def __init__(self) -> None:
+        self._codes = _NO_CODES
+
+    def codes(self, slots: Array, column: Any, code_new: Callable[[Any], list[int]]) -> I32:
+        slots = slots.astype(np.intp, copy=False)
+        if not len(self._codes):
+            new = first_rows(slots)
+            self._codes = np.full(slots.max() + 1, _UNSEEN, np.int32)
+        else:
+            if (end := int(slots.max()) + 1) > len(self._codes):
+                self._codes = grown(self._codes, roomy(end), _UNSEEN)
+            codes = self._codes.take(slots)
+            if codes.min() > _UNSEEN:
+                return codes
+            new = np.flatnonzero(codes == _UNSEEN)
+            new = new[first_rows(slots[new])]
+        self._codes[slots[new]] = code_new(column[new])
+        return self._codes.take(slots)
+
+
+def _integers(column: Column, untyped: bool) -> I64 | None:
+    """The column as integers, if that is exactly what it holds."""
+    if isinstance(column, list):
+        if type(column[0]) is int and set(map(type, column)) == {int}:
+            with suppress(OverflowError):
+                return np.fromiter(column, np.int64, len(column))
+        return None
+    if not isinstance(column, np.ndarray):
+        return _plain_integers(column) if untyped and is_text(column) else None
+    if column.dtype.kind in "iu":
+        return column.astype(np.int64, copy=False) if int(column.max()) < 2**63 else None
+    if column.dtype.kind == "f":
+        exact = float(np.abs(column).max()) <= 2.0 ** min(np.finfo(column.dtype).nmant + 1, 53)
+        if exact and np.array_equal(whole := column.astype(np.int64), column):
+            return whole
+    return None
+
+
+def _plain_integers(texts: pl.Series) -> I64 | None:
     if not PLAIN_INTEGER.fullmatch(texts[0] or ""):
         return None
-    numbers = texts.cast(pl.Int64, strict=False)
-    if numbers.has_nulls():
+    series = texts.cast(int, strict=False)
+    numbers: I64 = series.to_numpy()
+    if series.has_nulls() or numbers.min() < 0:
         return None
-    rows, distinct = of_array(numbers.to_numpy())
     # Any other spelling of an integer, such as 007 or +7, is longer than the plain one.
-    lengths = 1 + np.searchsorted(_POWERS_OF_TEN, np.abs(distinct), "right") + (distinct < 0)
-    plain = lengths.astype(np.uint8).take(rows).sum(dtype=np.int64) == texts.str.len_bytes().sum()
-    return (rows, distinct) if plain else None
+    powers = [10**power for power in range(1, len(str(numbers.max())))]
+    digits = len(numbers) + sum(np.count_nonzero(numbers >= power) for power in powers)
+    return numbers if digits == texts.str.len_bytes().sum() else None
 
 
 def _are_keys(texts: pl.Series) -> list[bool]:

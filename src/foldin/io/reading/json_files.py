@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldin.errors import InputError
+from foldin.io.reading import names
 from foldin.io.reading.headers import Subject
 from foldin.io.reading.options import ReadOptions
 from foldin.io.reading.rows import RowChunker, mapping_table, rows_table
@@ -18,6 +19,7 @@ from foldin.io.reading.text import Block, blocks
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
 _TWO_LINES = re.compile(rb"\s*+([^\r\n]*[}\]]),?[ \t]*+[\r\n]\s*+[^\s]")
+_OPENING = re.compile(rb"\s*+[\[{]")
 _NOT_JSON = (ValueError, RecursionError)
 
 
@@ -37,6 +39,8 @@ def json_table(
 
 
 def _has_a_value_per_line(start: bytes) -> bool:
+    if not _OPENING.match(start):
+        return True  # a bad first line, to report or skip
     match = _TWO_LINES.match(start)
     if not match:
         return False
@@ -90,4 +94,5 @@ def _unwrapped(document: Any) -> Any:
         return document if not document or isinstance(document[0], dict | list) else [document]
     lists = [value for value in document.values() if isinstance(value, list)]
     has_records = len(lists) == 1 and lists[0] and isinstance(lists[0][0], dict)
-    return lists[0] if has_records and len(document) < 3 else document
+    is_record = any(names.is_id(key, side) for key in document for side in ("user", "item"))
+    return lists[0] if has_records and not is_record else document

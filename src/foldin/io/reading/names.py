@@ -78,6 +78,11 @@ def is_row_number(name: str) -> bool:
     return plain(name) in _ROW_NUMBERS
 
 
+def is_id(name: str, side: str) -> bool:
+    """Whether a name says outright that it holds ids: "id", "item" or "movieId", not "movie"."""
+    return plain(name) in ("id", side) or (plain(name).endswith("id") and fits(name, side))
+
+
 def fits(name: str, role: str) -> bool:
     return plain(name) in _RANKS[role]
 

@@ -14,10 +14,10 @@ from foldin.io.reading.distinct import FEW, apply, is_text
 from foldin.io.reading.table import Column, is_blank, take
 from foldin.numerics.arrays import F64
 
-MISSING_WORDS = frozenset(
-    ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"]
-)
+_MISSING = r"na n/a nan nat null none \n - <na> #n/a #div/0! #value! #ref! #num! #name?"
+MISSING_WORDS = frozenset(["", *_MISSING.split()])
 
+_ASCII_FORMS = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in b"+,-.0123456789"}
 _COMMA = re.compile(r"[-+]?\d+,\d+")
 _COMMA_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,](\d+))?")
@@ -25,7 +25,9 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*(?:(?!
 
 def respelled(text: str, decimal_comma: bool) -> str:
     """A number as people and spreadsheets write it, in the form that `float` reads."""
-    text = text.strip().removeprefix("'").replace("−", "-")
+    text = text.strip().removeprefix("'")
+    if not text.isascii():
+        text = text.translate(_ASCII_FORMS)
     if _COMMA.fullmatch(text):
         if not decimal_comma and _COMMA_EITHER_WAY.fullmatch(text):
             raise InputError(

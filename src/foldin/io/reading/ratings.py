@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,12 +11,12 @@ import numpy as np
 
 from foldin import limits
 from foldin.data.tables import RatingTable
-from foldin.errors import InputError
+from foldin.errors import InputError, shown
 from foldin.io.reading import names
-from foldin.io.reading.faults import BadRows
+from foldin.io.reading.faults import BadRows, refusal
 from foldin.io.reading.id_columns import BAD, IdReader
 from foldin.io.reading.numbers import RatingReader
-from foldin.io.reading.options import NO_OPTIONS, ReadOptions, option
+from foldin.io.reading.options import NO_OPTIONS, ReadOptions
 from foldin.io.reading.roles import Roles, choose_roles, describe
 from foldin.io.reading.sources import open_table, resolve
 from foldin.io.reading.table import (
@@ -159,8 +158,8 @@ class _Reading:
             or (self._rows and not self._exported_clicks)
         ):
             return False
-        empty = is_blank(ratings[0]) and _all_blank(ratings)
-        if self._exported_clicks and not empty:
+        empty = _all_empty(ratings)
+        if self._exported_clicks and not empty and self._rows:
             raise InputError(f"{self._places(0)}: The rating is missing.")
         self._exported_clicks = empty
         return empty
@@ -224,21 +223,12 @@ class _Reading:
     def _cause(self, chunk: Chunk, columns: list[Column | None], row: int) -> str:
         if row in chunk.faults:
             return chunk.faults[row]
-        rules: tuple[Callable[[Any], object], ...] = (
-            self._users.clean,
-            self._items.clean,
-            self._ratings.clean,
-            self._times.clean,
-        )
-        try:
-            clean = [
-                None if column is None else rule(cells(column[row : row + 1])[0])
-                for rule, column in zip(rules, columns, strict=True)
-            ]
-        except InputError as error:
-            skip = f" To leave out bad rows, give {option('skip_bad_rows=True')}."
-            return f"{error}{skip * bool(self._table.file and not self._options.skip_bad_rows)}"
-        return f"The rating {clean[2]:g} is off the scale."
+        rules = self._users.clean, self._items.clean, self._ratings.clean, self._times.clean
+        found = [None if column is None else cells(column[row : row + 1])[0] for column in columns]
+        for rule, column, cell in zip(rules, columns, found, strict=True):
+            if column is not None and (cause := refusal(rule, cell)):
+                return cause
+        return f"The rating {shown(found[2])} is off the scale."
 
     def _settled(self, times: Array) -> Array | None:
         if not len(times) or (times[0] != times[0] and np.isnan(times).all()):
@@ -250,9 +240,11 @@ class _Reading:
         return calendar_numbers(times) if "date" in names.plain(name) else times
 
 
-def _all_blank(column: Column) -> bool:
+def _all_empty(column: Column) -> bool:
+    if not is_blank(column[0]):
+        return False
     if isinstance(column, np.ndarray):
         return bool(np.isnan(column).all())
-    if isinstance(column, list):
-        return all(map(is_blank, column))
-    return column.null_count() == len(column)
+    if not isinstance(column, list) and column.null_count() == len(column):
+        return True
+    return all(is_blank(cell) and isinstance(cell, str | None) for cell in cells(column))

@@ -85,9 +85,10 @@ def head(text: str, separator: str) -> list[Record]:
 def find_separator(text: str, subject: Subject, options: ReadOptions) -> str:
     """The separator under which the first rows look most like a table."""
     present = [separator for separator in SEPARATORS if separator in text]
-    if len(present) < 2:
-        return present[0] if present else ","
-    return max(present, key=lambda separator: _merit(text, separator, subject, options))
+    if len(present) == 1 and present != [" "]:
+        return present[0]
+    candidates = present if "," in present else [",", *present]
+    return max(candidates, key=lambda separator: _merit(text, separator, subject, options))
 
 
 def _merit(text: str, separator: str, subject: Subject, options: ReadOptions) -> tuple[float, ...]:
@@ -98,20 +99,14 @@ def _merit(text: str, separator: str, subject: Subject, options: ReadOptions) ->
     if width < 2 and start.width < 2:
         return (0,)
     regular = sum(len(row) == width for row in body) / len(body)
-    # Spaces are also found inside titles and beside other separators.
-    if separator == " " and not (
-        subject == "ratings" and width in (3, 4) and regular > 0.8 and is_number(body[-1][-1])
-    ):
-        return (1,)
-    if regular == 1 and width > 1 and separator in ("::", "\t"):
-        return (3,)
+    named = start.recognised and start.width > 1
+    if separator == " ":  # also found inside titles, and beside other separators
+        alone = not any(other in "".join(body[0]) for other in SEPARATORS[:-1])
+        rated = subject == "ratings" and width in (3, 4) and is_number(body[-1][-1])
+        if not ((named and alone) or (rated and regular > 0.8)):
+            return (1 if subject == "ratings" or (regular == 1 and not start.skipped) else -1,)
+    # Details hold lists and prose, full of commas and bars, but seldom of tabs.
+    rare = subject != "ratings" and regular == 1 and separator in ("::", "\t")
     numbers = sum(is_number(cell) for row in body for cell in row[:100])
-    recognised = start.recognised and start.width > 1
-    return (
-        2,
-        recognised and regular > 0.5,
-        regular > 0.5 and width > 1,
-        recognised,
-        numbers,
-        regular,
-    )
+    tabular = regular > 0.5 and width > 1
+    return 2, named and tabular, rare, tabular, named, numbers, regular

@@ -82,7 +82,8 @@ class RowChunker:
         )
 
     def _of_tuples(self, rows: list[Any], lines: Lines) -> Chunk:
-        self._width = max(self._width, max(map(len, rows), default=0))
+        if not self.names:
+            self._width = max(self._width, max(map(len, rows), default=0))
         return chunk_of_rows(rows, self.names, len(self.names or ()) or self._width, lines)
 
 
@@ -118,31 +119,50 @@ def mapping_table(
 ) -> Table:
     """Columns by name, one row, {user: {item: rating}}, {id: {column: value}} or {id: title}."""
     values = list(mapping.values())
-    keys = tuple(map(str, mapping))
     nested = all(isinstance(value, Mapping) for value in values)
-    if nested and subject == "ratings":
-        triples = [(user, *pair) for user, rated in mapping.items() for pair in rated.items()]
-        return _columns(("user", "item", "rating"), list(zip(*triples, strict=True)), file)
-    if nested:
+    if not _are_column_names(mapping, subject, options) and (nested or subject != "ratings"):
+        return _by_id(mapping, nested, subject, options, file)
+    if nested:  # each column by row number, as pandas writes it
+        rows = dict.fromkeys(chain.from_iterable(values))
+        values = [[column.get(row) for row in rows] for column in values]
+    if all(_is_column(value) for value in values):
+        return _columns(tuple(map(str, mapping)), values, file)
+    return rows_table([mapping], subject, options, file)
+
+
+def _is_column(value: Any) -> bool:
+    if hasattr(value, "shape"):
+        return bool(value.shape)
+    return _is_keyed(type(value)) is False
+
+
+def _are_column_names(keys: Iterable[Any], subject: Subject, options: ReadOptions) -> bool:
+    texts = [key for key in islice(keys, 100) if isinstance(key, str)]
+    if subject == "ratings":
+        return not options.wide and is_header(texts, subject, options)
+    return any(names.is_id(text, subject) or text == options.id for text in texts)
+
+
+def _by_id(
+    mapping: Mapping[Any, Any],
+    nested: bool,
+    subject: Subject,
+    options: ReadOptions,
+    file: str | None,
+) -> Table:
+    if subject != "ratings" and not nested:
+        return _columns((subject, "title"), [list(mapping), list(mapping.values())], file)
+    if subject != "ratings":
         rows = ({subject: key, **_without_id(row, subject)} for key, row in mapping.items())
         return rows_table(rows, subject, options, file)
-    named = (
-        any(names.fits(key, subject) or key in ("id", options.id) for key in keys[:100])
-        if subject != "ratings"
-        else True
-    )
-    if named and all(
-        _is_keyed(type(value)) is False or hasattr(value, "to_list") for value in values
-    ):
-        return _columns(keys, values, file)
-    if named:
-        return rows_table([mapping], subject, options, file)
-    return _columns((subject, "title"), [list(mapping), values], file)
+    if _are_column_names(next(iter(mapping.values()), ()), subject, options):
+        return rows_table(mapping.values(), subject, options, file)
+    triples = [(user, *pair) for user, rated in mapping.items() for pair in rated.items()]
+    return _columns(("user", "item", "rating"), list(zip(*triples, strict=True)), file)
 
 
 def _without_id(row: Mapping[Any, Any], side: str) -> dict[Any, Any]:
-    ids = ("id", side, f"{side}id")
-    return {name: cell for name, cell in row.items() if names.plain(str(name)) not in ids}
+    return {name: cell for name, cell in row.items() if not names.is_id(str(name), side)}
 
 
 def _columns(column_names: Names, columns: Sequence[Any], file: str | None) -> Table:

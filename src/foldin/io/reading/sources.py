@@ -55,7 +55,8 @@ def _in_memory(source: Any, subject: Subject, options: ReadOptions) -> Table:
         return array_table(source, subject, options)
     if isinstance(source, Mapping):
         return mapping_table(source, subject, options)
-    if not hasattr(source, "__next__") and (table := frame_table(source)):
+    plain_stream = hasattr(source, "__next__") and not hasattr(source, "__arrow_c_stream__")
+    if not plain_stream and (table := frame_table(source, options.wide and not options.user)):
         return table
     if isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
         return rows_table(source, subject, options)

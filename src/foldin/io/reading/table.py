@@ -111,14 +111,19 @@ def take_lines(lines: Lines, rows: Array) -> Array:
 
 
 class Pile:
-    """A column that grows a chunk at a time, in place, with no second copy at the end."""
+    """A column that grows a chunk at a time. Its spare room takes no memory until it is used."""
 
     def __init__(self, dtype: type[np.generic]) -> None:
-        self._dtype = dtype
-        self._bytes = bytearray()
+        self._room = np.empty(0, dtype)
+        self._size = 0
 
     def add(self, values: Array) -> None:
-        self._bytes += np.ascontiguousarray(values, self._dtype).data
+        end = self._size + len(values)
+        if end > len(self._room):
+            full, self._room = self.array(), np.empty(2 * end, self._room.dtype)
+            self._room[: self._size] = full
+        self._room[self._size : end] = values
+        self._size = end
 
     def array(self) -> Array:
-        return np.frombuffer(self._bytes, self._dtype)
+        return self._room[: self._size]

@@ -13,8 +13,9 @@ from foldin import limits
 from foldin.errors import InputError
 from foldin.io.reading.options import option
 
-BLOCK_BYTES = limits.LINE_BYTES // 2
+BLOCK_BYTES = 1 << 21
 
+_CACHED_BYTES = 1 << 17
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 _END_OF_FILE = b"\x1a"  # some Windows tools still append it
 
@@ -44,7 +45,9 @@ class Block:
 
 
 def _count(data: bytes, code: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == code))
+    codes = np.frombuffer(data, np.uint8)
+    parts = (codes[at : at + _CACHED_BYTES] for at in range(0, len(codes), _CACHED_BYTES))
+    return sum(int(np.count_nonzero(part == code)) for part in parts)
 
 
 def utf8_pieces(stream: IO[bytes], file: str, encoding: str | None) -> Iterator[bytes]:
@@ -78,32 +81,35 @@ def utf8_pieces(stream: IO[bytes], file: str, encoding: str | None) -> Iterator[
 
 def blocks(pieces: Iterator[bytes], file: str) -> Iterator[Block]:
     """Regroup text so that no line, and no quoted cell, is cut in two."""
-    line, data = 1, next(pieces, b"")
-    old_mac = b"\n" not in data and b"\r" in data[:-1]
-    while data:
-        following = next(filter(None, pieces), b"")
+    pieces = filter(None, pieces)
+    line, carried, piece = 1, b"", next(pieces, b"")
+    old_mac = b"\n" not in piece and b"\r" in piece[:-1]
+    while piece:
         if old_mac:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if len(data) > limits.LINE_BYTES and data.find(b"\n", 0, limits.LINE_BYTES + 1) < 0:
+            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        first_break = piece.find(b"\n")
+        unbroken = len(carried) - carried.rfind(b"\n") - 1
+        if unbroken + (first_break if first_break >= 0 else len(piece)) > limits.LINE_BYTES:
             raise InputError(
                 f"{file}, line {line}: The line is longer than {limits.LINE_BYTES:,} bytes."
             )
+        following = next(pieces, b"")
         if not following:
-            yield Block(data.removesuffix(_END_OF_FILE), line)
-            return
-        end = _last_row_end(data)
-        if end:
-            block = Block(data[:end], line)
+            yield Block(carried + piece.removesuffix(_END_OF_FILE), line)
+        elif end := _last_row_end(piece, in_quotes=_count(carried, _QUOTE) % 2 == 1):
+            block = Block(b"".join([carried, memoryview(piece)[:end]]), line)
             yield block
-            line += block.breaks
-        data = data[end:] + following
+            line, carried = line + block.breaks, piece[end:]
+        else:
+            carried += piece
+        piece = following
 
 
-def _last_row_end(data: bytes) -> int:
-    end = data.rfind(b"\n") + 1
-    if b'"' in data and _count(data[:end], _QUOTE) % 2:
-        codes = np.frombuffer(data, np.uint8)
-        inside = np.logical_xor.accumulate(codes == _QUOTE)
+def _last_row_end(piece: bytes, in_quotes: bool) -> int:
+    end = piece.rfind(b"\n") + 1
+    if b'"' in piece and (in_quotes + _count(piece, _QUOTE) - piece.count(b'"', end)) % 2:
+        codes = np.frombuffer(piece, np.uint8)
+        inside = np.logical_xor.accumulate(codes == _QUOTE) ^ in_quotes
         outside = np.flatnonzero((codes == _NEWLINE) & ~inside)
         if len(outside):  # otherwise the quote is a stray one
             return int(outside[-1]) + 1

@@ -12,7 +12,7 @@ import numpy as np
 from foldin.data.values import LATEST_TIME, MILLISECONDS_FROM, clean_time
 from foldin.errors import InputError, shown
 from foldin.io.reading import dates
-from foldin.io.reading.distinct import FEW, factorize, is_text
+from foldin.io.reading.distinct import FEW, apply, factorize, is_text
 from foldin.io.reading.numbers import MISSING_WORDS, plain_numbers, respelled
 from foldin.io.reading.options import option
 from foldin.io.reading.table import Column, cells, is_blank, take
@@ -21,7 +21,10 @@ from foldin.numerics.arrays import F64, Array
 if TYPE_CHECKING:
     import polars as pl
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+]\d\d(?::?\d\d)?)?)?")
+_NUMERIC_DAY = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}$"
+_ISO_WIDTH = len("2024-01-31T10:30:00")
+_YEAR_1000 = -30_610_224_000
 _SPREADSHEET_DAYS = (20_000, 80_000)  # the years 1954 to 2119
 _SPREADSHEET_EPOCH = 25_569
 
@@ -36,6 +39,7 @@ class TimeReader:
     def __init__(self, date_format: str | None) -> None:
         self._format = date_format
         self._unsettled: list[tuple[Array, Array, F64]] = []  # rows, codes, readings by code
+        self._open: tuple[Array, Array, F64] | None = None  # those of the last chunk
         self._example = ""
 
     def clean(self, cell: Any) -> float:
@@ -43,7 +47,7 @@ class TimeReader:
 
     def values(self, column: Column) -> F64:
         """The times of a chunk. Follow with `keep`."""
-        self._open: tuple[Array, Array, F64] | None = None
+        self._open = None
         if len(column) < FEW:
             seconds, rest = np.full(len(column), np.nan), np.arange(len(column))
         else:
@@ -51,9 +55,13 @@ class TimeReader:
             if not np.isnan(seconds.min()):
                 return seconds
             seconds, rest = seconds.copy(), np.flatnonzero(np.isnan(seconds))
-        codes, distinct = factorize(take(column, rest))
+        days = take(column, rest)
+        clocks: F64 | float = 0.0
+        if not (self._format or isinstance(days, list | np.ndarray)) and is_text(days):
+            days, clocks = _days_and_clocks(days)
+        codes, distinct = factorize(days)
         readings = np.array([self._attempt(cell) for cell in cells(distinct)]).reshape(-1, 3)
-        seconds[rest] = readings.min(axis=1)[codes]
+        seconds[rest] = readings.min(axis=1)[codes] + clocks
         if self._example:
             self._open = rest, codes, readings
         return seconds
@@ -83,7 +91,7 @@ class TimeReader:
                     f"In dates such as {shown(self._example)}, day and month could swap. Give "
                     f"their order with {option('date_format')}, such as %d/%m/%Y or %m/%d/%Y %H:%M."
                 )
-            times[rows] = choices[codes, 0]
+            times[rows] += choices[codes, 0] - readings.min(axis=1)[codes]
         return None
 
     def _quickly(self, column: Column) -> F64:
@@ -144,13 +152,39 @@ class TimeReader:
 def _iso_times(texts: pl.Series, first: re.Match[str]) -> F64:
     """The cells that have the same form as the first."""
     between, seconds, zone = first.groups()
-    form = "%Y-%m-%d"
-    if between:
-        form += f"{between}%H:%M" + (":%S%.f" if seconds else "")
-        form += "Z" if zone == "Z" else "%#z" if zone else ""
-    parsed = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    parsed = parsed.dt.epoch("us").to_numpy() / 1e6
-    return np.where(texts.str.contains(r"^\d{4}-").fill_null(False).to_numpy(), parsed, np.nan)
+    form = "%Y-%m-%d" + (f"{between}%H:%M" if between else "") + (":%S" if seconds else "")
+    extra: F64 | float = 0.0
+    if seconds:  # Polars parses a fixed width several times faster, so the rest is cut off
+        ends, texts = texts.str.slice(_ISO_WIDTH), texts.str.slice(0, _ISO_WIDTH)
+        extra = _fractions_and_zones(ends)
+    elif zone:
+        form += "%#z"
+    parsed = texts.str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+    times: F64 = parsed.dt.epoch("ms").to_numpy() / 1000 + extra
+    times[(times < _YEAR_1000) | np.isinf(times)] = np.nan  # 14-11-23 is not in the year 14
+    return times
+
+
+def _fractions_and_zones(ends: pl.Series) -> F64 | float:
+    """The seconds to add for endings such as ".25" or "+01:00", and infinity for others."""
+    if not ends.str.len_bytes().sum():
+        return 0.0
+    plain = ends.str.contains(r"^\.[0-9]+Z?$")
+    fractions = ends.str.strip_suffix("Z").cast(float, strict=False).to_numpy()
+    zones = apply(lambda end: dates.clock_seconds(f"00:00:00{end or ''}"), ends.set(plain, ""))
+    return np.where(plain.fill_null(False).to_numpy(), fractions, zones)
+
+
+def _days_and_clocks(texts: pl.Series) -> tuple[pl.Series, F64]:
+    """Take the time of day off dates such as 31/01/2024 10:30, so that few distinct ones remain."""
+    import polars as pl
+
+    parts = texts.str.splitn(" ", 2).struct.unnest()
+    codes, clocks = factorize(parts.to_series(1))
+    seconds = np.array([dates.clock_seconds(clock or "") for clock in cells(clocks)]).take(codes)
+    fits = parts.to_series(0).str.contains(_NUMERIC_DAY).fill_null(False).to_numpy()
+    fits = fits & np.isfinite(seconds)
+    return parts.to_series(0).zip_with(pl.Series(fits), texts), np.where(fits, seconds, 0)
 
 
 def calendar_numbers(times: F64) -> F64:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldin.data.ids import Id, id_key
 from foldin.errors import InputError, shown
 from foldin.io.reading import names
 from foldin.io.reading.numbers import RatingReader
@@ -35,8 +36,17 @@ def _chunks(table: Table, options: ReadOptions) -> Iterator[Chunk]:
         positions = [at for at in range(chunk.width) if at != user]
         if not positions:
             raise InputError(f"{table.name} has no columns of items.")
-        items = [chunk.names[at] if chunk.names else code for code, at in enumerate(positions)]
+        items = _items(chunk, positions)
         yield _long(chunk, users, items, positions, reader)
+
+
+def _items(chunk: Chunk, positions: list[int]) -> list[Id]:
+    """A header holds only text, so its names are integers if all of them are plain ones."""
+    if chunk.names is None:
+        return list(range(len(positions)))
+    texts: list[Id] = [chunk.names[at] for at in positions]
+    keys = list(map(id_key, texts))
+    return keys if all(type(key) is int for key in keys) else texts
 
 
 def _user_column(chunk: Chunk, table: Table, options: ReadOptions) -> int | None:
@@ -50,7 +60,7 @@ def _user_column(chunk: Chunk, table: Table, options: ReadOptions) -> int | None
 def _long(
     chunk: Chunk,
     users: Column,
-    items: list[str | int],
+    items: list[Id],
     positions: list[int],
     reader: RatingReader,
 ) -> Chunk:
