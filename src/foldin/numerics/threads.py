@@ -6,6 +6,7 @@ cut into the same pieces whatever the thread count, so results do not depend on 
 
 import contextvars
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -71,7 +72,7 @@ def spans(costs: Array, piece: float) -> list[tuple[int, int]]:
     count = int(min(max(running[-1] // piece, 1), _MOST_SPANS))
     cuts = np.searchsorted(running, running[-1] * np.arange(1, count) / count).tolist()
     edges = sorted({0, *cuts, len(costs)})
-    return list(zip(edges, edges[1:], strict=False))
+    return list(itertools.pairwise(edges))
 
 
 def even_spans(rows: int, piece: int) -> list[tuple[int, int]]:

@@ -1,0 +1,138 @@
+"""One side of a fitted model: all that a later rating needs."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.models.bayesian.beliefs import ROOT_WEIGHT, Beliefs, Terms
+from foldin.models.bayesian.pattern import LEVEL, PATTERN_RANK, prior_features
+from foldin.models.bayesian.prior import Prior
+from foldin.numerics.arrays import F32, I32, Array, Arrays, Mask, grown, zeros
+from foldin.numerics.svd import widened
+
+_ROW_FIELDS = "seen", "level", "pattern_sum", "pattern_vector"
+_NEWCOMER_RIDGE = 3.0
+_SAMPLE = 50_000  # rows enough to say what a stranger is like
+
+
+class Shared(NamedTuple):
+    """What all rows of a side have in common."""
+
+    weights: F32  # W
+    pull: F32  # W Λ
+    covariance: F32  # Λ⁻¹
+    stranger: F32  # the mean of a row with no ratings and no details
+    stranger_covariance: F32
+    by_details: F32  # what details add to `stranger`, with a last row for having any
+    least_level: F32  # one number: the level that a new row is given until it has earned more
+
+
+class Live(NamedTuple):
+    beliefs: Beliefs
+    seen: I32  # ratings learned
+    level: F32
+    pattern_sum: F32
+    pattern_vector: F32  # zero for a row that is new since the fit
+    stale: Mask  # scratch: rows to solve again before a batch ends
+    details: F32
+    shared: Shared
+    terms: Terms
+
+
+def shared_of(prior: Prior, means: F32, sums: F32, count: I32, details: F32) -> Arrays:
+    """What a fitted side's rows say about rows to come. The rows may be a sample."""
+    rated = np.flatnonzero(count)
+    rated = rated[:: len(rated) // _SAMPLE + 1]
+    means, count, details = means[rated], count[rated], details[rated]
+    width = len(prior.precision)
+    stranger, spread = prior.means(np.zeros((1, len(prior.weights)), np.float32))[0], 0
+    by_details, level = np.zeros((details.shape[1] + 1, width)), 0.0
+    if len(rated):
+        features = prior_features(sums[rated], count, details)
+        expected = prior.means(features)
+        few = count <= np.median(count)  # whoever is new is more like these than like the rest
+        stranger, level = expected[few].mean(axis=0), features[few, LEVEL].mean()
+        spread = (expected - stranger).T @ (expected - stranger) / len(rated)
+        if (described := details.any(axis=1)).any():
+            by_details = _details_regression(details[described], means[described], few[described])
+    return {
+        "weights": prior.weights,
+        "precision": prior.precision,
+        "stranger": stranger,
+        "stranger_covariance": (prior.covariance + spread).astype(np.float32),
+        "by_details": by_details.astype(np.float32),
+        "least_level": np.array([level], np.float32),
+    }
+
+
+def _details_regression(details: F32, means: F32, few: Mask) -> Array:
+    """With no ratings there is no pattern to lean on, so details get a regression of their own."""
+    centred = details - details.mean(axis=0)
+    ridge = _NEWCOMER_RIDGE * np.eye(details.shape[1])
+    slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ (means - means.mean(axis=0)))
+    typical = details[few if few.any() else ~few].mean(axis=0)
+    return np.vstack([slopes, -typical @ slopes])
+
+
+def blank_rows(rows: int, stranger: F32, side: int) -> Arrays:
+    """The arrays that `row_arrays` gives, for rows with no ratings."""
+    beliefs = Beliefs.blank(rows, len(stranger), side).with_covariances(rows)
+    beliefs.mean[:] = stranger
+    return {
+        **beliefs._asdict(),
+        "seen": np.zeros(rows, np.int32),
+        "level": np.zeros(rows, np.float32),
+        "pattern_sum": zeros((rows, PATTERN_RANK), np.float32),
+        "pattern_vector": zeros((rows, PATTERN_RANK), np.float32),
+    }
+
+
+def row_arrays(live: Live, rows: int) -> Arrays:
+    whole = {**live.beliefs._asdict(), **{name: getattr(live, name) for name in _ROW_FIELDS}}
+    return {name: array[:rows] for name, array in whole.items()}
+
+
+def shared_arrays(live: Live) -> Arrays:
+    arrays = {**live.shared._asdict(), "precision": live.terms.precision}
+    del arrays["pull"], arrays["covariance"]  # these follow from the others
+    return arrays
+
+
+def live_side(
+    arrays: Mapping[str, Array], side: int, size: int, noise_precision: float, details: F32
+) -> Live:
+    """From `shared_of` and `row_arrays`."""
+    prior = Prior(side, size, arrays["weights"], arrays["precision"])
+    shared = Shared(
+        widened(prior.weights),
+        widened(np.einsum("fa,ab->fb", prior.weights, prior.precision)),
+        widened(prior.covariance),
+        *(arrays[name] for name in Shared._fields[3:]),
+    )
+    return with_rows(shared, prior.terms(noise_precision, weigh_noise=True), arrays, details)
+
+
+def with_rows(shared: Shared, terms: Terms, rows: Mapping[str, Array], details: F32) -> Live:
+    return Live(
+        beliefs=Beliefs(*(rows[name] for name in Beliefs._fields)),
+        **{name: rows[name] for name in _ROW_FIELDS},
+        stale=np.zeros(len(rows["seen"]), np.bool_),
+        details=details,
+        shared=shared,
+        terms=terms,
+    )
+
+
+def grown_side(live: Live, rows: int, details: F32) -> Live:
+    mean, spread, trust, covariance = live.beliefs
+    untried = np.zeros(2, np.float32)
+    untried[ROOT_WEIGHT] = 1
+    beliefs = Beliefs(
+        grown(mean, rows, live.shared.stranger),
+        grown(spread, rows),
+        grown(trust, rows, untried),
+        grown(covariance, rows),
+    )
+    larger = {name: grown(getattr(live, name), rows) for name in (*_ROW_FIELDS, "stale")}
+    return live._replace(beliefs=beliefs, details=details, **larger)

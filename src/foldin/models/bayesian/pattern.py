@@ -1,0 +1,53 @@
+"""Prior features. Which items someone rated says much about their taste, whatever the ratings.
+
+A row's features are [its pattern sum, scaled to about unit length; its level, log(1 + n) / 2;
+a constant; its details]. The pattern sum adds one vector for each partner, so it is a running
+sum. The vectors come from an SVD of the 0/1 matrix of who rated what.
+"""
+
+import numpy as np
+
+from foldin.numerics.arrays import F32, I32, Array
+from foldin.numerics.jit import kernel
+from foldin.numerics.small import inner, set_scaled
+
+PATTERN_RANK = 64
+# Places among the features. Two stay empty, since `times` takes four at once.
+LEVEL, CONSTANT, DETAILS = PATTERN_RANK, PATTERN_RANK + 1, PATTERN_RANK + 4
+CONSTANT_VALUE = 3.0  # large, so that the ridge hardly shrinks the intercept
+
+_RATINGS_TO_TRUST_A_PATTERN = 5.0
+
+
+def damping(count: Array) -> F32:
+    """What rows and columns of the 0/1 matrix are scaled by, so that the busiest do not rule."""
+    scale: F32 = ((count + 1.0) ** -0.5).astype(np.float32)
+    return scale
+
+
+def level_of(count: I32) -> F32:
+    level: F32 = (np.log1p(count) / 2).astype(np.float32)
+    return level
+
+
+@kernel(inline=True)
+def pattern_scale(squared_length: float, count: int) -> float:
+    """What a pattern sum is multiplied by. One made of few ratings counts for less."""
+    share = count / (count + _RATINGS_TO_TRUST_A_PATTERN)
+    return float(np.sqrt(share / (squared_length + 1e-18))) if squared_length > 1e-18 else 0.0
+
+
+def prior_features(sums: F32, count: I32, details: F32) -> F32:
+    features = np.zeros((len(count), DETAILS + details.shape[1]), np.float32)
+    _scale_patterns(sums, count, features)
+    features[:, LEVEL] = level_of(count)
+    features[:, CONSTANT] = CONSTANT_VALUE
+    features[:, DETAILS:] = details
+    return features
+
+
+@kernel()
+def _scale_patterns(sums: F32, count: I32, features: F32) -> None:
+    for row in range(len(count)):
+        scale = pattern_scale(inner(sums[row], sums[row]), np.int64(count[row]))
+        set_scaled(sums[row], scale, features[row, :PATTERN_RANK])
