@@ -18,7 +18,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Ask": [asking.recommend, asking.predict, asking.explain, asking.similar],
     "Change": [learning.rate, learning.update, learning.forget, learning.hide, learning.refresh],
     "Keep": [keeping.info, keeping.export, keeping.backup, keeping.repair],
-    "Measure": [evaluation.evaluate, evaluation.replay, evaluation.tune],
+    "Measure": [evaluation.evaluate, evaluation.replay, evaluation.tune, evaluation.reproduce],
 }
 
 
@@ -68,7 +68,7 @@ def run(arguments: list[str]) -> int:
         return 1
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        sentence = error.format_message()
+        sentence = error.format_message().replace("Value error, ", "")
         sentence += "" if sentence.endswith((".", "?")) else "."
         notice(f"Error: {sentence} See {context.command_path if context else 'foldin'} --help.")
         return error.exit_code

@@ -220,6 +220,35 @@ def tune(
         evaluation.plot_tuning(result, plot)
 
 
+def reproduce(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Where the report and its plots go.")
+    ] = Path("reproduction"),
+    quick: Annotated[bool, Option("--quick", help="One fold, and fewer sizes.")] = False,
+    format: FormatOption = "table",
+    threads: ThreadsOption = None,
+) -> None:
+    """Run both papers' experiments, and write a report with their figures beside ours.
+
+    Examples:
+      foldin reproduce --quick
+      foldin reproduce -o docs
+    """
+    from foldin.cli.files import check_output
+    from foldin.evaluation import reproduction
+    from foldin.io.datasets import locate
+
+    report = output / reproduction.REPORT
+    if output.is_dir():
+        check_output(report)
+    with progress_bars():
+        notice(*(locate(name).notice for name in reproduction.DATA_SETS))
+        result = reproduction.reproduce(output, quick=quick, threads=threads)
+    brief = ["table", "dataset", "basis", "method", "mae", "paper_mae", "plain_means_mae"]
+    show_rows(result.to_dicts(), format, brief if format == "table" else None)
+    notice(f"The whole report is in {report}.")
+
+
 def _models(names: list[str] | None, assignments: list[str] | None) -> "list[Model]":
     """Each setting goes to those of the models that have it."""
     listed = [name.strip() for each in names or [DEFAULT_MODEL] for name in each.split(",")]

@@ -3,6 +3,7 @@
 from foldin.evaluation.comparison import evaluate
 from foldin.evaluation.plots import plot_evaluation, plot_replay, plot_tuning
 from foldin.evaluation.replaying import replay
+from foldin.evaluation.reproduction import reproduce
 from foldin.evaluation.scoring import score
 from foldin.evaluation.tuning import tune
 
@@ -12,6 +13,7 @@ __all__ = [
     "plot_replay",
     "plot_tuning",
     "replay",
+    "reproduce",
     "score",
     "tune",
 ]

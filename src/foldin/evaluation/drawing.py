@@ -59,7 +59,13 @@ def panels(path: PlotPath, title: str, rows: int, columns: int, height: float) -
         }
         across = 4 if max(map(len, entries), default=0) < 24 else 2
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=across)
-        try:
+        with writing(target):
             figure.savefig(target)
-        except OSError as error:
-            raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error

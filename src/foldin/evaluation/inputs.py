@@ -41,7 +41,7 @@ class Setup:
             None if users is None else detail_table(users, "user"),
             clean_scale(scale),
             clean_count(seed, "The seed", 2**63 - 1),
-            None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1),
+            clean_threads(threads),
         )
 
     def read(self, ratings: Any) -> RatingTable:
@@ -72,6 +72,10 @@ def as_model(model: Model | str | None) -> Model:
     if not isinstance(model, Model):
         raise InputError(f"The model must be one such as KMR(), not {shown(model)}.")
     return model
+
+
+def clean_threads(threads: object) -> int | None:
+    return None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1)
 
 
 def clean_share(share: object, what: str) -> float:
