@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.data.store import Lists, Ratings, Store
 from foldin.models.baseline import Baseline
 from foldin.models.baseline.biases import best_biases, fit_biases, mean_and_deviation
@@ -40,9 +41,11 @@ class Levels(NamedTuple):
         return cls(users, items, mean, deviation, plain).grown(store)
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], plain: bool) -> "Levels":
-        mean, deviation = arrays["moments"].tolist()
-        return cls(arrays["users"], arrays["items"], mean, deviation, plain)
+    def restore(cls, store: Store, arrays: Mapping[str, Array], plain: bool) -> "Levels":
+        users = checked(arrays, "users", np.float64, store.shape[0])
+        items = checked(arrays, "items", np.float64, store.shape[1])
+        mean, deviation = checked(arrays, "moments", np.float64, 2).tolist()
+        return cls(users, items, mean, deviation, plain)
 
     def arrays(self, store: Store) -> Arrays:
         return {

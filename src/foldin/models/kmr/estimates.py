@@ -54,7 +54,7 @@ def estimate(
     size, asked = _RECENT + kernels.table.other.shape[1] + 1, outsider or kernels
 
     def piece(first: int, last: int) -> None:
-        place = np.zeros(len(kernels.table.count), np.int32)
+        place = np.zeros(len(kernels.table.length), np.int32)
         terms = _Terms(np.empty(size, np.int32), *np.empty((3, size), np.float32), place)  # type: ignore[call-arg]
         pairs = order[first:last]
         _estimate(kernels, asked, outsider is None, past, histories, items, pairs, mode, terms, out)
@@ -118,7 +118,7 @@ def _nearness(
     table, count, own = asked.table, end - recent, -1
     for k in range(count):
         terms.weight[k] = 0
-    listed = table.count[item]
+    listed = table.length[item]
     for k in range(listed + stored):  # the item itself comes last: the user may have rated it
         other = np.uint32(table.other[item, k] if k < listed else item)
         if terms.place[other]:

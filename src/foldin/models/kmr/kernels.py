@@ -45,7 +45,7 @@ def spread(table: Table, item: int, cosines: F32) -> None:
     A pair counts only if it is on both items' lists, which keeps the dual's matrix symmetric.
     """
     own, cutoff = table.scale[item], table.cutoff[item]
-    for k in range(table.count[item]):
+    for k in range(table.length[item]):
         other = np.uint32(table.other[item, k])
         cosine = table.dot[item, k] * (own * table.scale[other])
         cosines[other] = cosine * np.float32(cosine >= max(cutoff, table.cutoff[other]))
@@ -54,7 +54,7 @@ def spread(table: Table, item: int, cosines: F32) -> None:
 @kernel()
 def clear(table: Table, item: int, cosines: F32) -> None:
     """Undo `spread`."""
-    for k in range(table.count[item]):
+    for k in range(table.length[item]):
         cosines[np.uint32(table.other[item, k])] = 0
 
 

@@ -10,7 +10,7 @@ from foldin.models.kmr import solvers
 from foldin.models.kmr.histories import Histories, residuals_of
 from foldin.models.kmr.sides import Changes, by_user_then_slot, slots_of
 from foldin.models.kmr.solvers import Dual, Scratch
-from foldin.models.kmr.state import Ground, KernelModel, KernelState
+from foldin.models.kmr.state import PUBLISHED, Ground, KernelModel, KernelState, column
 from foldin.models.kmr.tuning import Tuned
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, Mask, grown
@@ -30,19 +30,13 @@ class KMR(KernelModel):
     solver: str = setting("block", tuple(_ITERATIONS))
     iterations: int | None = setting(None, Span(1, 1_000_000))
     update_iterations: int = setting(5, Span(1, 1_000_000))
+    update_start: str = setting("target", ("target", "mean"))
     budget: float = setting(20.0, Span(1e-3, 1e6), search=Span(2.0, 500.0, log=True))
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The published method: plain means, the mode, and 400 conditional-gradient steps."""
-        published = {
-            "solver": "conditional-gradient",
-            "gamma": 15.0,
-            "shrinkage": 0.0,
-            "descriptions": 0.0,
-            "centre": "means",
-        }
-        return cls(**published | settings)
+        return cls(**PUBLISHED | {"solver": "conditional-gradient"} | settings)
 
     def _state(self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]) -> "MarginState":
         return MarginState(self, ground, tuned, arrays)
@@ -54,8 +48,8 @@ class MarginState(KernelState):
     ) -> None:
         self._model = model
         # α + the gradient, as last computed: it stands in for ratings that a change barely moves.
-        self.target: F32 = arrays.get("target", np.zeros(0, np.float32))
-        self._total = float(arrays["total"][0]) if arrays else 0.0  # Σα
+        self.target: F32 = column(arrays, "target", np.float32, ground.sides.training.store.slots)
+        self._total = float(column(arrays, "total", np.float64, 1)[0])  # Σα
         super().__init__(model, ground, tuned, arrays)
 
     def grow(self) -> None:
@@ -70,7 +64,7 @@ class MarginState(KernelState):
         items = np.arange(self.sides.shape[1], dtype=np.int32)
         slots = slots_of(self.sides.ratings.by_item, items)
         iterations = self._model.iterations or _ITERATIONS[self._model.solver]
-        self._solve(items, slots, np.ones(len(slots), np.bool_), iterations)
+        self._solve(items, slots, np.ones(len(slots), np.bool_), iterations, aimed=False)
 
     def sketch(self) -> None:
         ratings, slots = self.sides.ratings, self._store.slots
@@ -92,14 +86,20 @@ class MarginState(KernelState):
 
         ratings, items = self.sides.ratings, np.union1d(items, remade) if len(remade) else items
         slots = slots_of(ratings.by_item, items)
-        self.target[changes.slot[~np.isnan(changes.new)]] = np.nan
+        rated = changes.slot[~np.isnan(changes.new)]
+        self.target[rated] = np.nan  # a mark, to find them among the slots
         fresh = np.isnan(self.target[slots])
+        self.target[rated] = 1  # as if the user had rated nothing alike
         if len(remade):
             fresh |= np.repeat(np.isin(items, remade), ratings.by_item.count[items])
-        self._solve(items, slots, fresh, self._model.update_iterations)
+        aimed = self._model.update_start == "target"
+        self._solve(items, slots, fresh, self._model.update_iterations, aimed)
 
-    def _solve(self, items: I32, slots: I64, fresh: Mask, iterations: int) -> None:
-        """Solve for `slots`, which are all those of `items`, while other α stay as they are."""
+    def _solve(self, items: I32, slots: I64, fresh: Mask, iterations: int, aimed: bool) -> None:
+        """Solve for `slots`, which are all those of `items`, while other α stay as they are.
+
+        It starts as near as the constraints allow to their targets if `aimed`, else to their α.
+        """
         kernels, scratch = self.kernels, Scratch.of(self.sides.shape[1])
         dual, slots, users = self._dual(items, slots, fresh)
         alpha = dual.variables.weight
@@ -108,7 +108,7 @@ class MarginState(KernelState):
         fixed = self.histories(users)
         if fixed.edges[-1]:
             solvers.subtract_fixed(kernels, dual, fixed, scratch)
-        solvers.make_feasible(dual)
+        solvers.start_near(dual, dual.target if aimed else alpha)
         if self._model.solver == "block":
             solvers.block_ascent(kernels, dual, iterations, scratch)
         else:
@@ -141,7 +141,7 @@ class MarginState(KernelState):
             Histories(np.flatnonzero(opens), ratings.item[slots], residuals, self.alpha[slots]),
             group=np.cumsum(opens[:-1], dtype=np.int32) - 1,
             linear=linear,
-            target=np.empty_like(linear),
+            target=self.target[slots],
             items=items,
             bounds=np.concatenate([[0], np.cumsum(ratings.by_item.count[items], dtype=np.int64)]),
             members=members,

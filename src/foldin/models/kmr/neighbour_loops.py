@@ -15,14 +15,14 @@ _LEAST_ENTRY = 0.1  # for a rating far below the range of the last fit
 
 
 class Table(NamedTuple):
-    """Item i is near `other[i, :count[i]]`, and cos(i, j) = dot · scale[i] · scale[j].
+    """Item i is near `other[i, :length[i]]`, and cos(i, j) = dot · scale[i] · scale[j].
 
     An item's vector holds its ratings, mapped onto 1–5, and zero for those who did not rate it.
     """
 
     other: I32
     dot: F32
-    count: I32
+    length: I32
     scale: F32  # 1 / the vector's length, or zero
     cutoff: F32  # every cosine from here up made the list
     credit: I64  # how many more pairs of ratings may change before the list is chosen again
@@ -53,7 +53,7 @@ def measure(table: Table, ratings: Ratings, items: I32) -> None:
     for item in items:
         squares = 0.0
         for at in range(lists.start[item], lists.start[item] + lists.count[item]):
-            squares += entry(table, ratings.value[lists.slot[at]]) ** 2
+            squares += float(entry(table, ratings.value[lists.slot[at]])) ** 2
         table.scale[item] = 1 / np.sqrt(squares) if squares else 0
 
 
@@ -159,9 +159,9 @@ def _bin(cosine: np.float32) -> np.int32:
 
 @kernel(inline=True)
 def _end_list(table: Table, row: np.int64, count: int) -> None:
-    for k in range(count, min(max(table.count[row], count + 1), table.other.shape[1])):
+    for k in range(count, min(max(table.length[row], count + 1), table.other.shape[1])):
         table.other[row, k] = table.dot[row, k] = 0
-    table.count[row] = count
+    table.length[row] = count
 
 
 @kernel()
@@ -238,7 +238,7 @@ def _same_user(ratings: Ratings, changes: Changes, first: int) -> tuple[int, int
 @kernel(inline=True)
 def _shift_one(table: Table, item: np.int64, changed: np.int32, amount: np.float32) -> None:
     place = np.int32(0)
-    for k in range(table.count[item]):
+    for k in range(table.length[item]):
         here = np.int32(k + 1) if table.other[item, k] == changed else np.int32(0)
         place = np.int32(place + here)
     if place:
@@ -247,7 +247,7 @@ def _shift_one(table: Table, item: np.int64, changed: np.int32, amount: np.float
 
 @kernel()
 def _shift_all(table: Table, item: np.int64, now: F32, gain: F32) -> None:
-    for k in range(table.count[item]):
+    for k in range(table.length[item]):
         other = np.uint32(table.other[item, k])
         amount = now[item] * gain[other] + gain[item] * (now[other] - gain[other])
         table.dot[item, k] = max(table.dot[item, k] + amount, np.float32(0))
@@ -258,7 +258,7 @@ def prune(table: Table, gone: Mask) -> None:
     """Drop the neighbours that are gone, and those with which no rater is shared any more."""
     for item in range(len(gone)):
         kept = 0
-        for k in range(table.count[item]):
+        for k in range(table.length[item]):
             other, dot = table.other[item, k], table.dot[item, k]
             if dot > _LEAST_ENTRY**2 / 2 and not gone[other]:
                 table.other[item, kept], table.dot[item, kept] = other, dot

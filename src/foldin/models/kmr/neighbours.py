@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.models.kmr import neighbour_loops as loops
 from foldin.models.kmr.neighbour_loops import BINS, Table, Tally
 from foldin.models.kmr.sides import Changes, Sides
@@ -38,7 +39,20 @@ class Neighbours:
 
     @classmethod
     def restore(cls, sides: Sides, arrays: Mapping[str, Array]) -> "Neighbours":
-        return cls(sides, Table(*(arrays[name] for name in _COLUMNS), *arrays["mapping"].tolist()))
+        items = sides.shape[1]
+        other = checked(arrays, "other", np.int32, items, None, within=(0, items))
+        low, step = checked(arrays, "mapping", np.float64, 2).tolist()
+        table = Table(
+            other,
+            checked(arrays, "dot", np.float32, *other.shape),
+            checked(arrays, "length", np.int32, items, within=(0, other.shape[1] + 1)),
+            checked(arrays, "scale", np.float32, items, within=(0, np.inf)),
+            checked(arrays, "cutoff", np.float32, items),
+            checked(arrays, "credit", np.int64, items, within=(0, np.inf)),
+            low,
+            step,
+        )
+        return cls(sides, table)
 
     def arrays(self) -> Arrays:
         table, items = self.table, self._sides.shape[1]
@@ -48,7 +62,7 @@ class Neighbours:
     def grow(self) -> None:
         items = self._sides.capacity[1]
         larger = {name: grown(getattr(self.table, name), items) for name in _COLUMNS}
-        self.table = self.table._replace(**larger)
+        self.table = self.table._replace(**larger)  # type: ignore[arg-type]
 
     def learn(self, changes: Changes, items: I32) -> I32:
         """Follow changes to the ratings of `items`. Returns the items whose lists were remade."""
@@ -98,7 +112,7 @@ def _blank(items: int, width: int, low: float, step: float) -> Table:
     return Table(
         other=np.zeros((items, width), np.int32),
         dot=np.zeros((items, width), np.float32),
-        count=np.zeros(items, np.int32),
+        length=np.zeros(items, np.int32),
         scale=np.zeros(items, np.float32),
         cutoff=np.zeros(items, np.float32),
         credit=np.zeros(items, np.int64),

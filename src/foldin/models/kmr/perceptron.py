@@ -10,7 +10,7 @@ from foldin.models.kmr.histories import Histories, residuals_of
 from foldin.models.kmr.kernels import Kernels, clear, couple, spread, weighted_sum
 from foldin.models.kmr.sides import REACH, Changes, slots_of
 from foldin.models.kmr.solvers import Scratch
-from foldin.models.kmr.state import Ground, KernelModel, KernelState
+from foldin.models.kmr.state import PUBLISHED, Ground, KernelModel, KernelState, column
 from foldin.models.kmr.tuning import Tuned
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, grown
@@ -36,8 +36,7 @@ class PerceptronKMR(KernelModel):
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The published method: plain means, the mode, and no shrinkage."""
-        published = {"gamma": 15.0, "shrinkage": 0.0, "descriptions": 0.0, "centre": "means"}
-        return cls(**published | settings)
+        return cls(**PUBLISHED | settings)
 
     def _state(
         self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]
@@ -50,7 +49,7 @@ class PerceptronState(KernelState):
         self, model: PerceptronKMR, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]
     ) -> None:
         self._model = model
-        self.counter: F64 = arrays.get("counter", np.zeros(0))  # b, for each user
+        self.counter: F64 = column(arrays, "counter", np.float64, ground.sides.shape[0])  # b_u
         super().__init__(model, ground, tuned, arrays)
 
     def grow(self) -> None:
@@ -62,6 +61,7 @@ class PerceptronState(KernelState):
 
     def solve(self) -> None:
         users = np.arange(self.sides.shape[0], dtype=np.int32)
+        self.counter[:] = 1
         self._take(users, self._in_time_order(), np.zeros(len(users), np.int64))
 
     def sketch(self) -> None:

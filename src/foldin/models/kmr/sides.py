@@ -56,7 +56,8 @@ class Sides(NamedTuple):
         return self.ordered(self.training.user_features, self.training.item_features)[1].matrix
 
     def levels(self, levels: Levels) -> Levels:
-        return Levels(*self.ordered(levels.users, levels.items), *levels[2:])
+        users, items = self.ordered(levels.users, levels.items)
+        return Levels(users, items, levels.mean, levels.deviation, levels.plain)
 
     def changes(self) -> Changes:
         changes = self.training.store.changes

@@ -22,7 +22,7 @@ class Dual(NamedTuple):
     variables: Histories  # their weights are α
     group: I32
     linear: F32
-    target: F32  # a result: the best α for each variable, were it free of the constraints
+    target: F32  # the best α for each variable, were it free of the constraints
     items: I32  # each block's
     bounds: I64
     members: I64
@@ -54,9 +54,10 @@ def subtract_fixed(kernels: Kernels, dual: Dual, fixed: Histories, scratch: Scra
 
 
 @kernel()
-def make_feasible(dual: Dual) -> None:
+def start_near(dual: Dual, point: F32) -> None:
+    """Set α to the feasible point nearest `point`."""
     for block in range(len(dual.items)):
-        _project(dual, block, dual.variables.weight)
+        _project(dual, block, point)
 
 
 @kernel()

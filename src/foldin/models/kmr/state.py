@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.models.holdout import Holdout, doubt
 from foldin.models.kmr import tuning
 from foldin.models.kmr.estimates import Estimates, estimate
@@ -21,6 +22,14 @@ from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
 
 _PREDICTIONS = ("mode", "mean")
+
+PUBLISHED: dict[str, Any] = {
+    "gamma": 15.0,
+    "shrinkage": 0.0,
+    "descriptions": 0.0,
+    "centre": "means",
+}
+"""The paper's settings. It leaves its kernels unstated, so γ is ours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +51,10 @@ class KernelModel(Model):
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> "KernelState":
         sides = Sides(training, self.basis == "user")
-        levels = Levels.restore(under("levels", arrays), self.centre == "means")
+        levels = Levels.restore(training.store, under("levels", arrays), self.centre == "means")
         ground = Ground(sides, levels, Neighbours.restore(sides, under("neighbours", arrays)))
-        return self._state(ground, Tuned(*arrays["tuned"].tolist()), arrays)
+        tuned = Tuned(*checked(arrays, "tuned", np.float64, len(Tuned._fields)).tolist())
+        return self._state(ground, tuned, arrays)
 
     @abstractmethod
     def _state(self, ground: "Ground", tuned: Tuned, arrays: Mapping[str, Array]) -> "KernelState":
@@ -75,6 +85,11 @@ class KernelModel(Model):
         return tuning.choose(held, residuals, estimates, self.gamma, mix, self.shrinkage)
 
 
+def column(arrays: Mapping[str, Array], name: str, dtype: type[Any], size: int) -> Array:
+    """A saved column, or zeros where nothing is learned yet."""
+    return checked(arrays, name, dtype, size) if arrays else np.zeros(size, dtype)
+
+
 class Ground(NamedTuple):
     """What the weights are learned on."""
 
@@ -91,7 +106,7 @@ class KernelState(State):
         self.tuned, self._sigma, self._mode = tuned, model.sigma, model.prediction == "mode"
         self._store = self.sides.training.store
         self.mean, self.noise = self.levels.mean, tuned.noise * self.levels.deviation
-        self.alpha: F32 = arrays.get("alpha", np.zeros(0, np.float32))
+        self.alpha: F32 = column(arrays, "alpha", np.float32, self._store.slots)
         self.grow()
 
     @abstractmethod

@@ -8,17 +8,19 @@ In deviations from the mean, with levels b, a cell of the matrix is
 Either is sparse plus low rank, so the matrix is known by its products and never built.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.data.store import Lists
 from foldin.models.baseline.loops import subtract_biases
 from foldin.models.levels import Levels
 from foldin.models.protocol import Training
-from foldin.numerics.arrays import F32, F64, I32
+from foldin.numerics.arrays import F32, F64, I32, Array, Arrays
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import LANES, load, padded, splat, store
 from foldin.numerics.sparse import product
 from foldin.numerics.svd import randomised_svd, widened
 
@@ -35,6 +37,16 @@ class Basis(NamedTuple):
     level: F64
     fill: F32
     own: float
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], rank: int) -> "Basis":
+        vectors = checked(arrays, "vectors", np.float32, None, padded(rank))
+        level = checked(arrays, "level", np.float64, len(vectors))
+        fill = checked(arrays, "fill", np.float32, 2, padded(rank))
+        return cls(vectors, level, fill, float(checked(arrays, "own", np.float64, 1)[0]))
+
+    def arrays(self) -> Arrays:
+        return self._asdict() | {"own": np.array([self.own])}
 
     def fold_given(self, others: I32, ratings: F64, level: float) -> F64:
         known = others < len(self.level)

@@ -1,11 +1,12 @@
 """The folding-in model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.data.store import Lists
 from foldin.models.factors import Factors
 from foldin.models.holdout import Holdout, doubt
@@ -15,6 +16,7 @@ from foldin.models.settings import Span, setting
 from foldin.models.svd.basis import Basis, fit_bases, fold
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, prefixed, under
 
+_RANKS = Span(1, 1024)
 _MOST_RANK = 30  # with the two columns for the levels, that fills two vectors
 
 
@@ -27,28 +29,30 @@ class FoldInSVD(Model):
 
     name: ClassVar[str] = "svd"
 
-    rank: int | None = setting(None, Span(1, 1024), search=Span(2, 64, log=True))
+    rank: int | None = setting(None, _RANKS, search=Span(2, 64, log=True))
     centre: str = setting("biases", ("biases", "means"))
     weight: float | None = setting(None, Span(0.0, 10.0))
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The published method: fill with item means, subtract user means, and keep 14 vectors."""
-        return cls(**{"rank": 14, "centre": "means", "weight": 1.0} | settings)
+        return replace(cls(rank=14, centre="means", weight=1.0), **settings)
 
     def fit(self, training: Training) -> "FoldInState":
         return self._fit(training, *self._tune(Holdout.of(training)))
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> "FoldInState":
-        levels = Levels.restore(under("levels", arrays), self.centre == "means")
-        users, items = (
-            Basis(part["vectors"], part["level"], part["fill"], float(part["own"][0]))
-            for part in (under("user_basis", arrays), under("item_basis", arrays))
+        levels = Levels.restore(training.store, under("levels", arrays), self.centre == "means")
+        rank = int(checked(arrays, "rank", np.int64, 1, within=(1, _RANKS.high + 1))[0])
+        weight, noise = checked(arrays, "tuned", np.float64, 2).tolist()
+        bases = (
+            Basis.restore(under("user_basis", arrays), rank),
+            Basis.restore(under("item_basis", arrays), rank),
         )
-        rank, weight, noise = arrays["tuned"].tolist()
-        state = FoldInState(training, levels, (users, items), int(rank), weight, noise)
-        state.factors.users[: len(arrays["users"])] = arrays["users"]
-        state.factors.items[: len(arrays["items"])] = arrays["items"]
+        state = FoldInState(training, levels, bases, rank, weight, noise)
+        for name, rows in zip(("users", "items"), training.store.shape, strict=True):
+            table = getattr(state.factors, name)
+            table[:rows] = checked(arrays, name, np.float32, rows, table.shape[1])
         return state
 
     def _fit(self, training: Training, rank: int, weight: float, noise: float) -> "FoldInState":
@@ -135,13 +139,14 @@ class FoldInState(State):
 
     def arrays(self) -> Arrays:
         store = self._training.store
-        arrays = prefixed("levels", self.levels.arrays(store))
-        for name, basis in (("user_basis", self._user_basis), ("item_basis", self._item_basis)):
-            arrays |= prefixed(name, basis._asdict() | {"own": np.array([basis.own])})
-        return arrays | {
+        return {
+            **prefixed("levels", self.levels.arrays(store)),
+            **prefixed("user_basis", self._user_basis.arrays()),
+            **prefixed("item_basis", self._item_basis.arrays()),
             "users": self.factors.users[: store.shape[0]],
             "items": self.factors.items[: store.shape[1]],
-            "tuned": np.array([self.rank, self.weight, self._noise]),
+            "rank": np.array([self.rank], np.int64),
+            "tuned": np.array([self.weight, self._noise]),
         }
 
     def _folded(self, basis: Basis, lists: Lists, own: F64, rows: I32) -> F32:
