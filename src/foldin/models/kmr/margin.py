@@ -36,7 +36,8 @@ class KMR(KernelModel):
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The published method: plain means, the mode, and 400 conditional-gradient steps."""
-        return cls(**PUBLISHED | {"solver": "conditional-gradient"} | settings)
+        settings.setdefault("solver", "conditional-gradient")
+        return cls(**PUBLISHED | settings)
 
     def _state(self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]) -> "MarginState":
         return MarginState(self, ground, tuned, arrays)

@@ -61,7 +61,7 @@ class PerceptronState(KernelState):
 
     def solve(self) -> None:
         users = np.arange(self.sides.shape[0], dtype=np.int32)
-        self.counter[:] = 1
+        self.alpha[:], self.counter[:] = 0, 1
         self._take(users, self._in_time_order(), np.zeros(len(users), np.int64))
 
     def sketch(self) -> None:

@@ -74,12 +74,15 @@ class KernelModel(Model):
         residuals -= levels.users[held.users] + levels.items[held.items]
         users, items = ground.sides.ordered(held.users, held.items)
         distinct, histories = np.unique(users, return_inverse=True)
-        past = trial.histories(distinct)
+        sketched = trial.histories(distinct)
 
         def estimates(gamma: float, mix: float, final: bool) -> Estimates:
-            kernels = trial.kernels._replace(gamma=gamma, mix=mix)
+            trial.tuned, past = trial.tuned._replace(gamma=gamma, mix=mix), sketched
+            if final and self.shrinkage is None:
+                trial.solve()  # where many items are alike, the true weights need more shrinking
+                past = trial.histories(distinct)
             mode = final and self.prediction == "mode"
-            return estimate(kernels, past, histories, items, mode, held.rest.workers)
+            return estimate(trial.kernels, past, histories, items, mode, held.rest.workers)
 
         mix = self.descriptions if ground.sides.descriptions.shape[1] else 0.0
         return tuning.choose(held, residuals, estimates, self.gamma, mix, self.shrinkage)

@@ -12,7 +12,9 @@ from foldin.numerics.arrays import F64
 # The first of each is taken where the held ratings cannot tell them apart, as when there are none.
 _GAMMAS = (10.0, 3.0, 6.0, 15.0, 20.0, 28.0)
 _MIXES = (0.0, 0.05, 0.1, 0.2, 0.4)
-_SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 1000.0)
+_SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 300.0, 1000.0, 1e6)
+
+_Loss = tuple[float, float]
 
 
 class Tuned(NamedTuple):
@@ -36,11 +38,11 @@ def choose(
     """
     shrinkages = _SHRINKAGES if shrinkage is None else (shrinkage,)
 
-    def best_shrinkage(found: Estimates) -> tuple[float, float]:
-        losses = [_loss(residuals - found.shrunk(each)) for each in shrinkages]
-        return min(losses), shrinkages[int(np.argmin(losses))]
+    def best_shrinkage(found: Estimates) -> tuple[_Loss, float]:
+        losses = {each: _loss(residuals, found.shrunk(each)) for each in shrinkages}
+        return min(losses.values()), min(losses, key=losses.__getitem__)
 
-    def loss(gamma: float, mix: float) -> float:
+    def loss(gamma: float, mix: float) -> _Loss:
         return best_shrinkage(estimates(gamma, mix, False))[0]
 
     if gamma is None:
@@ -52,7 +54,8 @@ def choose(
     return Tuned(gamma, mix, shrinkage, held.noise(residuals - found.shrunk(shrinkage)))
 
 
-def _loss(errors: F64) -> float:
-    """MAE + RMSE: the mode serves the one and shrinkage the other, and users look at both."""
-    count = max(len(errors), 1)
-    return float(np.abs(errors).sum() / count + np.sqrt(errors @ errors / count))
+def _loss(residuals: F64, predicted: F64) -> _Loss:
+    """First, no more squared error than the levels alone leave. Then the least MAE + RMSE."""
+    errors, count = residuals - predicted, max(len(residuals), 1)
+    harm = max(float(errors @ errors - residuals @ residuals), 0.0)
+    return harm, float(np.abs(errors).sum() / count + np.sqrt(errors @ errors / count))
