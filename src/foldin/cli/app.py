@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from foldin import __version__, progress
-from foldin.cli import asking, demo, evaluation, keeping, learning
+from foldin.cli import asking, demo, evaluation, keeping, learning, serve
 from foldin.cli.output import compile_notice, notice
 from foldin.cli.parsing import Command, Group, with_groups_spread
 from foldin.errors import FoldinError
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, learning.fit],
+    "Start": [demo.demo, learning.fit, serve.serve],
     "Ask": [asking.recommend, asking.predict, asking.explain, asking.similar],
     "Change": [learning.rate, learning.update, learning.forget, learning.hide, learning.refresh],
     "Keep": [keeping.info, keeping.export, keeping.backup, keeping.repair],

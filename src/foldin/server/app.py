@@ -1,0 +1,70 @@
+"""The application, put together from its parts."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+
+from foldin import __version__
+from foldin.recommender import Recommender
+from foldin.server import limits
+from foldin.server.access import Access
+from foldin.server.answers import Failure
+from foldin.server.commits import Commits
+from foldin.server.failures import handle_failures
+from foldin.server.gate import Gate
+from foldin.server.metrics import Metrics
+from foldin.server.routes import catalogue, lists, operations, pages, ratings
+from foldin.server.routing import LeanRoute
+
+_DESCRIPTION = (
+    "When a rating is acknowledged, it is on disk and in the next answer. "
+    f"A request may hold {limits.BODY_BYTES >> 20} MiB and {limits.BATCH:,} rows, "
+    f"and ask for {limits.LIST_LENGTH:,} results."
+)
+
+
+def create_app(recommender: Recommender, access: Access) -> FastAPI:
+    """The caller opens `recommender`, and closes it after the application has stopped."""
+    metrics = Metrics(recommender)
+    commits = Commits(recommender, metrics)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await commits.close()
+
+    app = FastAPI(
+        title="foldin",
+        version=__version__,
+        description=_DESCRIPTION,
+        docs_url=None,  # FastAPI's own pages load their scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        responses={
+            "4XX": {"model": Failure, "description": "Refused, and nothing was changed."},
+            503: {"model": Failure, "description": "The disk failed, and nothing was changed."},
+        },
+    )
+    router = app.router
+    router.route_class = LeanRoute
+    lists.add_routes(router, recommender)  # routes are tried in order, so the busiest come first
+    ratings.add_routes(router, recommender, commits)
+    catalogue.add_routes(router, recommender, commits)
+    operations.add_routes(router, recommender, commits, metrics)
+    public = {"/health", "/openapi.json", *pages.add_routes(router)}
+    handle_failures(app)
+    app.add_middleware(Gate, access, metrics, public)
+    if access.needs_key:
+        _document_key(app, public)
+    return app
+
+
+def _document_key(app: FastAPI, public: set[str]) -> None:
+    document = app.openapi()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path in document["paths"].keys() - public:
+        for operation in document["paths"][path].values():
+            operation["security"] = [{"key": []}]

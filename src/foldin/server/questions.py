@@ -1,0 +1,184 @@
+"""What requests may hold. Ids, ratings and times follow the library's own rules."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Body, HTTPException
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from foldin.data.ids import Id, clean_id
+from foldin.data.values import clean_rating, clean_time
+from foldin.errors import InputError, shown
+from foldin.server import limits
+
+UserId = Annotated[Id, PlainValidator(partial(clean_id, side="user"), int | str)]
+ItemId = Annotated[Id, PlainValidator(partial(clean_id, side="item"), int | str)]
+Value = Annotated[float, PlainValidator(clean_rating, float)]
+Time = Annotated[float, PlainValidator(clean_time, float | str)]
+Length = Annotated[int, Field(ge=0, le=limits.LIST_LENGTH, description="How many, at most.")]
+Level = Annotated[float, Field(gt=0, lt=1)]
+Items = Annotated[list[ItemId], Field(max_length=limits.BATCH)]
+
+
+class Question(BaseModel):
+    # A misspelt "item" must not turn the deletion of a rating into that of a user.
+    model_config = ConfigDict(extra="forbid")
+
+
+class AboutUser(Question):
+    user: str
+
+
+class AboutItem(Question):
+    item: str
+
+
+class Deletion(Question):
+    user: str | None = None
+    item: str | None = None
+
+
+class Prediction(AboutItem, AboutUser):
+    level: Level = Field(0.9, description="How often the interval holds the real rating.")
+
+
+class Explanation(AboutItem, AboutUser):
+    n: Length = 5
+
+
+class Filtered(Question):
+    n: Length = 10
+    where: list[str] = Field(
+        default_factory=list,
+        description="A filter on details, such as genres=Comedy. Repeat a name for any of several.",
+    )
+
+    def conditions(self) -> dict[str, list[str]] | None:
+        if not self.where:
+            return None
+        wanted: dict[str, list[str]] = {}
+        for condition in self.where:
+            name, equals, value = condition.partition("=")
+            if not equals:
+                raise InputError(f"A filter looks like genres=Comedy, not {shown(condition)}.")
+            wanted.setdefault(name, []).append(value)
+        return wanted
+
+
+class Listing(Filtered):
+    among: list[str] = Field(default_factory=list, description="Only these items. Repeatable.")
+    exclude: list[str] = Field(default_factory=list, description="Not these items. Repeatable.")
+    details: bool = Field(False, description="Add each item's details.")
+
+
+class Recommendations(Listing, AboutUser):
+    include_rated: bool = False
+    level: Level | None = Field(None, description="Add intervals, such as at 0.9.")
+    reasons: int = Field(
+        0, ge=0, le=limits.REASONS, description="Add this many of the ratings that led to each."
+    )
+
+
+class Neighbours(Listing):
+    item: str | None = None
+    user: str | None = Field(None, description="In place of an item, for similar users.")
+
+
+class Search(Filtered):
+    q: str = Field(
+        "", max_length=limits.SEARCH_CHARACTERS, description="Words of the title or the id."
+    )
+
+
+class ItemSearch(Search):
+    item: str | None = Field(None, description="Just this item.")
+
+
+class UserSearch(Search):
+    user: str | None = Field(None, description="Just this user.")
+
+
+class Rating(Question):
+    """Leave `rating` out for a click or a purchase."""
+
+    user: UserId
+    item: ItemId
+    rating: Value | None = None
+    timestamp: Time | None = Field(None, description="Epoch seconds, or ISO 8601.")
+
+
+class VisitorRating(Question):
+    item: ItemId
+    rating: Value | None = None
+
+
+def _as_rows(given: object) -> object:
+    if isinstance(given, dict):
+        return [{"item": item, "rating": rating} for item, rating in given.items()]
+    if isinstance(given, list):
+        return [row if isinstance(row, dict) else {"item": row} for row in given]
+    return given
+
+
+class Visit(Question):
+    """A visitor's `ratings`; or a known `user`, for filters too long for a query."""
+
+    ratings: Annotated[
+        list[VisitorRating],
+        Field(default_factory=list, max_length=limits.BATCH),
+        BeforeValidator(_as_rows, dict[str, float] | list[VisitorRating] | list[int | str]),
+    ]
+    user: UserId | None = None
+    n: Length = 10
+    among: Items | None = None
+    exclude: Items | None = None
+    where: dict[str, Any] | None = Field(None, examples=[{"genres": "Comedy"}])
+    include_rated: bool = False
+    details: bool = False
+
+
+class Scale(Question):
+    low: Value
+    high: Value
+
+
+class ItemDetails(BaseModel):
+    """Every other field is a detail: text, a number, a list of labels, or null to clear it."""
+
+    model_config = ConfigDict(extra="allow")
+    item: ItemId
+
+
+class UserDetails(BaseModel):
+    """Every other field is a detail, as for items."""
+
+    model_config = ConfigDict(extra="allow")
+    user: UserId
+
+
+def _as_batch(given: object) -> object:
+    if not isinstance(given, list):
+        return [given]
+    if len(given) > limits.BATCH:
+        raise HTTPException(
+            413,
+            f"A batch holds at most {limits.BATCH:,} rows, not {len(given):,}: send it in parts.",
+        )
+    return given
+
+
+Ratings = Annotated[
+    list[Rating],
+    BeforeValidator(_as_batch, Rating | list[Rating]),
+    Body(examples=[{"user": "ann", "item": 318, "rating": 5}]),
+]
+ItemBatch = Annotated[
+    list[ItemDetails],
+    BeforeValidator(_as_batch, ItemDetails | list[ItemDetails]),
+    Body(examples=[{"item": 9001, "title": "Night Ferry", "genres": ["Drama", "Mystery"]}]),
+]
+UserBatch = Annotated[
+    list[UserDetails],
+    BeforeValidator(_as_batch, UserDetails | list[UserDetails]),
+    Body(examples=[{"user": "ann", "age": 34}]),
+]

@@ -1,0 +1,1 @@
+"""The routes, by subject. Each module adds its own to a router."""

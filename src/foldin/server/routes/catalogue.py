@@ -1,0 +1,101 @@
+"""Items and users: finding them, describing them, and hiding items."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from foldin.data.ids import Id, id_key
+from foldin.data.tables import Cell, DetailTable
+from foldin.errors import InputError
+from foldin.io.reading import ReadOptions, detail_table
+from foldin.recommender import Recommender
+from foldin.server import answers, limits, questions
+from foldin.server.commits import Commits
+from foldin.server.directory import Directory
+
+
+def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) -> None:
+    items, users = Directory(recommender, "item"), Directory(recommender, "user")
+
+    @router.get("/items", tags=["Catalogue"], summary="Search the items")
+    async def find_items(query: Annotated[questions.ItemSearch, Query()]) -> list[answers.Entry]:
+        """The most rated come first."""
+        return await find(items, query.item, query)
+
+    @router.put("/items", tags=["Catalogue"], summary="Add or describe items")
+    async def put_items(body: questions.ItemBatch) -> answers.Accepted:
+        """One or a list, all or nothing. Details that are left out stay as they are."""
+        if any("hidden" in (row.model_extra or ()) for row in body):
+            raise InputError("'hidden' is not a detail: use PUT or DELETE /hidden?item=.")
+        return await commits.run(lambda: describe(items, body))
+
+    @router.put("/hidden", tags=["Catalogue"], summary="Hide an item")
+    async def hide(query: Annotated[questions.AboutItem, Query()]) -> answers.Visibility:
+        """It stays out of every list, and keeps its ratings."""
+        return await commits.run(lambda: set_hidden(query.item, True))
+
+    @router.delete("/hidden", tags=["Catalogue"], summary="Show a hidden item again")
+    async def unhide(query: Annotated[questions.AboutItem, Query()]) -> answers.Visibility:
+        return await commits.run(lambda: set_hidden(query.item, False))
+
+    @router.get("/users", tags=["Catalogue"], summary="Search the users")
+    async def find_users(query: Annotated[questions.UserSearch, Query()]) -> list[answers.Entry]:
+        """Those with most ratings come first."""
+        return await find(users, query.user, query)
+
+    @router.put("/users", tags=["Catalogue"], summary="Add or describe users")
+    async def put_users(body: questions.UserBatch) -> answers.Accepted:
+        """As for items."""
+        return await commits.run(lambda: describe(users, body))
+
+    async def find(
+        directory: Directory, wanted: str | None, search: questions.Search
+    ) -> list[answers.Entry]:
+        if wanted is not None:
+            return [directory.entry(wanted)]
+        return await run_in_threadpool(directory.search, search.q, search.n, search.conditions())
+
+    def describe(directory: Directory, batch: Sequence[BaseModel]) -> answers.Accepted:
+        if changes := _cells_by_id(directory.kind, batch):
+            names = dict.fromkeys(name for cells in changes.values() for name in cells)
+            # A table has a cell for each name in every row, and an empty one clears a detail.
+            with recommender.reading() as engine:
+                side = directory.side(engine.data)
+                rows = [side.details.of(side.ids.find(k)) | new for k, new in changes.items()]
+            table = DetailTable([*changes], {n: [row.get(n) for row in rows] for n in names})
+            if directory.kind == "item":
+                recommender.update(items=table)
+            else:
+                recommender.update(users=table)
+            directory.retitled(changes)
+        return {"accepted": len(batch)}
+
+    def set_hidden(item: str, hidden: bool) -> answers.Visibility:
+        with recommender.reading() as engine:
+            known = engine.data.items.ids.from_text(item)
+        (recommender.hide if hidden else recommender.unhide)(known)
+        return {"item": known, "hidden": hidden}
+
+
+def _cells_by_id(
+    kind: Literal["user", "item"], batch: Sequence[BaseModel]
+) -> dict[Id, dict[str, Cell]]:
+    """Just the details that each row names, read as the library reads a table."""
+    merged: dict[Id, dict[str, Any]] = {}
+    for row in batch:
+        given = getattr(row, kind)
+        merged.setdefault(id_key(given), {kind: given}).update(row.model_extra or {})
+    if len({name for fields in merged.values() for name in fields} - {kind}) > limits.DETAILS:
+        raise InputError(f"A batch may name at most {limits.DETAILS} different details.")
+    alike: dict[frozenset[str], list[dict[str, Any]]] = {}
+    for fields in merged.values():
+        alike.setdefault(frozenset(fields), []).append(fields)
+    tables = [detail_table(rows, kind, ReadOptions(id=kind)) for rows in alike.values()]
+    return {
+        each: {name: cells[row] for name, cells in table.columns.items()}
+        for table in tables
+        for row, each in enumerate(table.ids)
+    }

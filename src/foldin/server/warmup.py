@@ -1,0 +1,46 @@
+"""Running the compiled code once, so that no request waits for it to load."""
+
+import numpy as np
+
+from foldin.recommender import Recommender
+
+_USERS, _ITEMS = 30, 20
+
+
+def warm_up(recommender: Recommender) -> None:
+    """Writes go to a small stand-in with the same settings. `recommender` is only read."""
+    clicks = recommender.info()["kind"] == "clicks"
+    stars = np.random.default_rng(0).integers(1, 6, (_USERS, _ITEMS)).tolist()
+    rows = [
+        (user, item) if clicks else (user, item, stars[user][item])
+        for user in range(_USERS)
+        for item in range(_ITEMS)
+        if (user + item) % 3
+    ]
+    items = [{"item": item, "kind": "ab"[item % 2]} for item in range(_ITEMS)]
+    users = [{"user": user, "kind": "ab"[user % 2]} for user in range(_USERS)]
+    stand_in = Recommender(recommender.model, threads=1)
+    stand_in.fit(rows[:-_ITEMS], items[:-1], users[:-1]).update(rows[-_ITEMS:], items, users)
+    stand_in.forget(user=0, item=1)
+    stand_in.forget(user=1)
+    _read(stand_in)
+    _read(recommender)
+
+
+def _read(recommender: Recommender) -> None:
+    with recommender.reading() as engine:
+        data = engine.data
+        if not len(data.store):
+            return
+        users, items, values, _ = data.store.columns()
+        data.store.find(int(users[0]), int(items[0]))
+        (user,), (item,) = data.users.named([users[0]]), data.items.named([items[0]])
+    recommender.recommend(user)
+    recommender.recommend(user, exclude=[item])
+    recommender.recommend_for({item: float(values[0])})
+    recommender.similar_items(item)
+    recommender.similar_users(user)
+    recommender.explain(user, item)
+    if not data.clicks:
+        recommender.predict_many([user], [item])
+        recommender.predict_interval(user, item)
