@@ -242,6 +242,11 @@ class Engine:
         return self.config.shard or (enough and bool(basis.spread or basis.clicks))
 
     @cached_property
+    def _flat_range(self) -> Scale:
+        """While all ratings are equal: their value, kept so that a write need not scan them."""
+        return self.data.range_held()
+
+    @cached_property
     def _shortcut(self) -> "_Shortcut":
         data = self.data
         learn_model = self.state.learner() if self.state else int
@@ -273,7 +278,7 @@ class Engine:
             write = Write(self.data, update, accepted)
         finally:
             self._follow_growth()
-        if not self._settled and (refit := self._prepare_first_fits(update, write.scale)):
+        if not self._settled and (refit := self._prepare_first_fits(update)):
             return refit
 
         def commit() -> int:
@@ -285,7 +290,7 @@ class Engine:
 
         return commit
 
-    def _prepare_first_fits(self, update: Update, scale: Scale) -> Commit | None:
+    def _prepare_first_fits(self, update: Update) -> Commit | None:
         """Try the update on a copy, and fit that if it has outgrown the last fit."""
 
         def outgrown(held: int, scale: Scale) -> bool:
@@ -295,11 +300,12 @@ class Engine:
 
         if not update.ratings:
             return None
-        if scale.declared and update.ratings.values is not None:
-            values = update.ratings.values
-            scale = self.data.range_held().including(float(values.min()), float(values.max()))
+        scale = Scale()
+        if not self.basis.spread and (values := update.ratings.values) is not None:
+            scale = self._flat_range.including(float(values.min()), float(values.max()))
         if not outgrown(len(self.data.store) + len(update.ratings), scale):
             return None
+        self._forget_cached("_flat_range")
         trial = copy.deepcopy(self.data)
         Write(trial, update, accepted=True).commit()
         changed = len(trial.store.changes)

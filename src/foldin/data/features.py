@@ -68,7 +68,7 @@ class Features:
 
     @property
     def width(self) -> int:
-        return self.matrix.shape[1]
+        return int(self.matrix.shape[1])
 
     def grow(self, capacity: int) -> None:
         self.matrix = grown(self.matrix, capacity)

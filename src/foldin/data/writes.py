@@ -52,7 +52,11 @@ class Write:
             items = data.items.rows_for(table.items.distinct, self._items.new)[table.items.codes]
             values = np.ones(len(table)) if table.values is None else table.values
             times = np.full(len(table), np.nan) if table.times is None else table.times
-        self._columns = users, items, *(np.require(c, np.float64, "CW") for c in (values, times))
+        self._columns = (
+            users,
+            items,
+            *(np.require(c, np.float64, ["C", "W"]) for c in (values, times)),
+        )
         self._shape = self._users.resolve_details(), self._items.resolve_details()
         data.store.reserve(self._shape, users, items)
         data.grow()

@@ -34,6 +34,9 @@ class DurableWriter(Writer):
     A refresh or a background checkpoint holds `_writing` only to take a copy and to switch.
     """
 
+    # During a refresh: the changes that it has yet to apply, each with its journal position.
+    _backlog: deque[tuple[Change, int]] | None
+
     def __init__(
         self, path: Path, workers: Workers, blank: Callable[[], Engine] | None, background: bool
     ) -> None:
@@ -134,8 +137,7 @@ class DurableWriter(Writer):
         self._refitting_turn = threading.RLock()
         self._checkpointing = threading.RLock()
         self._checkpoint_job = Job("checkpoint")
-        # During a refresh: the changes that it has yet to apply, each with its journal position.
-        self._backlog: deque[tuple[Change, int]] | None = None
+        self._backlog = None
 
     def _require_refreshable(self) -> None:
         self._file.require_open()

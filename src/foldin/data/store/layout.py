@@ -23,7 +23,7 @@ class Lists(NamedTuple):
     """
 
     start: I64
-    count: I32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
     room: I32
     other: I32  # the item, in a user's list; the user, in an item's
     slot: U32

@@ -6,6 +6,8 @@ from foldin.data.store.layout import CHANGES, EDITS, LIVE, SLOTS, Lists, Ratings
 from foldin.numerics.arrays import F32, F64, I32, I64
 from foldin.numerics.jit import kernel
 
+_Row = int | np.int64
+
 
 @kernel()
 def fill_lists(lists: Lists, rows: I32, others: I32) -> None:
@@ -70,7 +72,7 @@ def put_one(ratings: Ratings, user: int, item: int, value: float, time: float) -
 def put_many(ratings: Ratings, users: I32, items: I32, values: F64, times: F64) -> None:
     ratings.tally[CHANGES] = 0
     for k in range(len(users)):
-        _put(ratings, np.int64(users[k]), np.int64(items[k]), values[k], times[k])
+        _put(ratings, np.int64(users[k]), np.int64(items[k]), values[k], times[k])  # type: ignore[arg-type]
 
 
 @kernel()
@@ -85,6 +87,18 @@ def remove(ratings: Ratings, slots: I64) -> None:
         ratings.user[slot] = ratings.item[slot] = -1
         ratings.value[slot] = ratings.time[slot] = 0.0
         ratings.tally[LIVE] -= 1
+
+
+@kernel()
+def rewind_clock(ratings: Ratings) -> None:
+    """Go back to the latest time still held."""
+    before, latest = ratings.clock[0], -np.inf
+    for slot in range(ratings.tally[SLOTS] - 1, -1, -1):
+        if ratings.time[slot] > latest and ratings.user[slot] >= 0:
+            latest = ratings.time[slot]
+            if latest == before:
+                break
+    ratings.clock[0] = latest
 
 
 @kernel()
@@ -131,7 +145,7 @@ def _put(ratings: Ratings, user: int, item: int, value: float, time: float) -> N
 
 
 @kernel(inline=True)
-def _log(ratings: Ratings, user: int, item: int, slot: int, old: float, new: float) -> None:
+def _log(ratings: Ratings, user: _Row, item: _Row, slot: int, old: float, new: float) -> None:
     change = ratings.changes[ratings.tally[CHANGES]]
     change.user, change.item, change.slot, change.old, change.new = user, item, slot, old, new
     ratings.tally[CHANGES] += 1
@@ -155,7 +169,7 @@ def _scan(lists: Lists, row: int, other: int) -> int:
 
 
 @kernel()
-def _unlist(lists: Lists, row: int, slot: int) -> None:
+def _unlist(lists: Lists, row: _Row, slot: int) -> None:
     at = last = lists.start[row] + lists.count[row] - 1
     while lists.slot[at] != slot:
         at -= 1
@@ -180,7 +194,7 @@ def _has_room(lists: Lists, row: int) -> bool:
 
 
 @kernel()
-def _move(lists: Lists, row: int | np.int64, room: np.int64) -> None:
+def _move(lists: Lists, row: _Row, room: np.int64) -> None:
     source, target = lists.start[row], lists.used[0]
     for k in range(lists.count[row]):
         lists.other[target + k] = lists.other[source + k]

@@ -42,7 +42,8 @@ class Store:
         self.arrays = Ratings(
             _indexed(users[:size], items[:size], shape[0]),
             _indexed(items[:size], users[:size], shape[1]),
-            *(grown(column, capacity) for column in (users, items)),  # type: ignore[arg-type]
+            grown(users, capacity),
+            grown(items, capacity),
             grown(values, capacity),
             grown(stamps, capacity),
             changes=np.zeros(1, CHANGE),
@@ -146,7 +147,11 @@ class Store:
         return bind(loops.put_one, self.arrays, then=(0, 0, 0.0, 0.0))
 
     def remove(self, slots: I64) -> None:
-        loops.remove(self.arrays, np.sort(slots)[::-1].copy())
+        ratings = self.arrays
+        latest = (ratings.time[slots] == ratings.clock[0]).any()
+        loops.remove(ratings, np.sort(slots)[::-1].copy())
+        if latest:  # a forgotten rating's time is forgotten too
+            loops.rewind_clock(ratings)
 
 
 def _indexed(rows: I32, others: I32, size: int) -> Lists:
@@ -165,18 +170,18 @@ def _indexed(rows: I32, others: I32, size: int) -> Lists:
         used=np.array([room.sum()]),
         pending=np.zeros(capacity, np.int32),
     )
-    loops.fill_lists(lists, np.require(rows, np.int32, "CW"), np.require(others, np.int32, "CW"))
+    loops.fill_lists(lists, *(np.require(c, np.int32, ["C", "W"]) for c in (rows, others)))
     return lists
 
 
 def _with_room(lists: Lists, rows: int, touched: I32) -> Lists:
     if rows >= len(lists.count):
-        start, count, room, pending = (
-            grown(column, roomy(rows))  # type: ignore[type-var]
-            for column in (lists.start, lists.count, lists.room, lists.pending)
+        start = grown(lists.start, roomy(rows))
+        count, room, pending = (
+            grown(column, roomy(rows)) for column in (lists.count, lists.room, lists.pending)
         )
         # A copy of `used` too: the old lists must stay whole if a later allocation fails.
-        lists = Lists(start, count, room, lists.other, lists.slot, lists.used.copy(), pending)  # type: ignore[arg-type]
+        lists = Lists(start, count, room, lists.other, lists.slot, lists.used.copy(), pending)
     if needed := loops.make_room(lists, touched):
         used = lists.used[0]
         lists = lists._replace(

@@ -80,7 +80,13 @@ def resolved(path: PathLike) -> Path:
 
 
 def beside(path: Path, suffix: str) -> Path:
+    """One of SQLite's side files."""
     return Path(f"{path}-{suffix}")
+
+
+def hidden_beside(path: Path, purpose: str) -> Path:
+    """One of our own side files, under a name that nobody would give to theirs."""
+    return path.parent / f".{path.name}.foldin-{purpose}"
 
 
 def is_model_file(path: PathLike) -> bool:

@@ -142,7 +142,7 @@ def _store_from(manifest: Manifest, read: Callable[..., Any], users: Ids, items:
         raise ValueError("their columns differ in length")
     if ((used["user"] < 0) != (used["item"] < 0)).any():
         raise ValueError("a rating has lost its user or its item")
-    store = Store(*columns.values(), (len(users), len(items)), slots)  # type: ignore[call-arg,arg-type]
+    store = Store(*columns.values(), (len(users), len(items)), slots)  # type: ignore[call-arg]
     ratings = store.arrays
     for ids, lists in ((users, ratings.by_user), (items, ratings.by_item)):
         if lists.count[[row for row, each in enumerate(ids.given) if each is None]].any():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from foldin.errors import FileInUseError
-from foldin.io.modelfile.database import beside, failing_as, require_writable
+from foldin.io.modelfile.database import failing_as, hidden_beside, require_writable
 
 WAIT_SECONDS = 5.0
 _POLL_SECONDS = 0.01
@@ -36,7 +36,7 @@ class WriterLock:
 
     def __init__(self, path: Path) -> None:
         require_writable(path)
-        self._path = beside(path, "lock")
+        self._path = hidden_beside(path, "lock")
         deadline = time.monotonic() + WAIT_SECONDS
         with failing_as("write", path):
             while not self._try():

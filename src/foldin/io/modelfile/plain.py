@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, cast
 
 from foldin.data.ids import Id, clean_id, id_key
 from foldin.data.tables import Cell
@@ -44,5 +44,5 @@ def stored_cell(value: Any) -> Cell:
         or type(value) is str
         or (type(value) in (int, float) and math.isfinite(value))
     ):
-        return value
+        return cast(Cell, value)
     raise ValueError("a detail is not valid")

@@ -23,6 +23,7 @@ from foldin.io.modelfile.database import (
     creating,
     damage_in,
     failing_as,
+    hidden_beside,
     is_model_file,
     read_snapshot,
     require_model_file,
@@ -82,7 +83,7 @@ def repair(path: PathLike) -> None:
 
 def remove_draft(path: Path) -> None:
     """Remove what a save that was killed has left."""
-    _remove_with_side_files(beside(path, "draft"))
+    _remove_with_side_files(hidden_beside(path, "draft"))
 
 
 def _require_replaceable(path: Path, stamp: str | None) -> None:
@@ -129,7 +130,7 @@ def _draft_for(path: Path) -> Iterator[Path]:
         if path.exists() and not path.is_file():
             raise ModelFileError(f"Cannot write {path}: it is a folder or a device, not a file.")
         try:
-            yield beside(path, "draft")
+            yield hidden_beside(path, "draft")
         finally:
             remove_draft(path)
 

@@ -1,0 +1,206 @@
+import os
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+from foldin import Recommender
+from foldin.errors import DamagedFileError, ModelFileError
+from foldin.io import modelfile
+from tests.contract.samples import answers, assert_same, live_a_little
+from tests.io.modelfile.tampering import (
+    damage_array,
+    files_beside,
+    flip,
+    forge_entry,
+    forged,
+    sql,
+)
+
+READERS = Recommender.load, Recommender.open, modelfile.check
+
+
+@pytest.fixture
+def lived(path):
+    """What `path` holds after some changes, of which the last are in its journal."""
+    with Recommender.open(path) as rec:
+        return live_a_little(rec)
+
+
+def assert_refused(path, message):
+    before = path.read_bytes()
+    for read in READERS:
+        with pytest.raises(ModelFileError, match=message):
+            read(path)
+    assert (path.read_bytes(), files_beside(path)) == (before, [path.name])
+
+
+class Trap:
+    def __reduce__(self):
+        return os.abort, ()
+
+
+@pytest.mark.parametrize("content", [b"", b"user,item,rating\n" * 99, pickle.dumps(Trap()), None])
+def test_a_file_that_is_not_ours(tmp_path, content):
+    path = tmp_path / "other"
+    if content is None:
+        sql(path, "CREATE TABLE ratings (user, item)")
+    else:
+        path.write_bytes(content)
+    assert not modelfile.is_model_file(path)
+    assert_refused(path, "not a foldin model file")
+    with pytest.raises(ModelFileError, match="not a foldin model file"):
+        Recommender.open(path, create=True)
+
+
+def test_a_path_with_no_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for read in (*READERS, modelfile.repair):
+        with pytest.raises(ModelFileError, match="no model file at"):
+            read(tmp_path / "missing")
+        for place in (tmp_path, tmp_path / "pipe"):
+            with pytest.raises(ModelFileError, match="not a foldin model file"):
+                read(place)
+    assert files_beside(tmp_path / "missing") == ["pipe"]
+
+
+def test_a_newer_format(path):
+    sql(path, "PRAGMA user_version = 2")
+    assert_refused(path, "newer format 2.*Upgrade")
+
+
+def test_a_strangers_trigger_is_never_run(path):
+    sql(path, "CREATE TRIGGER t AFTER INSERT ON journal BEGIN DELETE FROM head; END")
+    assert_refused(path, "not those of a model file")
+
+
+@pytest.mark.parametrize("end", [100, 4096, 30_000, -4096, -1])
+def test_a_file_cut_short(path, end):
+    path.write_bytes(path.read_bytes()[:end])
+    assert modelfile.is_model_file(path)
+    assert_refused(path, "is damaged")
+
+
+def test_a_flipped_byte_is_an_error_unless_nothing_was_stored_there(path, lived):
+    whole, expected, refused = path.read_bytes(), answers(lived), 0
+    for offset in [*range(0, 120, 3), *random.Random(0).sample(range(len(whole)), 120)]:
+        path.write_bytes(whole)
+        flip(path, offset)
+        try:
+            assert answers(Recommender.load(path)) == expected
+        except ModelFileError:
+            refused += 1
+    assert refused > 80
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "DELETE FROM journal WHERE position = (SELECT max(position) FROM journal)",
+        "DELETE FROM journal WHERE position = (SELECT min(position) FROM journal)",
+        "UPDATE journal SET bytes = replace(bytes, 'hide', 'hyde')",
+    ],
+)
+def test_a_journal_with_a_lost_or_changed_entry(path, lived, loss):
+    sql(path, loss)
+    assert_refused(path, "damaged in its journal.*backup")
+
+
+def test_damaged_learned_arrays_are_rebuilt_by_the_command_that_the_error_names(path, lived):
+    damage_array(path, "learned.basis")
+    assert_refused(path, f"ratings are intact: run `foldin repair {path}`")
+    modelfile.repair(path)
+    modelfile.check(path)
+    repaired = Recommender.load(path)
+    assert repaired.ratings().equals(lived.ratings())
+    assert_same(repaired.refresh(), _refreshed(lived))
+
+
+def _refreshed(rec):
+    return pickle.loads(pickle.dumps(rec)).refresh()
+
+
+def test_damaged_ratings_are_neither_repaired_nor_backed_up(path):
+    damage_array(path, "ratings.value")
+    assert_refused(path, "damaged in its ratings.*backup")
+    for write in (modelfile.repair, lambda p: modelfile.backup(p, p.with_name("copy"))):
+        with pytest.raises(DamagedFileError, match="ratings"):
+            write(path)
+    assert files_beside(path) == ["model"]
+
+
+def test_check_also_finds_damage_that_loading_does_not_meet(path):
+    flip(path, 4096 + 5)  # in the map that SQLite moves pages by
+    Recommender.load(path)
+    with pytest.raises(DamagedFileError, match=r"structure.*foldin repair"):
+        modelfile.check(path)
+    modelfile.repair(path)
+    modelfile.check(path)
+
+
+@pytest.mark.parametrize("part", ["model", "ranking", "features"])
+def test_arrays_of_another_release_are_rebuilt_from_the_ratings(path, lived, part):
+    with forged(path) as (manifest, arrays):
+        manifest["layouts"][part] += 1
+        for name in [name for name in arrays if name.startswith("learned.")]:
+            del arrays[name]
+    assert_same(Recommender.load(path).refresh(), _refreshed(lived))
+    with Recommender.open(path) as opened:
+        pass
+    assert_same(Recommender.load(path), opened)
+    with forged(path) as (_, arrays):
+        assert "learned.basis" in arrays
+
+
+def _set(name, place, value):
+    return lambda _, arrays: arrays[name].__setitem__(place, value)
+
+
+def _text(old, new):
+    def forge(_, arrays):
+        arrays["items"] = np.frombuffer(arrays["items"].tobytes().replace(old, new, 1), np.uint8)
+
+    return forge
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        _set("ratings.user", 3, 10**6),
+        _set("ratings.item", 3, -1),
+        _set("ratings.item", slice(None), 0),
+        _set("ratings.value", 3, np.nan),
+        _text(b'"ids":[', b'"ids":[1,'),
+        _text(b'"hidden":[', b'"hidden":[-1'),
+        _text(b'"rows":[', b'"rows":[99999,'),
+        lambda _, arrays: arrays.update({"ratings.time": arrays["ratings.time"][:-1]}),
+        lambda manifest, _: manifest.update(model="os.system"),
+        lambda manifest, _: manifest.update(shelf="head"),
+        lambda manifest, _: manifest.update(scale=None),
+        lambda manifest, _: manifest["settings"].update(rank=10**9),
+        lambda manifest, _: manifest.update(
+            arrays={"users": {"dtype": "|u1", "shape": [2**45], "first": 0, "checksums": []}}
+        ),
+    ],
+)
+def test_nonsense_with_valid_checksums(path, forge):
+    with forged(path) as parts:
+        forge(*parts)
+    assert_refused(path, "is damaged")
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        b"[" * 100_000,
+        b'{"change":"forget","user":null,"item":null}\n',
+        b'{"change":"hide","item":"unknown","hidden":true}\n',
+        b'{"change":"update","scale":null,"ratings":{"users":[1],"items":[1],"count":1,'
+        b'"columns":["user","item"]}}\n' + np.array([0, 5], "<i4").tobytes(),
+    ],
+    ids=["nested", "forget nothing", "hide the unknown", "no such code"],
+)
+def test_a_nonsense_change_with_a_valid_checksum(path, entry):
+    forge_entry(path, entry)
+    assert_refused(path, "damaged in its journal")

@@ -1,0 +1,215 @@
+import os
+import stat
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from foldin import Baseline, FoldinError, Recommender
+from foldin.data.tables import IdColumn, RatingTable
+from foldin.errors import FileInUseError, ModelFileError, OverwriteError
+from foldin.io import modelfile
+from foldin.io.modelfile import chunks
+from tests.contract.samples import assert_same, stored, two_camps
+from tests.io.modelfile.tampering import files_beside
+from tests.processes import exit_code, in_forked_child, start_child
+
+
+def test_a_model_is_one_private_file_and_reading_leaves_it_so(path):
+    Recommender.load(path)
+    modelfile.check(path)
+    assert modelfile.is_model_file(path)
+    assert files_beside(path) == ["model"]
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_odd_ids_details_and_settings_come_back_exactly(tmp_path):
+    ids = ["007", "196", 2**63, -5, "NA", 'a"\n\\b', "Zoë 🎬", "\x00x"]
+    details = [{"item": "007", "title": "é\n", "genres": ["a", "b"], "year": 1995, "price": 0.1}]
+    rec = Recommender(Baseline(user_penalty=2), scale=(-1, 9), seed=2**62, auto_refresh=False)
+    path = tmp_path / "a b?c#d%20é.foldin"
+    rec.save(path)
+    with Recommender.open(path) as opened:
+        for each in (rec, opened):
+            each.update([(id, id, 0.1 + k, None) for k, id in enumerate(ids)], details)
+    assert_same(Recommender.load(path), rec)
+    rec.save(path, overwrite=True)
+    assert_same(Recommender.load(str(path)), rec)
+
+
+def test_save_replaces_only_its_own_unchanged_file(path):
+    stranger = Recommender()
+    with pytest.raises(OverwriteError, match="already exists"):
+        stranger.save(path)
+    first, second = Recommender.load(path), Recommender.load(path)
+    for _ in range(2):
+        first.rate("ann", 1, 5)
+        first.save(path)
+    with pytest.raises(OverwriteError, match="has changed"):
+        second.save(path)
+    with Recommender.open(path) as opened:
+        opened.rate("bo", 1, 5)
+    with pytest.raises(OverwriteError, match="has changed"):
+        first.save(path)
+    assert {("ann", 1), ("bo", 1)} <= set(stored(Recommender.load(path)))
+    stranger.save(path, overwrite=True)
+    assert stored(Recommender.load(path)) == {}
+
+
+def test_save_leaves_other_kinds_of_file_alone(tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("mine")
+    with pytest.raises(OverwriteError):
+        Recommender().save(notes)
+    assert notes.read_text() == "mine"
+    for place in (tmp_path, tmp_path / "no" / "folder", notes / "below", None, "nul\0"):
+        with pytest.raises(FoldinError):
+            Recommender().save(place, overwrite=True)
+    assert files_beside(notes) == ["notes.txt"]
+
+
+def test_save_keeps_a_link_and_the_permissions_that_the_owner_chose(path):
+    link = path.with_name("link")
+    link.symlink_to(path)
+    path.chmod(0o640)
+    rec = Recommender.load(link)
+    rec.rate("ann", 1, 5)
+    rec.save(link)
+    assert link.is_symlink()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+    assert_same(Recommender.load(path), rec)
+
+
+def test_save_waits_for_the_writers_lock(path, impatient):
+    with Recommender.open(path), pytest.raises(FileInUseError):
+        Recommender().save(path, overwrite=True)
+    assert len(Recommender.load(path).ratings()) == len(two_camps())
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_the_log_of_a_killed_writer_never_reaches_a_new_file(path, deleted):
+    def write_and_die():
+        opened = Recommender.open(path)
+        opened.rate("ann", 1, 5)
+        os._exit(0)
+
+    in_forked_child(write_and_die)
+    assert "model-wal" in files_beside(path)
+    assert ("ann", 1) in stored(Recommender.load(path))
+    if deleted:
+        path.unlink()
+    rec = Recommender().fit([("bo", "tea", 4)])
+    rec.save(path, overwrite=not deleted)
+    assert files_beside(path) == ["model"]
+    assert_same(Recommender.load(path), rec)
+
+
+def test_a_model_class_of_ones_own_is_refused_rather_than_saved_as_another(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Mine(Baseline):
+        pass
+
+    with pytest.raises(ModelFileError, match="Mine"):
+        Recommender(Mine()).save(tmp_path / "model")
+
+
+@pytest.mark.parametrize("folder_mode", [0o555, 0o777])
+def test_a_read_only_file_loads_and_refuses_writes(path, folder_mode):
+    expected = Recommender.load(path).recommend(0)
+    path.chmod(0o444)
+    path.parent.chmod(folder_mode)
+
+    def as_an_ordinary_user():
+        here = path
+        if os.geteuid() == 0:  # who may write anything, and alone may enter pytest's folders
+            os.chroot(path.parent)
+            os.setuid(65534)
+            here = path.root + path.name
+        rec = Recommender.load(here)
+        modelfile.check(here)
+        assert rec.recommend(0) == expected
+        for write in (Recommender.open, rec.save, modelfile.repair):
+            with pytest.raises(ModelFileError, match="read-only"):
+                write(here)
+        if folder_mode == 0o555:
+            with pytest.raises(ModelFileError, match="Permission denied"):
+                rec.save(f"{here}-2")
+
+    in_forked_child(as_an_ordinary_user)
+    assert files_beside(path) == ["model"]
+
+
+def test_a_backup_holds_the_journal_too(path):
+    copy = path.with_name("copy")
+    with Recommender.open(path) as opened:
+        opened.checkpoint()
+        opened.rate("ann", 1, 5)
+        modelfile.backup(path, copy)
+        with pytest.raises(OverwriteError):
+            modelfile.backup(path, copy)
+        with pytest.raises(ModelFileError, match="itself"):
+            modelfile.backup(path, path, overwrite=True)
+    assert_same(Recommender.load(copy), opened)
+    assert files_beside(path) == ["copy", "model"]
+    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
+
+
+def test_readers_and_backups_never_see_half_a_change(path):
+    """Another process writes pairs of ratings, between opening, checkpoints and saves."""
+    copy, rounds = path.with_name("copy"), 40
+    Recommender.load(path).update([(900, 1, 5.0)]).refresh()
+
+    def write():
+        for k in range(1000, 1000 + rounds):
+            with Recommender.open(path) as opened:
+                opened.update([(k, 1, 5.0), (k, 2, 1.0)])
+                if k % 2:
+                    opened.checkpoint()
+            if k % 5 == 0:
+                Recommender.load(path).save(path)
+
+    writer, counts = start_child(write), [0]
+    while not os.waitid(os.P_PID, writer, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        modelfile.backup(path, copy, overwrite=True)
+        counts += [Recommender.load(p).info()["ratings"] - len(two_camps()) for p in (copy, path)]
+    assert exit_code(writer) == 0
+    assert counts == sorted(counts)
+    assert not any(count % 2 for count in counts)
+    assert Recommender.load(path).info()["ratings"] == len(two_camps()) + 2 * rounds
+
+
+def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path):
+    users, items = np.divmod(np.arange(1_000_000, dtype=np.int32), 1000)
+    ids = list(range(1000))
+    table = RatingTable(IdColumn(users, ids), IdColumn(items, ids), 1.0 + (users + items) % 5)
+    rec = Recommender("baseline", auto_refresh=False).fit(table.take(slice(800_000)))
+    tracemalloc.start()
+    rec.save(tmp_path / "model")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 800_000
+    with Recommender.open(tmp_path / "model") as opened:
+        opened._writer._closing = True  # no checkpoint, so that the load replays the update
+        opened.update(table.take(slice(800_000, None)))
+        assert Recommender.load(tmp_path / "model").ratings().equals(opened.ratings())
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (7,), (300_000,), (3, 300_000), (2000, 200)])
+def test_arrays_of_any_shape_are_cut_into_bounded_chunks(shape):
+    array = np.random.default_rng(0).random((*shape, 2))[..., 0]
+    written = []
+    chunks.write_arrays({"a": array}, lambda _, chunk: written.append(chunk))
+    assert b"".join(written) == array.tobytes()
+    assert all(0 < len(chunk) <= chunks.CHUNK_BYTES for chunk in written)
+
+
+def test_loading_and_rating_do_not_import_polars(path):
+    code = (
+        "import sys; from foldin import Recommender\n"
+        "with Recommender.open(sys.argv[1]) as rec: rec.rate('ann', 1, 5)\n"
+        "assert Recommender.load(sys.argv[1]).recommend('ann') and 'polars' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)

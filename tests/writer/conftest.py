@@ -1,0 +1,3 @@
+from tests.io.modelfile.conftest import impatient, path
+
+__all__ = ["impatient", "path"]
