@@ -29,11 +29,12 @@ _CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("foldin", ap
 
 
 def kernel(
-    *, allocates: bool = False, brief: bool = False, inline: bool = False
+    *, allocates: bool = False, brief: bool = False, inline: bool = False, inner: bool = False
 ) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     """Compile a function on first use, and keep the machine code on disk.
 
     `brief` keeps the GIL: for calls of a microsecond, giving it up costs more than it frees.
+    `inner` is for one that only other kernels call: with no Python entry, it compiles sooner.
     """
 
     def compiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -43,6 +44,7 @@ def kernel(
             error_model="numpy",
             forceinline=inline,
             no_cfunc_wrapper=True,
+            no_cpython_wrapper=inner,
             _nrt=allocates,
         )(function)
         _cache_on_disk(dispatcher, _fingerprint(function.__module__))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.numerics.arrays import F32, zeros
+from foldin.numerics.lanes import LANES
 
 # Which lane holds a side's constant 1. The other of the two holds its bias.
 USERS, ITEMS = 1, 0
@@ -31,7 +32,7 @@ class Beliefs(NamedTuple):
             zeros((rows, width), np.float32),
             zeros((rows, width), np.float32),
             zeros((rows, 2), np.float32),
-            zeros((0, width, width), np.float32),
+            zeros((rows if width == LANES else 0, width, width), np.float32),
         )
         beliefs.mean[:, side] = beliefs.trust[:, ROOT_WEIGHT] = 1
         return beliefs

@@ -28,31 +28,41 @@ from foldin.numerics.threads import Workers, spans
 START_PENALTIES = Penalties(10.0, 10.0)
 START_BIAS_SWEEPS = 2
 START_PASSES = 2
-PATTERN_PASSES = 2
+PATTERN_PASSES = 3
 
 _FIRST_WEIGHTED_SWEEP = 4  # before it, errors say more about the fit than about the user
-_FEWEST_SWEEPS, _MOST_SWEEPS = 8, 24
-_SETTLED = 0.002
-_RATINGS_A_ROW_FOR_RANK_30 = 50
+_FEWEST_SWEEPS, _MOST_SWEEPS = 10, 16
+_SETTLED = 0.001
+_RUNNING_AWAY = 0.005
+_DENSE = 50
 _ROW_COST = 60  # a solve costs about as much as this many ratings
 
 Solver = Callable[[F32, Scratch, F64, F32], None]
 """Solves some rows, given their pulls, scratch space, and the report and covariance sum to fill."""
 
 
-def chosen_rank(ratings: int, users: int, items: int) -> int:
-    """Fourteen factors, a bias and a constant fill one vector; dense data can use two."""
-    return 30 if ratings >= _RATINGS_A_ROW_FOR_RANK_30 * max(users + items, 1) else 14
+def chosen_rank(ratings: int, rows: int) -> int:
+    """From the ratings for each user or item that has any.
+
+    Fourteen factors, a bias and a constant fill one vector, and dense data can use two. Factors
+    that very sparse data cannot support would only blur the biases.
+    """
+    density = ratings / max(rows, 1)
+    return 30 if density >= _DENSE else int(np.clip(round(1.5 * density**2), 1, 14))
 
 
 class Schedule:
-    """Counts sweeps. Unless told how many, it stops once the noise estimate has settled."""
+    """Counts sweeps. Unless told how many, it watches the noise estimate.
+
+    It stops once that has settled, or falls ever faster: the sign that a fit is learning noise.
+    """
 
     def __init__(self, sweeps: int | None) -> None:
         self._planned = sweeps
         self.done = 0
         self.noise_precision = STARTING_NOISE_PRECISION
-        self._change = 1.0
+        self._change = 0.0
+        self._finished = False
 
     @property
     def weigh_noise(self) -> bool:
@@ -63,12 +73,12 @@ class Schedule:
         """Whether the coming sweep is the last."""
         if self._planned is not None:
             return self.done + 1 >= self._planned
-        settled = self.done + 1 >= _FEWEST_SWEEPS and self._change < _SETTLED
-        return settled or self.done + 1 >= _MOST_SWEEPS
+        return self.done + 1 >= (_FEWEST_SWEEPS if self._finished else _MOST_SWEEPS)
 
     def finish_sweep(self, noise_precision: float) -> None:
-        self._change = abs(noise_precision / self.noise_precision - 1)
-        self.noise_precision = noise_precision
+        change = noise_precision / self.noise_precision - 1
+        self._finished = abs(change) < _SETTLED or change > max(self._change, _RUNNING_AWAY)
+        self.noise_precision, self._change = noise_precision, change
         self.done += 1
         progress.report("Fitting", self.done, self._planned or _MOST_SWEEPS)
 
@@ -144,7 +154,9 @@ def starting_items(values: F32, vectors: F32, bias: F64, count: I32) -> Beliefs:
     items = Beliefs.blank(len(count), padded(rank + FIRST_FACTOR), ITEMS)
     items.mean[:, USERS] = bias
     items.mean[:, FIRST_FACTOR : FIRST_FACTOR + rank] = factors
-    items.spread[:, FIRST_FACTOR : FIRST_FACTOR + rank] = 1 / STARTING_PRECISION[ITEMS]
+    items.spread[:, FIRST_FACTOR : FIRST_FACTOR + rank] = 1 / STARTING_PRECISION
+    if len(items.covariance):
+        items.covariance[:] = np.diag(items.spread[0])
     return items
 
 

@@ -36,10 +36,10 @@ class BayesianSVD(Model):
     def fit(self, training: Training) -> BayesianState:
         store = training.store
         mean, deviation = mean_and_deviation(store)
-        rated = (int(np.count_nonzero(rows.count)) for rows in (store.by_user(), store.by_item()))
-        size = FIRST_FACTOR + (self.rank or fit.chosen_rank(len(store), *rated))
+        rows = sum(int(np.count_nonzero(side.count)) for side in (store.by_user(), store.by_item()))
+        size = FIRST_FACTOR + (self.rank or fit.chosen_rank(len(store), rows))
         if len(store):
-            users, items, precision = self._sweep(training, mean, deviation, size)
+            users, items, precision = self._sweep(training, mean, deviation, size, rows)
         else:
             users = _unfitted(USERS, size, training.user_features.matrix[: store.shape[0]])
             items = _unfitted(ITEMS, size, training.item_features.matrix[: store.shape[1]])
@@ -55,7 +55,7 @@ class BayesianSVD(Model):
         return BayesianState(training, arrays)
 
     def _sweep(
-        self, training: Training, mean: float, deviation: float, size: int
+        self, training: Training, mean: float, deviation: float, size: int, rows: int
     ) -> tuple[Arrays, Arrays, float]:
         store, seed, workers = training.store, training.seed, training.workers
         by_user = store.by_user(store.arrays.value, mean, 1 / deviation)
@@ -76,8 +76,9 @@ class BayesianSVD(Model):
             training.item_features.matrix,
         )
         items.beliefs = fit.start(by_user, by_item, size - FIRST_FACTOR, seed, workers)
-        has_spread = bool(by_user.value.any())
-        precision = fit.sweep(users, items, self.sweeps, store.capacity[:2], workers, has_spread)
+        # With fewer ratings than rows, or no spread, nothing tells the priors from the noise.
+        learn_priors = len(store) >= rows and bool(by_user.value.any())
+        precision = fit.sweep(users, items, self.sweeps, store.capacity[:2], workers, learn_priors)
         return side_arrays(users, user_vectors), side_arrays(items, item_vectors), precision
 
 

@@ -5,18 +5,19 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from foldin.models.bayesian.beliefs import ITEMS, USERS, Terms, free_lanes
+from foldin.models.bayesian.beliefs import FIRST_FACTOR, Terms, free_lanes
 from foldin.models.bayesian.solve import FREEDOM, SPARE, SQUARES
 from foldin.numerics.arrays import F32, F64
 from foldin.numerics.lanes import padded
 from foldin.numerics.svd import widened
 
 STARTING_NOISE_PRECISION = 1 / 0.6
-STARTING_PRECISION = {USERS: 8.0, ITEMS: 10.0}
+STARTING_PRECISION = 8.0
 STEADINESS = 100.0
 
 _RIDGE = 1.0
 _VARIANCE_FLOOR = 0.05
+_EVENING = 0.08
 _MOST_NOISE_PRECISION = 100.0
 
 
@@ -70,7 +71,7 @@ class Prior:
     def starting(cls, side: int, size: int, features: int) -> "Prior":
         width, free = padded(size), free_lanes(side, size)
         precision = np.zeros((width, width), np.float32)
-        precision[free, free] = STARTING_PRECISION[side]
+        precision[free, free] = STARTING_PRECISION
         return cls(side, size, np.zeros((features, width), np.float32), precision)
 
     @property
@@ -102,6 +103,10 @@ class Prior:
         moved = step.T @ moments.crossed
         scatter = moments.scatter - moved - moved.T + step.T @ moments.gram @ step
         covariance = (scatter + _VARIANCE_FLOOR * np.eye(len(scatter))) / (moments.rows + 1)
+        # Left alone, the variance of sparse data gathers in one factor, which then overfits.
+        variances = covariance.diagonal().copy()
+        variances[FIRST_FACTOR : self.size] = variances[FIRST_FACTOR : self.size].mean()
+        covariance += _EVENING * (np.diag(variances) - covariance)
         weights = (self.weights + step).astype(np.float32)
         return Prior(self.side, self.size, weights, self._inverse(covariance))
 

@@ -9,22 +9,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.models.bayesian.beliefs import FIRST_FACTOR, LEVERAGE, ROOT_WEIGHT, Beliefs, Terms
+from foldin.models.bayesian.beliefs import (
+    FIRST_FACTOR,
+    ITEMS,
+    LEVERAGE,
+    ROOT_WEIGHT,
+    Beliefs,
+    Terms,
+)
 from foldin.numerics.arrays import F32, F64, I32, zeros
 from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import LANES, load, splat, store, total
 from foldin.numerics.small import add_gram, invert, mirror, times
 from foldin.numerics.sparse import Rows
 
-# A row's sums are (width + 2) × width: the Gram matrix of its partners' vectors, then their
-# variances, then a row that starts with the count and the summed leverage.
-SUM_ROWS = 2
-
 # Columns of what a sweep reports for each row.
 FREEDOM, SPARE, SQUARES = range(3)
 
 _BATCH = 64  # partners gathered at a time: they stay in the first-level cache
 _LEAST_SPARE = 0.05
+# Two corrections for treating users and items as independent, which overstates the doubt where
+# rows have few ratings: the share of a user's doubt to drop for each unit of her leverage, and
+# the share of the degrees of freedom that the two sides do not count twice.
+_DISCOUNT = 0.7
+_OVERLAP = 0.85
 _TINY = 1e-12
 
 
@@ -36,39 +44,57 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, width: int) -> "Scratch":
-        return cls(*(zeros((n, width), np.float32) for n in (_BATCH, width + SUM_ROWS, width, 4)))
+        return cls(
+            *(zeros((n, width), np.float32) for n in (_BATCH, sum_rows_needed(width), width, 4))
+        )
 
 
-@kernel()
+def sum_rows_needed(width: int) -> int:
+    """A row's sums: its partners' Gram matrix, their doubt, then its count and their leverage.
+
+    The doubt is the sum of whole covariances where vectors are one `LANES` wide. Wider ones
+    belong to dense data, where diagonals do nearly as well and cost a thirtieth of the memory.
+    """
+    return width + (width if width == LANES else 1) + 1
+
+
+@kernel(inner=True)
 def sum_ratings(
     others: I32, values: F32, partner: Beliefs, terms: Terms, gathered: F32, sums: F32
 ) -> None:
     """The partner's bias lane takes (bias − rating), so the Gram matrix holds the targets too."""
     width = sums.shape[1]
-    for row in range(width + SUM_ROWS):
+    for row in range(len(sums)):
         for lane in range(0, width, LANES):
             store(sums, (row, lane), splat(0.0))
-    leverage = np.float32(0)
+    leverage, discount = np.float32(0), np.float32(_DISCOUNT if terms.side == ITEMS else 0)
     for first in range(0, len(others), _BATCH):
         count = min(_BATCH, len(others) - first)
-        for lane in range(0, width, LANES):
-            target = load(terms.identity, (terms.side, lane))
-            spread = load(sums, (width, lane))
-            for k in range(count):
-                other = np.uint32(others[first + k])
-                root = splat(partner.trust[other, ROOT_WEIGHT])
-                vector = load(partner.mean, (other, lane)) - target * splat(values[first + k])
-                store(gathered, (k, lane), root * vector)
-                spread += root * root * load(partner.spread, (other, lane))
-            store(sums, (width, lane), spread)
         for k in range(count):
-            leverage += partner.trust[np.uint32(others[first + k]), LEVERAGE]
+            other = np.uint32(others[first + k])
+            root, used = partner.trust[other, ROOT_WEIGHT], partner.trust[other, LEVERAGE]
+            leverage += used
+            doubt = splat(root * root * (np.float32(1) - discount * used))
+            value = splat(values[first + k])
+            for lane in range(0, width, LANES):
+                target = load(terms.identity, (terms.side, lane)) * value
+                store(
+                    gathered, (k, lane), splat(root) * (load(partner.mean, (other, lane)) - target)
+                )
+            if width == LANES:
+                for row in range(LANES):
+                    more = doubt * load(partner.covariance, (other, row, 0))
+                    store(sums, (LANES + row, 0), load(sums, (LANES + row, 0)) + more)
+            else:
+                for lane in range(0, width, LANES):
+                    more = doubt * load(partner.spread, (other, lane))
+                    store(sums, (width, lane), load(sums, (width, lane)) + more)
         add_gram(gathered, count, sums)
     mirror(sums)
-    sums[width + 1, 0], sums[width + 1, 1] = len(others), leverage
+    sums[-1, 0], sums[-1, 1] = len(others), leverage
 
 
-@kernel()
+@kernel(inner=True)
 def solve_row(
     sums: F32, pull: F32, terms: Terms, beliefs: Beliefs, row: int, scratch: Scratch
 ) -> tuple[float, float, float]:
@@ -83,12 +109,14 @@ def solve_row(
     for lane in range(0, width, LANES):
         scale = splat(strength) * (splat(1.0) - load(identity, (side, lane)))
         for k in range(width):
-            precision = load(terms.precision, (k, lane)) + scale * load(sums, (k, lane))
-            store(matrix, (k, lane), precision)
+            expected = load(sums, (k, lane))
+            if width == LANES:
+                expected += load(sums, (LANES + k, 0))
+            elif k >= FIRST_FACTOR:
+                expected += load(sums, (width, lane)) * load(identity, (k, lane))
+            store(matrix, (k, lane), load(terms.precision, (k, lane)) + scale * expected)
+        store(vectors, (0, lane), load(pull, (lane,)) - load(matrix, (side, lane)))
         store(matrix, (side, lane), splat(0.0))
-        store(vectors, (0, lane), load(pull, (lane,)) - scale * load(sums, (side, lane)))
-    for k in range(FIRST_FACTOR, size):
-        matrix[k, k] += strength * sums[width, k]
     invert(matrix, size, identity, vectors[1])
     mean = beliefs.mean[row]
     times(matrix, vectors[0], mean)
@@ -109,9 +137,9 @@ def solve_row(
         for k in range(width):
             for lane in range(0, width, LANES):
                 store(beliefs.covariance, (row, k, lane), load(matrix, (k, lane)))
-    count, error = float(sums[width + 1, 0]), max(float(total(squares)), 0.0)
+    count, error = float(sums[-1, 0]), max(float(total(squares)), 0.0)
     freedom = max(size - 1 - float(total(trace)), 0.0)
-    spare = max(count - freedom - sums[width + 1, 1], _LEAST_SPARE * count)
+    spare = max(count - _OVERLAP * (freedom + sums[-1, 1]), _LEAST_SPARE * count)
     beliefs.trust[row, LEVERAGE] = freedom / max(count, 1.0)
     weight = 1.0
     if terms.steadiness < math.inf:
@@ -174,7 +202,7 @@ def _record(result: tuple[float, float, float], report: F64) -> None:
     report[FREEDOM], report[SPARE], report[SQUARES] = result
 
 
-@kernel()
+@kernel(inner=True)
 def _add(matrix: F32, running: F32) -> None:
     for k in range(len(matrix)):
         for lane in range(0, len(matrix), LANES):

@@ -82,7 +82,7 @@ def learn(
         set_scaled(users.beliefs.mean[user], deviation, factors.users[user])
 
 
-@kernel()
+@kernel(inner=True)
 def kalman_step(
     users: Beliefs, user: int, items: Beliefs, item: int, value: float, noise: float, gains: F32
 ) -> None:
@@ -102,7 +102,7 @@ def kalman_step(
         _narrow(items.covariance[item], gains[1], variance)
 
 
-@kernel()
+@kernel(inner=True)
 def _narrow(covariance: F32, gain: F32, variance: float) -> None:
     set_scaled(gain, 1 / math.sqrt(variance), gain)  # the same factor on both sides: symmetric
     for lane in range(0, len(gain), LANES):
@@ -111,7 +111,7 @@ def _narrow(covariance: F32, gain: F32, variance: float) -> None:
             store(covariance, (k, lane), load(covariance, (k, lane)) - splat(gain[k]) * across)
 
 
-@kernel()
+@kernel(inner=True)
 def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32) -> None:
     """Add a partner to the row's pattern. As its prior mean moves by Δ, m += S Λ Δ."""
     beliefs, shared, pattern = live.beliefs, live.shared, live.pattern_sum[row]
@@ -141,7 +141,7 @@ def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32
     add_scaled(vectors[1], 1.0, beliefs.mean[row])
 
 
-@kernel()
+@kernel(inner=True)
 def _fill_features(live: Live, row: int, features: F32) -> None:
     pattern, count = live.pattern_sum[row], np.int64(live.seen[row])
     set_scaled(pattern, pattern_scale(inner(pattern, pattern), count), features[:PATTERN_RANK])
@@ -152,7 +152,7 @@ def _fill_features(live: Live, row: int, features: F32) -> None:
         features[DETAILS + k] = live.details[row, k]
 
 
-@kernel(inline=True)
+@kernel(inner=True)
 def _revise(
     live: Live, row: int, partner: Live, other: int, old: float, new: float, vectors: F32
 ) -> None:
@@ -170,7 +170,7 @@ def _revise(
         add_scaled(vectors[0], live.terms.noise_precision * roots**2 * (new - old), mean)
 
 
-@kernel()
+@kernel(inner=True)
 def solve_again(
     live: Live,
     row: int,
