@@ -45,10 +45,13 @@ def choose(
     def loss(gamma: float, mix: float) -> _Loss:
         return best_shrinkage(estimates(gamma, mix, False))[0]
 
+    free = gamma is None
     if gamma is None:
         gamma = min(_GAMMAS, key=lambda each: loss(each, mix or 0.0))
     if mix is None:
-        mix = min(_MIXES, key=lambda each: loss(gamma, each))
+        # Where γ may grow, descriptions add to the kernel and take nothing from the ratings' part.
+        pairs = [(gamma / (1 - each) if free else gamma, each) for each in _MIXES]
+        gamma, mix = min(pairs, key=lambda pair: loss(*pair))
     found = estimates(gamma, mix, True)
     shrinkage = best_shrinkage(found)[1]
     return Tuned(gamma, mix, shrinkage, held.noise(residuals - found.shrunk(shrinkage)))
