@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.numerics.arrays import F32, F64, I32, grown, zeros
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, padded, splat, total
 from foldin.numerics.threads import Workers, even_spans
 
@@ -83,4 +83,4 @@ def predict_pair(factors: Factors, user: int, item: int) -> float:
 @kernel()
 def _predict_pairs(factors: Factors, users: I32, items: I32, out: F64) -> None:
     for k in range(len(users)):
-        out[k] = predict_pair(factors, np.int64(users[k]), np.int64(items[k]))  # type: ignore[arg-type]
+        out[k] = predict_pair(factors, as_index(users[k]), as_index(items[k]))

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
@@ -22,6 +23,9 @@ from foldin import progress
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+as_index = cast(Callable[[Any], int], np.int64)
+"""Widens a row number inside a kernel: each integer type would compile its callee again."""
 
 # Not `fastmath=True`: that assumes there is no NaN or infinity, and the store uses both.
 _FAST_MATH = {"reassoc", "contract", "nsz"}

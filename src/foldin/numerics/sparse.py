@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     """
 
     start: I64
-    count: I32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
     other: I32
     value: F32
 

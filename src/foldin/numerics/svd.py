@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, F64, zeros
+from foldin.numerics.arrays import F32, F64, Array, zeros
 from foldin.numerics.lanes import padded
 from foldin.numerics.sparse import Rows, product
 from foldin.numerics.threads import Workers
@@ -44,7 +44,7 @@ def right_vectors(
     whiten = _inverse_root((basis.T @ image).astype(np.float64))
     squares, turn = _eigen(whiten.T @ _inner(image) @ whiten)
     values = np.sqrt(squares[:rank])
-    right = image @ (whiten @ turn[:, :rank] * _reciprocal(values)).astype(np.float32)
+    right = image @ (whiten @ turn[:, :rank] * reciprocal(values)).astype(np.float32)
     return values.astype(np.float32), right
 
 
@@ -61,7 +61,7 @@ def randomised_svd(
     values, right = right_vectors(
         lambda table: transposed_times(times(table)), columns, rank, seed, passes, start
     )
-    left = times(widened(right * _reciprocal(values.astype(np.float64)).astype(np.float32)))
+    left = times(widened(right * reciprocal(values)))
     return Svd(np.ascontiguousarray(left[:, :rank]), values, right)
 
 
@@ -117,13 +117,15 @@ def _eigen(symmetric: F64, floor: float = _NEGLIGIBLE) -> tuple[F64, F64]:
     return np.where(values > floor * max(values[0], 0), values, 0), vectors
 
 
-def _reciprocal(values: F64) -> F64:
-    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+def reciprocal(values: Array) -> Array:
+    """1 / values, with zero for zero."""
+    inverse: Array = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+    return inverse
 
 
 def _inverse_root(symmetric: F64, floor: float = _NEGLIGIBLE) -> F64:
     values, vectors = _eigen(symmetric, floor)
-    return vectors * _reciprocal(np.sqrt(values))
+    return vectors * reciprocal(np.sqrt(values))
 
 
 def _orthonormal(table: F32) -> F32:

@@ -32,4 +32,5 @@ def fit_biases(by_user: Rows, by_item: Rows, penalties: Penalties, sweeps: int) 
 def best_biases(rows: Rows, other_bias: F64, penalty: float) -> F64:
     sums = np.empty(len(rows.count))
     residual_sums(rows, other_bias, sums)
-    return sums / np.maximum(rows.count + penalty, 1)
+    sums /= np.maximum(rows.count + penalty, 1)
+    return sums

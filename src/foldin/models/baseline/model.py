@@ -91,7 +91,7 @@ class BaselineState(State):
         return self.factors.predict(users, items, self._training.workers)
 
     def variance(self, users: I32, items: I32) -> F64:
-        doubt = 1 / (self._weights[0][users] + self._penalties.user + 1)
+        doubt: F64 = 1 / (self._weights[0][users] + self._penalties.user + 1)
         doubt += 1 / (self._weights[1][items] + self._penalties.item + 1)
         return self.noise**2 * (1 + doubt)
 

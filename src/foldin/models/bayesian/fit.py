@@ -22,7 +22,7 @@ from foldin.models.bayesian.solve import Scratch, solve_rows
 from foldin.numerics.arrays import F32, F64, I32, zeros
 from foldin.numerics.lanes import padded
 from foldin.numerics.sparse import Rows, product
-from foldin.numerics.svd import right_vectors, scaled_svd, widened
+from foldin.numerics.svd import Svd, right_vectors, scaled_svd, widened
 from foldin.numerics.threads import Workers, spans
 
 START_PENALTIES = Penalties(10.0, 10.0)
@@ -134,12 +134,13 @@ class SideFit:
         return functools.reduce(operator.add, workers.map(solve_piece, self.pieces))
 
 
-def pattern_vectors(by_user: Rows, by_item: Rows, seed: int, workers: Workers) -> tuple[F32, F32]:
-    """What each user adds to her items' pattern sums, and each item to its users'."""
+def pattern_vectors(by_user: Rows, by_item: Rows, seed: int, workers: Workers) -> Svd:
+    """Left: what each user adds to her items' pattern sums. Right: what each item adds."""
     scales = damping(by_user.count), damping(by_item.count)
     rows = by_user.pattern(), by_item.pattern()
     svd = scaled_svd(*rows, *scales, PATTERN_RANK, seed, workers, PATTERN_PASSES)
-    return widened(svd.left * scales[0][:, None]), widened(svd.right * scales[1][:, None])
+    left, right = widened(svd.left * scales[0][:, None]), widened(svd.right * scales[1][:, None])
+    return Svd(left, svd.values, right)
 
 
 def starting_items(values: F32, vectors: F32, bias: F64, count: I32) -> Beliefs:

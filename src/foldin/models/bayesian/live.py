@@ -1,17 +1,22 @@
 """One side of a fitted model: all that a later rating needs."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.models.bayesian.beliefs import ROOT_WEIGHT, Beliefs, Terms
-from foldin.models.bayesian.pattern import LEVEL, PATTERN_RANK, prior_features
+from foldin.models.bayesian.pattern import DETAILS, LEVEL, PATTERN_RANK, prior_features
 from foldin.models.bayesian.prior import Prior
-from foldin.numerics.arrays import F32, I32, Array, Arrays, Mask, grown, zeros
-from foldin.numerics.svd import widened
+from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, Mask, grown, zeros
+from foldin.numerics.lanes import padded
+from foldin.numerics.svd import reciprocal, widened
 
-_ROW_FIELDS = "seen", "level", "pattern_sum", "pattern_vector"
+# Places in `Live.turn`, the slow sweep: its last row, its credit, and the rows it goes round.
+NEXT, CREDIT, ROWS = range(3)
+
+_ROW_FIELDS = "seen", "level", "pattern_sum", "pattern_vector", "in_basis"
 _NEWCOMER_RIDGE = 3.0
 _SAMPLE = 50_000  # rows enough to say what a stranger is like
 
@@ -26,6 +31,8 @@ class Shared(NamedTuple):
     stranger_covariance: F32
     by_details: F32  # what details add to `stranger`, with a last row for having any
     least_level: F32  # one number: the level that a new row is given until it has earned more
+    inverse_values: F32  # 1 / the pattern's singular values, or 0
+    partial: Mask  # one flag: the store lacks some ratings of the fitted rows, as in a shard
 
 
 class Live(NamedTuple):
@@ -33,16 +40,22 @@ class Live(NamedTuple):
     seen: I32  # ratings learned
     level: F32
     pattern_sum: F32
-    pattern_vector: F32  # zero for a row that is new since the fit
+    pattern_vector: F32  # what the row adds to its partners' pattern sums
+    in_basis: Mask  # whether that comes from the fit's SVD, or is folded in
     stale: Mask  # scratch: rows to solve again before a batch ends
+    turn: I64
     details: F32
     shared: Shared
     terms: Terms
 
 
-def shared_of(prior: Prior, means: F32, sums: F32, count: I32, details: F32) -> Arrays:
+def shared_of(
+    prior: Prior, singular_values: F32, means: F32, sums: F32, count: I32, details: F32
+) -> Arrays:
     """What a fitted side's rows say about rows to come. The rows may be a sample."""
-    rated = np.flatnonzero(count)
+    rows, rated = len(count), np.flatnonzero(count)
+    # W was fitted to these very rows, so new ones will lie further from their prior means.
+    surprise = 1 + min(3 * np.count_nonzero(prior.weights.any(axis=1)) / max(len(rated), 1), 0.5)
     rated = rated[:: len(rated) // _SAMPLE + 1]
     means, count, details = means[rated], count[rated], details[rated]
     width = len(prior.precision)
@@ -58,11 +71,14 @@ def shared_of(prior: Prior, means: F32, sums: F32, count: I32, details: F32) -> 
             by_details = _details_regression(details[described], means[described], few[described])
     return {
         "weights": prior.weights,
-        "precision": prior.precision,
+        "precision": prior.precision / np.float32(surprise),
         "stranger": stranger,
         "stranger_covariance": (prior.covariance + spread).astype(np.float32),
         "by_details": by_details.astype(np.float32),
         "least_level": np.array([level], np.float32),
+        "inverse_values": reciprocal(singular_values),
+        "partial": np.zeros(1, np.bool_),
+        "turn": np.array([0, 0, rows], np.int64),
     }
 
 
@@ -85,6 +101,7 @@ def blank_rows(rows: int, stranger: F32, side: int) -> Arrays:
         "level": np.zeros(rows, np.float32),
         "pattern_sum": zeros((rows, PATTERN_RANK), np.float32),
         "pattern_vector": zeros((rows, PATTERN_RANK), np.float32),
+        "in_basis": np.zeros(rows, np.bool_),
     }
 
 
@@ -94,7 +111,7 @@ def row_arrays(live: Live, rows: int) -> Arrays:
 
 
 def shared_arrays(live: Live) -> Arrays:
-    arrays = {**live.shared._asdict(), "precision": live.terms.precision}
+    arrays = {**live.shared._asdict(), "precision": live.terms.precision, "turn": live.turn}
     del arrays["pull"], arrays["covariance"]  # these follow from the others
     return arrays
 
@@ -103,6 +120,7 @@ def live_side(
     arrays: Mapping[str, Array], side: int, size: int, noise_precision: float, details: F32
 ) -> Live:
     """From `shared_of` and `row_arrays`."""
+    _check(arrays, padded(size), details.shape[1])
     prior = Prior(side, size, arrays["weights"], arrays["precision"])
     shared = Shared(
         widened(prior.weights),
@@ -113,11 +131,35 @@ def live_side(
     return with_rows(shared, prior.terms(noise_precision, weigh_noise=True), arrays, details)
 
 
+def _check(arrays: Mapping[str, Array], width: int, details: int) -> None:
+    rows = len(checked(arrays, "seen", np.int32, None, within=(0, 2**31)))
+    for names, shape in (
+        (("mean", "spread"), (rows, width)),
+        (("trust",), (rows, 2)),
+        (("covariance",), (None, width, width)),
+        (("level",), (rows,)),
+        (("pattern_sum", "pattern_vector"), (rows, PATTERN_RANK)),
+        (("weights",), (DETAILS + details, width)),
+        (("precision", "stranger_covariance"), (width, width)),
+        (("stranger",), (width,)),
+        (("by_details",), (details + 1, width)),
+        (("least_level",), (1,)),
+        (("inverse_values",), (PATTERN_RANK,)),
+    ):
+        for name in names:
+            checked(arrays, name, np.float32, *shape)
+    checked(arrays, "in_basis", np.bool_, rows)
+    checked(arrays, "partial", np.bool_, 1)
+    if not 0 <= checked(arrays, "turn", np.int64, 3)[ROWS] <= rows:
+        raise ValueError("the slow sweep goes past the last row")
+
+
 def with_rows(shared: Shared, terms: Terms, rows: Mapping[str, Array], details: F32) -> Live:
     return Live(
         beliefs=Beliefs(*(rows[name] for name in Beliefs._fields)),
         **{name: rows[name] for name in _ROW_FIELDS},
         stale=np.zeros(len(rows["seen"]), np.bool_),
+        turn=rows.get("turn", np.zeros(3, np.int64)),
         details=details,
         shared=shared,
         terms=terms,
@@ -134,5 +176,7 @@ def grown_side(live: Live, rows: int, details: F32) -> Live:
         grown(trust, rows, untried),
         grown(covariance, rows),
     )
-    larger = {name: grown(getattr(live, name), rows) for name in (*_ROW_FIELDS, "stale")}
+    larger: dict[str, Any] = {
+        name: grown(getattr(live, name), rows) for name in (*_ROW_FIELDS, "stale")
+    }
     return live._replace(beliefs=beliefs, details=details, **larger)

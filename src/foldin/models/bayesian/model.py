@@ -11,7 +11,7 @@ from foldin.models.baseline.biases import mean_and_deviation
 from foldin.models.bayesian import fit, mood
 from foldin.models.bayesian.beliefs import FIRST_FACTOR, ITEMS, USERS, Beliefs
 from foldin.models.bayesian.live import Live, blank_rows, shared_of
-from foldin.models.bayesian.pattern import DETAILS, level_of
+from foldin.models.bayesian.pattern import DETAILS, PATTERN_RANK, level_of
 from foldin.models.bayesian.prior import STARTING_NOISE_PRECISION, Prior
 from foldin.models.bayesian.state import BayesianState
 from foldin.models.protocol import Model, Training
@@ -60,7 +60,7 @@ class BayesianSVD(Model):
         store, seed, workers = training.store, training.seed, training.workers
         by_user = store.by_user(store.arrays.value, mean, 1 / deviation)
         by_item = store.by_item(store.arrays.value, mean, 1 / deviation)
-        user_vectors, item_vectors = fit.pattern_vectors(by_user, by_item, seed, workers)
+        user_vectors, values, item_vectors = fit.pattern_vectors(by_user, by_item, seed, workers)
         users = fit.SideFit.starting(
             USERS,
             size,
@@ -79,13 +79,19 @@ class BayesianSVD(Model):
         # With fewer ratings than rows, or no spread, nothing tells the priors from the noise.
         learn_priors = len(store) >= rows and bool(by_user.value.any())
         precision = fit.sweep(users, items, self.sweeps, store.capacity[:2], workers, learn_priors)
-        return side_arrays(users, user_vectors), side_arrays(items, item_vectors), precision
+        return (
+            side_arrays(users, user_vectors, values),
+            side_arrays(items, item_vectors, values),
+            precision,
+        )
 
 
-def side_arrays(side: fit.SideFit, pattern_vectors: F32) -> Arrays:
+def side_arrays(side: fit.SideFit, pattern_vectors: F32, singular_values: F32) -> Arrays:
     """A side's part of the state, after its last sweep."""
     count, beliefs = side.rows.count, side.beliefs
-    shared = shared_of(side.prior, beliefs.mean, side.pattern_sums, count, side.details)
+    shared = shared_of(
+        side.prior, singular_values, beliefs.mean, side.pattern_sums, count, side.details
+    )
     unrated = np.flatnonzero(count == 0)
     beliefs.mean[unrated] = shared["stranger"]
     beliefs.spread[unrated] = 0
@@ -95,6 +101,7 @@ def side_arrays(side: fit.SideFit, pattern_vectors: F32) -> Arrays:
         "level": level_of(count),
         "pattern_sum": side.pattern_sums,
         "pattern_vector": pattern_vectors,
+        "in_basis": count > 0,
     }
 
 
@@ -114,7 +121,10 @@ def state_arrays(
 def _unfitted(side: int, size: int, details: F32) -> Arrays:
     prior = Prior.starting(side, size, DETAILS + details.shape[1])
     rows = blank_rows(len(details), Beliefs.blank(1, padded(size), side).mean[0], side)
-    return rows | shared_of(prior, rows["mean"], rows["pattern_sum"], rows["seen"], details)
+    no_pattern = np.zeros(PATTERN_RANK, np.float32)
+    return rows | shared_of(
+        prior, no_pattern, rows["mean"], rows["pattern_sum"], rows["seen"], details
+    )
 
 
 def _only_described(side: Live) -> I32:

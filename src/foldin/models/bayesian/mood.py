@@ -12,7 +12,7 @@ import numpy as np
 from foldin.data.store import Store
 from foldin.models.factors import LEVEL, MEAN, MOOD_WEIGHT, SINCE, Factors, dot, faded
 from foldin.numerics.arrays import F64, I32
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
 
 # Places in the regression's sums. The third holds back the weight while there is little data.
 PRODUCTS, SQUARES, CAUTION = range(3)
@@ -57,6 +57,6 @@ def replay_recent(store: Store, factors: Factors, sums: F64) -> None:
 @kernel()
 def _replay(factors: Factors, sums: F64, users: I32, items: I32, values: F64, times: F64) -> None:
     for k in range(len(users)):
-        user, item = np.int64(users[k]), np.int64(items[k])
+        user, item = as_index(users[k]), as_index(items[k])
         predicted = factors.terms[MEAN] + dot(factors.users, user, factors.items, item)
         follow_mood(factors, sums, user, values[k] - predicted, times[k])

@@ -5,10 +5,13 @@ a constant; its details]. The pattern sum adds one vector for each partner, so i
 sum. The vectors come from an SVD of the 0/1 matrix of who rated what.
 """
 
+import math
+
 import numpy as np
 
 from foldin.numerics.arrays import F32, I32, Array
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.lanes import LANES, load, store
 from foldin.numerics.small import inner, set_scaled
 
 PATTERN_RANK = 64
@@ -34,7 +37,17 @@ def level_of(count: I32) -> F32:
 def pattern_scale(squared_length: float, count: int) -> float:
     """What a pattern sum is multiplied by. One made of few ratings counts for less."""
     share = count / (count + _RATINGS_TO_TRUST_A_PATTERN)
-    return float(np.sqrt(share / (squared_length + 1e-18))) if squared_length > 1e-18 else 0.0
+    return math.sqrt(share / squared_length) if squared_length > 1e-18 else 0.0
+
+
+@kernel(inner=True)
+def fold_pattern(sums: F32, count: int, inverse_values: F32, vector: F32) -> None:
+    """The vector of a row that the SVD never saw: plain folding-in."""
+    for lane in range(0, PATTERN_RANK, LANES):
+        store(vector, (lane,), load(sums, (lane,)) * load(inverse_values, (lane,)))
+    # No row of a singular vector is longer than 1. Newcomers feed each other, so hold them to it.
+    length = math.sqrt(inner(vector, vector) / (count + 1))
+    set_scaled(vector, 1 / ((count + 1) * max(length, 1.0)), vector)
 
 
 def prior_features(sums: F32, count: I32, details: F32) -> F32:
@@ -49,5 +62,5 @@ def prior_features(sums: F32, count: I32, details: F32) -> F32:
 @kernel()
 def _scale_patterns(sums: F32, count: I32, features: F32) -> None:
     for row in range(len(count)):
-        scale = pattern_scale(inner(sums[row], sums[row]), np.int64(count[row]))
+        scale = pattern_scale(inner(sums[row], sums[row]), as_index(count[row]))
         set_scaled(sums[row], scale, features[row, :PATTERN_RANK])

@@ -18,7 +18,7 @@ from foldin.models.bayesian.beliefs import (
     Terms,
 )
 from foldin.numerics.arrays import F32, F64, I32, zeros
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store, total
 from foldin.numerics.small import add_gram, invert, mirror, times
 from foldin.numerics.sparse import Rows
@@ -162,7 +162,7 @@ def solve_rows(
 ) -> None:
     """Solve the `chosen` rows from their ratings. `pulls` and `report` lie beside `chosen`."""
     for k in range(len(chosen)):
-        row = np.int64(chosen[k])
+        row = as_index(chosen[k])
         start, end = rows.start[row], rows.start[row] + rows.count[row]
         others, values = rows.other[start:end], rows.value[start:end]
         sum_ratings(others, values, partner, terms, scratch.gathered, scratch.sums)
@@ -192,7 +192,7 @@ def solve_sums(
 ) -> None:
     """`solve_rows`, from sums that were added across partitions."""
     for k in range(len(chosen)):
-        row = np.int64(chosen[k])
+        row = as_index(chosen[k])
         _record(solve_row(sums[row], pulls[k], terms, beliefs, row, scratch), report[k])
         _add(scratch.matrix, covariance_sum)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.models.bayesian import stream
 from foldin.models.bayesian.beliefs import ITEMS, ROOT_WEIGHT, USERS
 from foldin.models.bayesian.live import (
@@ -25,7 +26,7 @@ class BayesianState(State):
 
     def __init__(self, training: Training, arrays: Mapping[str, Array]) -> None:
         self._training = training
-        self._numbers = arrays["numbers"]
+        self._numbers = checked(arrays, "numbers", np.float64, 4)
         self.mean, self._deviation, noise_precision, size = self._numbers.tolist()
         self.noise = self._deviation / noise_precision**0.5
         self.users, self.items = (
@@ -35,12 +36,12 @@ class BayesianState(State):
                 ("items", ITEMS, training.item_features),
             )
         )
-        self.mood_sums = arrays["mood_sums"]
+        self.mood_sums = checked(arrays, "mood_sums", np.float64, 3)
         self.factors = Factors(
             zeros(self.users.beliefs.mean.shape, np.float32),
             self.items.beliefs.mean,
-            arrays["mood"],
-            arrays["terms"],
+            checked(arrays, "mood", np.float64, None, 2),
+            checked(arrays, "terms", np.float64, 2),
             training.store.arrays.clock,
         )
         self._serve(slice(None))
@@ -98,7 +99,7 @@ class BayesianState(State):
 
     def variance(self, users: I32, items: I32) -> F64:
         roots = self.users.beliefs.trust[users] * self.items.beliefs.trust[items]
-        out = 1 / (self.users.terms.noise_precision * roots[:, ROOT_WEIGHT].astype(float) ** 2)
+        out: F64 = 1 / (self.users.terms.noise_precision * roots[:, ROOT_WEIGHT].astype(float) ** 2)
         gain = self._work.vectors[0]
         stream.add_doubt(self.users, users, self.items.beliefs.mean, items, gain, out)
         stream.add_doubt(self.items, items, self.users.beliefs.mean, users, gain, out)

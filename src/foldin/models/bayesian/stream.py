@@ -11,7 +11,7 @@ import numpy as np
 
 from foldin.data.store import CHANGES, Lists, Ratings
 from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs
-from foldin.models.bayesian.live import Live
+from foldin.models.bayesian.live import CREDIT, NEXT, ROWS, Live
 from foldin.models.bayesian.mood import follow_mood
 from foldin.models.bayesian.pattern import (
     CONSTANT,
@@ -19,12 +19,13 @@ from foldin.models.bayesian.pattern import (
     DETAILS,
     LEVEL,
     PATTERN_RANK,
+    fold_pattern,
     pattern_scale,
 )
 from foldin.models.bayesian.solve import Scratch, solve_row, sum_ratings
 from foldin.models.factors import MEAN, Factors
-from foldin.numerics.arrays import F32, F64, I32, zeros
-from foldin.numerics.jit import kernel
+from foldin.numerics.arrays import F32, F64, I32, I64, Mask, zeros
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store
 from foldin.numerics.small import add_scaled, inner, set_scaled, times
 
@@ -32,6 +33,8 @@ from foldin.numerics.small import add_scaled, inner, set_scaled, times
 HEAVY = 2048
 # A belief stops narrowing at this share of the noise: float32 could not keep it positive definite.
 _NARROWEST = 2e-4
+# In ratings summed: what each new rating pays toward the slow sweep, and what a solve costs.
+_SHARE, _SOLVE_COST = 8, 30
 
 
 class Work(NamedTuple):
@@ -44,8 +47,9 @@ class Work(NamedTuple):
 
     @classmethod
     def of(cls, width: int, features: int) -> "Work":
-        shapes = (features,), (4, width), (HEAVY,)
-        return cls(*(zeros(shape, np.float32) for shape in shapes), Scratch.of(width))  # type: ignore[call-arg]
+        shapes = (features,), (2, width), (HEAVY,)
+        first, second, third = (zeros(shape, np.float32) for shape in shapes)
+        return cls(first, second, third, Scratch.of(width))
 
 
 @kernel(brief=True)
@@ -60,7 +64,7 @@ def learn(
 ) -> None:
     mean, changes = factors.terms[MEAN], ratings.changes[: ratings.tally[CHANGES]]
     for change in changes:
-        user, item = np.int64(change.user), np.int64(change.item)
+        user, item = as_index(change.user), as_index(change.item)
         old, new = (change.old - mean) / deviation, (change.new - mean) / deviation
         if math.isnan(old):
             error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
@@ -72,14 +76,19 @@ def learn(
         else:
             _revise(users, user, items, item, old, new, work.vectors)
             _revise(items, item, users, user, old, new, work.vectors)
+    stored = ratings.value
     # The store holds the whole batch, so solving from it waits until every step is taken.
     for change in changes:
-        user, item = np.int64(change.user), np.int64(change.item)
-        if users.stale[user]:
-            solve_again(users, user, ratings.by_user, ratings.value, mean, deviation, items, work)
-        if items.stale[item]:
-            solve_again(items, item, ratings.by_item, ratings.value, mean, deviation, users, work)
-        set_scaled(users.beliefs.mean[user], deviation, factors.users[user])
+        user, item = as_index(change.user), as_index(change.item)
+        for own in (True, False):  # the rating's own rows, then any whose turn has come
+            if not own:
+                user = _take_turn(users.turn, users.seen, users.stale, user)
+                item = _take_turn(items.turn, items.seen, items.stale, item)
+            if users.stale[user]:
+                solve_again(users, user, ratings.by_user, stored, mean, deviation, items, work)
+            if items.stale[item]:
+                solve_again(items, item, ratings.by_item, stored, mean, deviation, users, work)
+            set_scaled(users.beliefs.mean[user], deviation, factors.users[user])
 
 
 @kernel(inner=True)
@@ -115,10 +124,9 @@ def _narrow(covariance: F32, gain: F32, variance: float) -> None:
 def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32) -> None:
     """Add a partner to the row's pattern. As its prior mean moves by Δ, m += S Λ Δ."""
     beliefs, shared, pattern = live.beliefs, live.shared, live.pattern_sum[row]
-    before = np.int64(live.seen[row])
+    before = as_index(live.seen[row])
     live.seen[row] = count = before + 1
-    # Early steps were linearised around poor guesses: solve afresh each time the count doubles.
-    live.stale[row] |= 1 < count <= HEAVY and count & before == 0
+    live.stale[row] |= _due_afresh(count)
     if before == 0:
         set_scaled(vector, 1.0, pattern)
         _fill_features(live, row, features)
@@ -142,8 +150,37 @@ def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32
 
 
 @kernel(inner=True)
+def _due_afresh(count: int) -> bool:
+    """Steps are taken around guesses that later improve, so a growing row is solved afresh.
+
+    That happens at counts of 4, 6, 8, 10, 12, 14, 16, 20, 24…: a constant cost for each rating.
+    """
+    lowest_bit = count & -count
+    return 4 <= count <= HEAVY and lowest_bit >= 2 and count < 8 * lowest_bit
+
+
+@kernel(inner=True)
+def _take_turn(turn: I64, seen: I32, stale: Mask, touched: int) -> int:
+    """A sweep in slow motion, so that quiet rows follow their partners. Each rating pays a share.
+
+    Returns the row that is now stale, or else `touched`.
+    """
+    turn[ROWS] = max(turn[ROWS], touched + 1)
+    turn[CREDIT] += _SHARE
+    if turn[CREDIT] < 0:
+        return touched
+    row = turn[NEXT] = (turn[NEXT] + 1) % turn[ROWS]
+    if not 0 < seen[row] <= HEAVY:
+        turn[CREDIT] = 0
+        return touched
+    turn[CREDIT] -= seen[row] + _SOLVE_COST
+    stale[row] = True
+    return int(row)
+
+
+@kernel(inner=True)
 def _fill_features(live: Live, row: int, features: F32) -> None:
-    pattern, count = live.pattern_sum[row], np.int64(live.seen[row])
+    pattern, count = live.pattern_sum[row], as_index(live.seen[row])
     set_scaled(pattern, pattern_scale(inner(pattern, pattern), count), features[:PATTERN_RANK])
     level = live.level[row] or live.shared.least_level[0]
     features[LEVEL] = live.level[row] = max(level, math.log1p(count) / 2)
@@ -162,12 +199,17 @@ def _revise(
         live.seen[row] -= 1
         add_scaled(partner.pattern_vector[other], -1.0, live.pattern_sum[row])
         new = inner(mean, vector)  # a rating that equals the prediction pulls nowhere
-    if live.seen[row] <= HEAVY:
+    if _can_solve(live, row, as_index(live.seen[row])):
         live.stale[row] = True
     else:
         roots = live.beliefs.trust[row, ROOT_WEIGHT] * partner.beliefs.trust[other, ROOT_WEIGHT]
         times(live.beliefs.covariance[row], vector, vectors[0])
         add_scaled(vectors[0], live.terms.noise_precision * roots**2 * (new - old), mean)
+
+
+@kernel(inline=True)
+def _can_solve(live: Live, row: int, count: int) -> bool:
+    return count <= HEAVY and not (live.shared.partial[0] and live.in_basis[row])
 
 
 @kernel(inner=True)
@@ -183,7 +225,7 @@ def solve_again(
 ) -> None:
     live.stale[row] = False
     start, count = lists.start[row], lists.count[row]
-    if count <= HEAVY:
+    if _can_solve(live, row, as_index(count)):
         for k in range(count):
             work.values[k] = (stored[lists.slot[start + k]] - mean) / deviation
         others = lists.other[start : start + count]
@@ -202,7 +244,7 @@ def solve_each(
     work: Work,
 ) -> None:
     for row in rows:
-        solve_again(live, np.int64(row), lists, stored, mean, deviation, partner, work)
+        solve_again(live, as_index(row), lists, stored, mean, deviation, partner, work)
 
 
 @kernel()
@@ -215,6 +257,8 @@ def fold_in(
     set_scaled(pattern, 0.0, pattern)
     for other in others:
         add_scaled(vectors[other], 1.0, pattern)
+    if not live.in_basis[row]:
+        fold_pattern(pattern, len(others), shared.inverse_values, live.pattern_vector[row])
     if len(others):
         _fill_features(live, row, work.features)
         times(shared.pull, work.features[: len(shared.pull)], work.vectors[0])
