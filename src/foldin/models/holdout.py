@@ -8,8 +8,9 @@ import numpy as np
 from foldin.data.store import Store
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32
+from foldin.validation import held_out
 
-_SHARE, _MOST = 10, 20_000
+_SHARE, _MOST = 0.1, 20_000
 _PRIOR_RATINGS = 5  # with few held ratings, the noise stays near the ratings' own deviation
 
 
@@ -25,10 +26,8 @@ class Holdout(NamedTuple):
     def of(cls, training: Training) -> "Holdout":
         store = training.store
         users, items, values, times = store.columns()
-        size = min(len(store) // _SHARE, _MOST)
-        held = np.random.default_rng(training.seed).choice(len(store), size, replace=False)
-        kept = np.ones(len(store), np.bool_)
-        kept[held] = False
+        held = held_out(len(store), min(_SHARE, _MOST / max(len(store), 1)), training.seed)
+        kept = ~held
         rest = Store(users[kept], items[kept], values[kept], times[kept], store.shape)
         return cls(replace(training, store=rest), users[held], items[held], values[held])
 

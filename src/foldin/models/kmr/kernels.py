@@ -58,7 +58,7 @@ def clear(table: Table, item: int, cosines: F32) -> None:
         cosines[np.uint32(table.other[item, k])] = 0
 
 
-@kernel()
+@kernel(inline=True)
 def mix_in(kernels: Kernels, descriptions: F32, row: int, others: I32, nearness: F32) -> None:
     """Turn cosines of ratings into nearness. `descriptions[row]` is the one item's."""
     if kernels.mix > 0:
@@ -68,7 +68,7 @@ def mix_in(kernels: Kernels, descriptions: F32, row: int, others: I32, nearness:
             nearness[k] = rest * nearness[k] + mix * alike
 
 
-@kernel()
+@kernel(inline=True)
 def couple(
     kernels: Kernels,
     cosines: F32,
@@ -88,7 +88,7 @@ def couple(
         out[k] = decay(gamma * distance + sharpness * gap * gap)
 
 
-@kernel()
+@kernel(inline=True)
 def weighted_sum(weights: F32, values: F32) -> np.float32:
     """Over the length of `weights`."""
     total = np.float32(0)

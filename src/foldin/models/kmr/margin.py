@@ -1,7 +1,7 @@
 """KMR: the weights that maximise the margin, and Algorithm 1, which updates them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +38,9 @@ class KMR(KernelModel):
         """The published method: plain means, the mode, and 400 conditional-gradient steps."""
         settings.setdefault("solver", "conditional-gradient")
         return cls(**PUBLISHED | settings)
+
+    def _for_tuning(self) -> Self:
+        return replace(self, solver="block", iterations=1)
 
     def _state(self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]) -> "MarginState":
         return MarginState(self, ground, tuned, arrays)

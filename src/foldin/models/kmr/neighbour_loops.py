@@ -11,7 +11,7 @@ from foldin.numerics.jit import kernel
 
 BINS = 1024  # cosines closer than 1 / BINS tie for the last places of a list
 _STALE_SHARE = 8  # a list is chosen again once an eighth of its pairs of ratings has changed
-_LEAST_ENTRY = 0.1  # for a rating far below the range of the last fit
+_LEAST_ENTRY, _MOST_ENTRY = 0.1, 1e3  # for a rating far outside the range of the last fit
 
 
 class Table(NamedTuple):
@@ -43,7 +43,7 @@ class Tally(NamedTuple):
 def entry(table: Table, value: float) -> np.float32:
     if np.isnan(value):
         return np.float32(0)
-    return np.float32(max(1 + (value - table.low) * table.step, _LEAST_ENTRY))
+    return np.float32(min(max(1 + (value - table.low) * table.step, _LEAST_ENTRY), _MOST_ENTRY))
 
 
 @kernel()
@@ -99,7 +99,7 @@ def choose_for_vector(
     _keep_nearest(out, np.int64(0), scale, tally, found)
 
 
-@kernel()
+@kernel(inline=True)
 def _add(
     table: Table,
     ratings: Ratings,
@@ -154,7 +154,7 @@ def _keep_nearest(table: Table, row: np.int64, scale: F32, tally: Tally, found: 
 
 @kernel(inline=True)
 def _bin(cosine: np.float32) -> np.int32:
-    return min(np.int32(cosine * np.float32(BINS)), np.int32(BINS))
+    return max(np.int32(min(cosine, np.float32(1)) * np.float32(BINS)), np.int32(0))
 
 
 @kernel(inline=True)

@@ -41,7 +41,7 @@ class Neighbours:
     def restore(cls, sides: Sides, arrays: Mapping[str, Array]) -> "Neighbours":
         items = sides.shape[1]
         other = checked(arrays, "other", np.int32, items, None, within=(0, items))
-        low, step = checked(arrays, "mapping", np.float64, 2).tolist()
+        low, step = checked(arrays, "mapping", np.float64, 2, within=(-np.inf, np.inf)).tolist()
         table = Table(
             other,
             checked(arrays, "dot", np.float32, *other.shape),

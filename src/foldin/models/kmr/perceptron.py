@@ -35,7 +35,8 @@ class PerceptronKMR(KernelModel):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The published method: plain means, the mode, and no shrinkage."""
+        """The published method: plain means, the mode, and no shrinkage. It leaves β open."""
+        settings.setdefault("beta", 0.999)
         return cls(**PUBLISHED | settings)
 
     def _state(

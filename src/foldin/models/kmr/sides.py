@@ -89,7 +89,7 @@ def _copy_slots(lists: Lists, rows: I32, out: I64) -> None:
             filled += 1
 
 
-@kernel()
+@kernel(inline=True)
 def within_reach(lists: Lists, row: int, slot: int) -> tuple[int, int]:
     """The stretch of a row's list that the rating in `slot` meets, or met before its deletion."""
     start = lists.start[row]

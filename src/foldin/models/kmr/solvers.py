@@ -78,10 +78,7 @@ def conditional_gradient(
 ) -> None:
     """Step towards the corner that gives each item's whole budget to its steepest variable."""
     alpha, (image, corner, corner_image) = dual.variables.weight, work  # image is Mα
-    for block in range(len(dual.items)):
-        _aim(kernels, dual, block, scratch)
-    for k in range(len(alpha)):
-        image[k] = dual.linear[k] - dual.target[k] + alpha[k]
+    _multiply(kernels, dual, scratch, image)
     for _ in range(steps):
         _find_corner(kernels, dual, scratch, work)
         slope = curvature = 0.0
@@ -97,6 +94,28 @@ def conditional_gradient(
             image[k] += step * (corner_image[k] - image[k])
     for k in range(len(alpha)):
         dual.target[k] = dual.linear[k] - image[k] + alpha[k]
+
+
+@kernel()
+def _multiply(kernels: Kernels, dual: Dual, scratch: Scratch, out: F32) -> None:
+    """Mα, from M's lower triangle."""
+    variables, alpha = dual.variables, dual.variables.weight
+    for k in range(len(alpha)):
+        out[k] = alpha[k]
+    for block, item in enumerate(dual.items):
+        spread(kernels.table, np.int64(item), scratch.cosines)  # type: ignore[arg-type]
+        for variable in dual.members[dual.bounds[block] : dual.bounds[block + 1]]:
+            first = max(variables.edges[dual.group[variable]], variable - REACH)
+            _couple(kernels, dual, variable, variables, first, variable, scratch)
+            out[variable] += weighted_sum(alpha[first:variable], scratch.row)
+            _add_scaled(out[first:variable], alpha[variable], scratch.row)
+        clear(kernels.table, np.int64(item), scratch.cosines)  # type: ignore[arg-type]
+
+
+@kernel(inline=True)
+def _add_scaled(sums: F32, factor: np.float32, values: F32) -> None:
+    for k in range(len(sums)):
+        sums[k] += factor * values[k]
 
 
 @kernel()
@@ -116,9 +135,7 @@ def _find_corner(
             spread(kernels.table, np.int64(item), scratch.cosines)  # type: ignore[arg-type]
             first, last = _row(kernels, dual, best, scratch)
             clear(kernels.table, np.int64(item), scratch.cosines)  # type: ignore[arg-type]
-            touched = corner_image[first:last]
-            for k in range(len(touched)):
-                touched[k] += budget * scratch.row[k]
+            _add_scaled(corner_image[first:last], budget, scratch.row)
             corner[best] = budget
             corner_image[best] += budget
 

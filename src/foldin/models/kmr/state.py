@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class KernelModel(Model):
     neighbours: int = setting(300, Span(1, 100_000))
 
     def fit(self, training: Training) -> "KernelState":
-        tuned = self._tune(Holdout.of(training))
+        tuned = self._for_tuning()._tune(Holdout.of(training))
         state = self._state(self._ground(training), tuned, {})
         state.solve()
         return state
@@ -59,6 +59,9 @@ class KernelModel(Model):
     @abstractmethod
     def _state(self, ground: "Ground", tuned: Tuned, arrays: Mapping[str, Array]) -> "KernelState":
         """With the weights in `arrays`, or none yet if it is empty."""
+
+    def _for_tuning(self) -> Self:
+        return self
 
     def _ground(self, training: Training) -> "Ground":
         sides = Sides(training, self.basis == "user")

@@ -9,7 +9,8 @@ from foldin.models.holdout import Holdout
 from foldin.models.kmr.estimates import Estimates
 from foldin.numerics.arrays import F64
 
-# The first of each is taken where the held ratings cannot tell them apart, as when there are none.
+# With fewer held ratings than this a choice would be chance, so the first of each is taken.
+_FEWEST_HELD = 100
 _GAMMAS = (10.0, 3.0, 6.0, 15.0, 20.0, 28.0)
 _MIXES = (0.0, 0.05, 0.1, 0.2, 0.4)
 _SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 300.0, 1000.0, 1e6)
@@ -36,7 +37,8 @@ def choose(
 
     `estimates(gamma, mix, final)` predicts `residuals`, and may take a short cut unless `final`.
     """
-    shrinkages = _SHRINKAGES if shrinkage is None else (shrinkage,)
+    tried = None if len(residuals) >= _FEWEST_HELD else 1
+    shrinkages = _SHRINKAGES[:tried] if shrinkage is None else (shrinkage,)
 
     def best_shrinkage(found: Estimates) -> tuple[_Loss, float]:
         losses = {each: _loss(residuals, found.shrunk(each)) for each in shrinkages}
@@ -47,10 +49,10 @@ def choose(
 
     free = gamma is None
     if gamma is None:
-        gamma = min(_GAMMAS, key=lambda each: loss(each, mix or 0.0))
+        gamma = min(_GAMMAS[:tried], key=lambda each: loss(each, mix or 0.0))
     if mix is None:
         # Where γ may grow, descriptions add to the kernel and take nothing from the ratings' part.
-        pairs = [(gamma / (1 - each) if free else gamma, each) for each in _MIXES]
+        pairs = [(gamma / (1 - each) if free else gamma, each) for each in _MIXES[:tried]]
         gamma, mix = min(pairs, key=lambda pair: loss(*pair))
     found = estimates(gamma, mix, True)
     shrinkage = best_shrinkage(found)[1]
