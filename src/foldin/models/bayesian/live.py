@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.bayesian.beliefs import ROOT_WEIGHT, Beliefs, Terms
+from foldin.models.bayesian.beliefs import ITEMS, ROOT_WEIGHT, USERS, Beliefs, Terms
 from foldin.models.bayesian.pattern import DETAILS, LEVEL, PATTERN_RANK, prior_features
 from foldin.models.bayesian.prior import Prior
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, Mask, grown, zeros
@@ -17,7 +17,11 @@ from foldin.numerics.svd import reciprocal, widened
 NEXT, CREDIT, ROWS = range(3)
 
 _ROW_FIELDS = "seen", "level", "pattern_sum", "pattern_vector", "in_basis"
-_NEWCOMER_RIDGE = 3.0
+# A stranger is an average of the rows, weighted by their counts to this power. Unknown users are
+# most like the quiet ones; a new item that gets asked about is more like the busier ones.
+_STRANGER_POWER = {USERS: -0.5, ITEMS: 0.4}
+_DESCRIBED_POWER = 0.7  # the same for details, whose effect shows best in busy rows
+_NEWCOMER_RIDGE = 5.0
 _SAMPLE = 50_000  # rows enough to say what a stranger is like
 
 
@@ -64,11 +68,13 @@ def shared_of(
     if len(rated):
         features = prior_features(sums[rated], count, details)
         expected = prior.means(features)
-        few = count <= np.median(count)  # whoever is new is more like these than like the rest
-        stranger, level = expected[few].mean(axis=0), features[few, LEVEL].mean()
+        likeness = count ** _STRANGER_POWER[prior.side]
+        stranger = np.average(expected, 0, likeness).astype(np.float32)
+        stranger[prior.side], level = 1, np.average(features[:, LEVEL], 0, likeness)
         spread = (expected - stranger).T @ (expected - stranger) / len(rated)
         if (described := details.any(axis=1)).any():
-            by_details = _details_regression(details[described], means[described], few[described])
+            given = details[described], (means - stranger)[described], count[described]
+            by_details = _details_regression(*given)
     return {
         "weights": prior.weights,
         "precision": prior.precision / np.float32(surprise),
@@ -82,13 +88,13 @@ def shared_of(
     }
 
 
-def _details_regression(details: F32, means: F32, few: Mask) -> Array:
+def _details_regression(details: F32, shifts: F32, count: I32) -> Array:
     """With no ratings there is no pattern to lean on, so details get a regression of their own."""
-    centred = details - details.mean(axis=0)
-    ridge = _NEWCOMER_RIDGE * np.eye(details.shape[1])
-    slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ (means - means.mean(axis=0)))
-    typical = details[few if few.any() else ~few].mean(axis=0)
-    return np.vstack([slopes, -typical @ slopes])
+    inputs = np.column_stack([details, np.ones(len(details))])
+    weights = count**_DESCRIBED_POWER
+    weighted = inputs.T * (weights / weights.mean())
+    ridge = _NEWCOMER_RIDGE * np.eye(inputs.shape[1])
+    return np.linalg.solve(weighted @ inputs + ridge, weighted @ shifts)
 
 
 def blank_rows(rows: int, stranger: F32, side: int) -> Arrays:

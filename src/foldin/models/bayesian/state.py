@@ -103,7 +103,8 @@ class BayesianState(State):
         gain = self._work.vectors[0]
         stream.add_doubt(self.users, users, self.items.beliefs.mean, items, gain, out)
         stream.add_doubt(self.items, items, self.users.beliefs.mean, users, gain, out)
-        return out * self._deviation**2
+        out *= self._deviation**2
+        return out
 
     def visit(self, items: I32, values: F64) -> Visitor:
         shared = self.users.shared

@@ -65,8 +65,8 @@ def learn(
     mean, changes = factors.terms[MEAN], ratings.changes[: ratings.tally[CHANGES]]
     for change in changes:
         user, item = as_index(change.user), as_index(change.item)
-        old, new = (change.old - mean) / deviation, (change.new - mean) / deviation
-        if math.isnan(old):
+        new = (change.new - mean) / deviation
+        if math.isnan(change.old):
             error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
             follow_mood(factors, mood_sums, user, error * deviation, ratings.time[change.slot])
             _gain_partner(users, user, items.pattern_vector[item], work.features, work.vectors)
@@ -74,8 +74,8 @@ def learn(
             noise = 1 / users.terms.noise_precision
             kalman_step(users.beliefs, user, items.beliefs, item, new, noise, work.vectors)
         else:
-            _revise(users, user, items, item, old, new, work.vectors)
-            _revise(items, item, users, user, old, new, work.vectors)
+            _revise(users, user, items, item, new, work.vectors[0])
+            _revise(items, item, users, user, new, work.vectors[0])
     stored = ratings.value
     # The store holds the whole batch, so solving from it waits until every step is taken.
     for change in changes:
@@ -190,21 +190,19 @@ def _fill_features(live: Live, row: int, features: F32) -> None:
 
 
 @kernel(inner=True)
-def _revise(
-    live: Live, row: int, partner: Live, other: int, old: float, new: float, vectors: F32
-) -> None:
+def _revise(live: Live, row: int, partner: Live, other: int, new: float, gain: F32) -> None:
     """Follow a changed rating, or a deleted one, whose `new` is NaN."""
     mean, vector = live.beliefs.mean[row], partner.beliefs.mean[other]
     if math.isnan(new):
         live.seen[row] -= 1
         add_scaled(partner.pattern_vector[other], -1.0, live.pattern_sum[row])
-        new = inner(mean, vector)  # a rating that equals the prediction pulls nowhere
     if _can_solve(live, row, as_index(live.seen[row])):
         live.stale[row] = True
-    else:
-        roots = live.beliefs.trust[row, ROOT_WEIGHT] * partner.beliefs.trust[other, ROOT_WEIGHT]
-        times(live.beliefs.covariance[row], vector, vectors[0])
-        add_scaled(vectors[0], live.terms.noise_precision * roots**2 * (new - old), mean)
+    elif not math.isnan(new):
+        # Only step toward the new value: stepping away from the old one can diverge.
+        times(live.beliefs.covariance[row], vector, gain)
+        variance = 1 / live.terms.noise_precision + max(inner(gain, vector), 0.0)
+        add_scaled(gain, (new - inner(mean, vector)) / variance, mean)
 
 
 @kernel(inline=True)

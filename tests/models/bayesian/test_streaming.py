@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from foldin import Recommender
+from foldin.data.synthetic import film_catalogue
+from foldin.data.tables import IdColumn, RatingTable
+from foldin.models.bayesian.beliefs import free_lanes
+
+CATALOGUE = film_catalogue(viewers=200)
+UNTIMED = [row[:3] for row in CATALOGUE.ratings]
+
+
+def fitted():
+    return Recommender(auto_refresh=False).fit(UNTIMED)
+
+
+def test_beliefs_stay_finite_and_positive_definite_after_a_million_updates_to_one_user():
+    rec, rng = fitted(), np.random.default_rng(0)
+    user = IdColumn(np.zeros(100_000, np.int32), ["keen"])
+    for batch in [*range(9), 0]:  # new items, then changes to the first of them
+        first = 1000 + 100_000 * batch
+        items = IdColumn(np.arange(100_000, dtype=np.int32), list(range(first, first + 100_000)))
+        rec.update(RatingTable(user, items, rng.integers(1, 6, 100_000).astype(float)))
+    with rec.reading() as engine:
+        for side in engine.state.users, engine.state.items:
+            free = free_lanes(side.terms.side, side.terms.size)
+            assert np.isfinite(side.beliefs.mean).all()
+            for rows in np.array_split(np.flatnonzero(side.seen), 20):
+                covariances = side.beliefs.covariance[rows][:, free][:, :, free]
+                assert (covariances == covariances.transpose(0, 2, 1)).all()
+                assert np.isfinite(np.linalg.cholesky(covariances)).all()
+    assert rec.predict("keen", -1) == pytest.approx(3, abs=0.3)
+
+
+def test_a_changed_rating_leaves_next_to_nothing_of_the_old_one():
+    changed, straight = fitted(), fitted()
+    for item in range(1, 9):
+        changed.rate("new", item, 1)
+        straight.rate("new", item, 5)
+    pairs = ["new"] * 51, range(9, 60)
+    before = np.abs(changed.predict_many(*pairs) - straight.predict_many(*pairs)).mean()
+    for item in range(1, 9):
+        changed.rate("new", item, 5)
+    after = np.abs(changed.predict_many(*pairs) - straight.predict_many(*pairs)).mean()
+    assert after < 0.05 * before
+
+
+def test_a_user_whose_ratings_are_all_deleted_is_a_stranger_again():
+    rec = fitted()
+    rec.rate("new", 1, 1)
+    assert rec.predict("new", 2) < rec.predict("stranger", 2)
+    rec.forget(user="new", item=1)
+    assert rec.predict("new", 2) == rec.predict("stranger", 2)
+
+
+def test_intervals_narrow_as_a_user_rates():
+    rec = fitted()
+    wide = np.diff(rec.predict_interval("new", 100, 0.5))
+    rec.update([("new", item, round(rec.predict("new", item))) for item in range(1, 60)])
+    assert np.diff(rec.predict_interval("new", 100, 0.5)) < 0.9 * wide
+
+
+def errors_when_streamed(swing, timed):
+    """Predict then learn, for synthetic users whose generosity flips every twenty ratings."""
+    rng, rec, errors = np.random.default_rng(0), fitted(), []
+    for step in range(6000):
+        user, item = f"new {step // 100}", step % 100 + 1
+        rating = float(np.clip(3 + swing * (-1) ** (step // 20) + rng.normal(0, 0.5), 1, 5))
+        errors.append(rec.predict(user, item) - rating)
+        rec.rate(user, item, rating, 1e9 + 10 * step if timed else None)
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def test_recent_taste_counts_for_more_where_ratings_have_times():
+    assert errors_when_streamed(1, timed=True) < 0.9 * errors_when_streamed(1, timed=False)
+
+
+def test_times_cost_nothing_where_order_means_nothing():
+    assert errors_when_streamed(0, timed=True) < 1.002 * errors_when_streamed(0, timed=False)
