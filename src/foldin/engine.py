@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +14,11 @@ from foldin.data.changes import Change, Forget, Hide, Rescale, Update
 from foldin.data.dataset import Dataset
 from foldin.data.features import Features
 from foldin.data.ids import Id, clean_id
+from foldin.data.saved import checked
 from foldin.data.scale import Scale
 from foldin.data.writes import NO_ROWS, Write, declared_scale
 from foldin.errors import InputError, UnknownIdError, shown
+from foldin.interrupts import uninterrupted
 from foldin.models.factors import predict_pair
 from foldin.models.protocol import Model, State, Training
 from foldin.numerics.arrays import I32, Array, Arrays, prefixed, under
@@ -89,7 +92,8 @@ class Engine:
             with serial_blas():
                 self._fit()
         else:
-            *basis, self.details_changed = learned["basis"].tolist()
+            counts = checked(learned, "basis", np.int64, 5, within=(0, 2**62))
+            *basis, self.details_changed = counts.tolist()
             self.basis = Basis(*basis)
             self._restore(learned)
         self._grown_for: object = None
@@ -209,7 +213,8 @@ class Engine:
         workers.map(lambda fit: fit(), [fit_model, fit_ranking])
 
     def _restore(self, learned: Mapping[str, Array]) -> None:
-        users, items = (Features(under(f"{side}_features", learned)) for side in ("user", "item"))
+        users = Features.restore(under("user_features", learned), self.data.store.shape[0])
+        items = Features.restore(under("item_features", learned), self.data.store.shape[1])
         users.grow(self.data.store.capacity[0])
         items.grow(self.data.store.capacity[1])
         self.training = Training(self.data.store, users, items, self.config.seed, self.workers)
@@ -218,6 +223,15 @@ class Engine:
             None if self.data.clicks else model.restore(self.training, under("model", learned))
         )
         self.ranker = Ranker.restore(self.data, self.training, under("ranking", learned))
+
+    @contextmanager
+    def _growing(self) -> Iterator[None]:
+        """The store may grow in this block. What was learned must never be left shorter."""
+        with uninterrupted():
+            try:
+                yield
+            finally:
+                self._follow_growth()
 
     def _follow_growth(self) -> None:
         store = self.data.store
@@ -248,6 +262,7 @@ class Engine:
 
     @cached_property
     def _shortcut(self) -> "_Shortcut":
+        self._follow_growth()  # in case memory ran out the last time
         data = self.data
         learn_model = self.state.learner() if self.state else int
         if learn_model is None or not self._settled or not len(data.store):
@@ -264,20 +279,15 @@ class Engine:
         user_capacity, item_capacity, _ = store.capacity
         if u + 1 >= user_capacity or i + 1 >= item_capacity:
             return -1, -1
-        try:
-            if u == len(users):
-                users.add(clean_id(user, "user"))
-            if i == len(items):
-                items.add(clean_id(item, "item"))
-        finally:
-            store.shape = len(users), len(items)
+        if u == store.shape[0]:
+            store.shape = users.add(clean_id(user, "user")) + 1, store.shape[1]
+        if i == store.shape[1]:
+            store.shape = store.shape[0], items.add(clean_id(item, "item")) + 1
         return u, i
 
     def _prepare_update(self, update: Update, accepted: bool = False) -> Commit:
-        try:
+        with self._growing():
             write = Write(self.data, update, accepted)
-        finally:
-            self._follow_growth()
         if not self._settled and (refit := self._prepare_first_fits(update)):
             return refit
 
@@ -331,8 +341,8 @@ class Engine:
         else:
             slot = store.find(data.users.ids.find(forget.user), data.items.ids.find(forget.item))
             slots = np.array([slot] if slot >= 0 else [], np.int64)
-        store.reserve(store.shape, NO_ROWS, NO_ROWS, changes=len(slots))
-        self._follow_growth()
+        with self._growing():
+            store.reserve(store.shape, NO_ROWS, NO_ROWS, changes=len(slots))
 
         def commit() -> int:
             store.remove(slots)

@@ -73,6 +73,16 @@ def test_predictions_follow_a_linear_change_of_scale(model, low, high):
     np.testing.assert_allclose(predicted, moved(trained(float)), atol=(high - low) / 1000)
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-30, -2e8])
+def test_the_smallest_and_largest_ratings_stay_finite_and_can_be_kept(model, unit, tmp_path):
+    rec = Recommender(model).fit([(u, i, r * unit, t) for u, i, r, t in two_camps()])
+    rec.update([(u, i, r * unit, t) for u, i, r, t in later_ratings(20)])
+    rec.save(tmp_path / "model")
+    assert_same(Recommender.load(tmp_path / "model"), rec)
+    assert np.isfinite(rec.predict_many(*GRID)).all()
+    assert np.isfinite([each.score for each in rec.recommend(0)]).all()
+
+
 def test_zero_is_a_rating(model):
     rec = Recommender(model).fit([(u, i, r - 1, t) for u, i, r, t in two_camps()])
     for item in range(10):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from foldin import Recommender
+from foldin.data.features import Features
 from foldin.engine import Engine
 from foldin.errors import ModelFileError
 from foldin.io import modelfile
@@ -132,6 +133,23 @@ def test_ctrl_c_in_the_middle_of_a_change_waits_for_its_end(path, owner, name, m
                 each.update(later_ratings())
             assert_same(each, twin)
     assert_same(Recommender.load(path), twin)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
+def test_a_failure_while_the_arrays_grow_leaves_none_too_short(path, failure, monkeypatch):
+    def fail():
+        if failure is MemoryError:
+            raise MemoryError
+        press_ctrl_c()
+
+    rec, twin = Recommender.load(path), Recommender.load(path)
+    for each in (rec, twin):
+        each.rate(0, 1, 2)
+    with monkeypatch.context() as patch, pytest.raises(failure):  # noqa: PT012
+        after_each_call(patch, Features, "grow", fail)
+        rec.update(later_ratings(500))
+    assert_same(rec, twin)
+    assert_same(live_a_little(rec), live_a_little(twin))
 
 
 @pytest.mark.parametrize(("owner", "name"), [(chunks, "insert"), (OpenFile, "switch")])

@@ -3,9 +3,12 @@
 import copy
 import os
 import pickle
+import shutil
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -161,6 +164,15 @@ def test_a_writer_that_copies_its_own_file_loses_nothing_to_a_reader(path):
         subprocess.run([sys.executable, "-c", code, path], check=True)
         rec.rate("bo", 1, 5)
         assert_same(Recommender.load(path), rec)
+
+
+def test_a_closed_file_is_whole_without_its_log_even_if_it_was_being_read(path):
+    with closing(sqlite3.connect(path)) as reader:
+        with Recommender.open(path) as rec:
+            reader.execute("SELECT * FROM tip").fetchall()
+            rec.rate("ann", 1, 5)
+        shutil.copy(path, path.with_name("copy"))
+    assert_same(Recommender.load(path.with_name("copy")), rec)
 
 
 @pytest.mark.parametrize("name", ["model", "model-wal"])

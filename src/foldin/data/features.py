@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from foldin.data.details import Details
+from foldin.data.saved import checked
 from foldin.data.tables import Cell
 from foldin.data.text import folded, words
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, grown, zeros
@@ -65,6 +66,16 @@ class Features:
             features.matrix = zeros((len(details.described), WIDTH), np.float32)
             features.matrix[rows] = unit_rows(product(by_row, features._projection, workers))
         return features
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], rows: int) -> "Features":
+        """Undo `arrays`."""
+        tokens = len(checked(arrays, "tokens", np.int64, None))
+        checked(arrays, "projection", np.float32, tokens, WIDTH)
+        checked(arrays, "matrix", np.float32, rows, WIDTH if tokens else 0)
+        numeric = len(checked(arrays, "numeric", np.int64, None))
+        checked(arrays, "bands", np.float64, numeric, len(_QUANTILES))
+        return cls(arrays)
 
     @property
     def width(self) -> int:

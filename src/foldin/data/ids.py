@@ -91,12 +91,14 @@ class Ids:
     def add(self, clean: Id | None) -> int:
         """Give the next row to an id that is not known yet."""
         row = len(self.given)
-        self.given.append(clean)
+        key = id_key(clean) if type(clean) is str else None
+        # No call from here on: Python handles Ctrl-C at calls, so all of this runs, or none.
+        self.given += (clean,)
         if clean is not None:
             self.rows[clean] = row
-            if type(clean) is str:
-                self.rows[id_key(clean)] = row
-                self._texts += 1
+        if key is not None:
+            self.rows[key] = row
+            self._texts += 1
         return row
 
     def remove(self, row: int) -> None:

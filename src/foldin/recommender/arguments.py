@@ -1,4 +1,4 @@
-"""Turning what a caller passes into rows and masks."""
+"""Turning what a caller passes into settings, rows and masks."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,9 +11,29 @@ from foldin.data.ids import Id, Ids, clean_id, id_key
 from foldin.data.tables import IdColumn, RatingTable
 from foldin.data.values import clean_count, clean_rating
 from foldin.errors import InputError, shown
+from foldin.models import DEFAULT_MODEL, model_named
+from foldin.models.protocol import Model
 from foldin.numerics.arrays import F64, I32, Mask
 
 Where = Mapping[str, object]
+
+_MOST_THREADS = 4096
+
+
+def as_model(model: Model | str | None) -> Model:
+    if model is None or isinstance(model, str):
+        return model_named(DEFAULT_MODEL if model is None else model)
+    if not isinstance(model, Model):
+        raise InputError(f"The model must be one such as KMR(), not {shown(model)}.")
+    return model
+
+
+def clean_seed(seed: object) -> int:
+    return clean_count(seed, "The seed", 2**63 - 1)
+
+
+def clean_threads(threads: object) -> int | None:
+    return None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1)
 
 
 def list_length(n: object) -> int:

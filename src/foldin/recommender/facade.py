@@ -10,20 +10,19 @@ from foldin.data.changes import Forget, Hide, Rescale, Update
 from foldin.data.dataset import Contents, Dataset
 from foldin.data.ids import Id, clean_id
 from foldin.data.scale import Scale, clean_scale
-from foldin.data.values import MILLISECONDS_FROM, clean_count, clean_rating, clean_time
+from foldin.data.values import MILLISECONDS_FROM, clean_rating, clean_time
 from foldin.engine import Config, Engine
-from foldin.errors import InputError, shown
+from foldin.errors import InputError
 from foldin.io.datasets import default_items
 from foldin.io.modelfile.database import PathLike, resolved
 from foldin.io.reading import detail_table, rating_table
-from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 from foldin.recommender.answers import Answers
+from foldin.recommender.arguments import as_model, clean_seed, clean_threads
 from foldin.writer import DurableWriter, Writer
 
 _NOT_GIVEN: Any = object()
-_MOST_THREADS = 4096
 
 
 class Recommender(Answers):
@@ -46,11 +45,7 @@ class Recommender(Answers):
         threads: int | None = None,
         auto_refresh: bool = True,
     ) -> None:
-        if model is None or isinstance(model, str):
-            model = model_named(DEFAULT_MODEL if model is None else model)
-        if not isinstance(model, Model):
-            raise InputError(f"The model must be one such as KMR(), not {shown(model)}.")
-        config = Config(model, clean_count(seed, "The seed", 2**63 - 1), bool(auto_refresh))
+        config = Config(as_model(model), clean_seed(seed), bool(auto_refresh))
         declared = clean_scale(scale)
         empty = Contents(scale=Scale(*declared, declared=True) if declared else Scale())
         self._writer = Writer(Engine(config, Dataset.of(empty), _workers(threads)))
@@ -221,7 +216,7 @@ class Recommender(Answers):
 
 
 def _workers(threads: int | None) -> Workers:
-    return Workers(None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1))
+    return Workers(clean_threads(threads))
 
 
 def _read(ratings: Any, items: Any, users: Any) -> Update:

@@ -116,8 +116,9 @@ class DurableWriter(Writer):
         try:
             self._refresh_job.wait()
             self._checkpoint_job.wait()
-            if self._background or (self._checkpoint_due and not self._checkpoint_job.resting):
-                self._checkpoint_job.start(self.checkpoint, background=False)
+            with self._refitting_turn, self._checkpointing:
+                if self._background or (self._checkpoint_due and not self._checkpoint_job.resting):
+                    self._checkpoint_job.start(self.checkpoint, background=False)
         finally:
             with self._writing:
                 self._file.close()
@@ -231,6 +232,7 @@ class DurableWriter(Writer):
     def _tidy(self) -> None:
         with suppress(ModelFileError):  # the next checkpoint clears what is left
             self._file.clear_spare()
+            self._file.empty_log(wait=False)
 
     def _erase(self) -> None:
         """Leave in the file and its side files only what the model holds now."""
@@ -238,7 +240,7 @@ class DurableWriter(Writer):
             with self._checkpointing:
                 self._write_checkpoint()
                 self._file.clear_spare()
-                self._file.empty_log()
+                self._file.empty_log(wait=True)
         except ModelFileError as error:
             raise ModelFileError(
                 f"{error} The user is gone from the model, but not yet erased from the disk: "

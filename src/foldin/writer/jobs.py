@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from foldin.errors import FoldinError
+from foldin.interrupts import uninterrupted
 
 RETRY_SECONDS = 60.0
 
@@ -30,22 +31,26 @@ class Job:
 
     def start(self, work: Callable[[], object], background: bool) -> None:
         """Does nothing if the job is running already."""
-        if not self._running.acquire(blocking=False):
-            return
-        if not background:
-            self._run(work)
-            return
+        ours = False
         try:
-            threading.Thread(target=self._run, args=(work,), name=f"foldin {self._name}").start()
-        except RuntimeError as error:
+            with uninterrupted():
+                ours = self._running.acquire(blocking=False)
+                if ours and background:
+                    threading.Thread(None, self._finish, f"foldin {self._name}", [work]).start()
+                    ours = False
+            if ours:
+                work()
+        except Exception as error:
             self._fail(error)
-            self._running.release()
+        finally:
+            if ours:
+                self._running.release()
 
     def wait(self) -> None:
         with self._running:
             pass
 
-    def _run(self, work: Callable[[], object]) -> None:
+    def _finish(self, work: Callable[[], object]) -> None:
         try:
             work()
         except Exception as error:

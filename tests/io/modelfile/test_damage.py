@@ -171,6 +171,8 @@ def _text(old, new):
         _set("ratings.item", 3, -1),
         _set("ratings.item", slice(None), 0),
         _set("ratings.value", 3, np.nan),
+        _set("ratings.time", 3, 1e300),
+        _text(b'"ids":[', b'"ids":["\\ud800",'),
         _text(b'"ids":[', b'"ids":[1,'),
         _text(b'"hidden":[', b'"hidden":[-1'),
         _text(b'"rows":[', b'"rows":[99999,'),

@@ -15,8 +15,14 @@ from foldin.data.values import clean_count, clean_rating
 from foldin.engine import Config, Engine, layouts
 from foldin.errors import InputError, ModelFileError
 from foldin.io.modelfile.chunks import Manifest
-from foldin.io.modelfile.journal import RATING_RANGE
-from foldin.io.modelfile.plain import distinct_ids, from_json, stored_cell, to_json, typed
+from foldin.io.modelfile.plain import (
+    check_ratings,
+    distinct_ids,
+    from_json,
+    stored_cell,
+    to_json,
+    typed,
+)
 from foldin.models import model_named
 from foldin.models.protocol import Model
 from foldin.numerics.arrays import Arrays, prefixed, roomy
@@ -136,8 +142,7 @@ def _store_from(manifest: Manifest, read: Callable[..., Any], users: Ids, items:
     used = {name: column[:slots] for name, column in columns.items()}
     checked(used, "user", np.int32, slots, within=(-1, len(users)))
     checked(used, "item", np.int32, slots, within=(-1, len(items)))
-    checked(used, "value", float, slots, within=RATING_RANGE)
-    checked(used, "time", float, slots)
+    check_ratings(checked(used, "value", float, slots), checked(used, "time", float, slots))
     if any(len(column) != roomy(slots) for column in columns.values()):
         raise ValueError("their columns differ in length")
     if ((used["user"] < 0) != (used["item"] < 0)).any():

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from foldin import limits
 from foldin.data.changes import Change, Forget, Hide, Rescale, Update
 from foldin.data.saved import checked
 from foldin.data.scale import clean_scale
 from foldin.data.tables import DetailTable, IdColumn, RatingTable
 from foldin.io.modelfile.database import CHUNK_BYTES
 from foldin.io.modelfile.plain import (
+    check_ratings,
     distinct_ids,
     from_json,
     stored_cell,
@@ -28,7 +28,6 @@ from foldin.io.modelfile.plain import (
 Row = tuple[int, int, int, bytes]
 """A position, whether more of the same change follows, a checksum, and the bytes."""
 
-RATING_RANGE = -limits.RATING_SIZE, float(np.nextafter(limits.RATING_SIZE, np.inf))
 _COLUMNS = {"user": "<i4", "item": "<i4", "value": "<f8", "time": "<f8"}
 
 
@@ -127,12 +126,11 @@ def _rating_table(header: dict[str, Any], raw: bytes) -> RatingTable:
         columns[name] = np.frombuffer(raw, _COLUMNS[name], count, start).copy()
         start += columns[name].nbytes
     users, items = distinct_ids(header["users"]), distinct_ids(header["items"])
+    check_ratings(columns.get("value"), columns.get("time"))
     return RatingTable(
         IdColumn(checked(columns, "user", np.int32, count, within=(0, len(users))), users),
         IdColumn(checked(columns, "item", np.int32, count, within=(0, len(items))), items),
-        checked(columns, "value", float, count, within=RATING_RANGE)
-        if "value" in columns
-        else None,
+        columns.get("value"),
         columns.get("time"),
     )
 

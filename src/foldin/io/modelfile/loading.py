@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from foldin import progress
+from foldin import limits, progress
 from foldin.data.changes import Change
 from foldin.data.dataset import Dataset
 from foldin.engine import Config, Engine, layouts
@@ -97,6 +97,7 @@ def _restored(config: Config, data: Dataset, workers: Workers, learned: Arrays) 
         return {name: (array.dtype, array.shape) for name, array in arrays.items()}
 
     engine = Engine(config, data, workers, learned)
-    if forms(engine.learned()) != forms(learned):
+    wild = engine.state is not None and abs(engine.state.noise) > limits.RATING_SIZE**2
+    if wild or forms(engine.learned()) != forms(learned):
         raise ValueError("they do not fit the ratings")
     return engine

@@ -11,6 +11,7 @@ from pathlib import Path
 from foldin.data.changes import Change
 from foldin.engine import Engine
 from foldin.errors import ModelFileError
+from foldin.interrupts import uninterrupted
 from foldin.io.modelfile import chunks, journal
 from foldin.io.modelfile.chunks import Manifest
 from foldin.io.modelfile.database import (
@@ -130,9 +131,9 @@ class OpenFile:
                     db.execute(f"DELETE FROM {spare}")
             time.sleep(0)  # a waiting append goes first
 
-    def empty_log(self) -> None:
+    def empty_log(self, wait: bool) -> None:
         """Drop the old pages that SQLite's log still holds, once no reader needs them."""
-        deadline = time.monotonic() + READER_WAIT_SECONDS
+        deadline = time.monotonic() + (READER_WAIT_SECONDS if wait else 0)
         while True:
             with self._connection() as db:
                 patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
@@ -142,12 +143,16 @@ class OpenFile:
                         return
                 finally:
                     db.execute(f"PRAGMA busy_timeout = {patience}")
-            if time.monotonic() > deadline:
+            if time.monotonic() >= deadline:
                 raise ModelFileError(f"Another program keeps reading {self.path}.")
             time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
-        with self._turn:
+        with uninterrupted(), self._turn:
+            if self._db is not None:
+                # Closing alone would leave the newest changes in the log if a reader is there.
+                with suppress(sqlite3.Error):
+                    self._db.execute("PRAGMA wal_checkpoint(FULL)").fetchall()
             self._refusal = self._refusal or (
                 f"{self.path} has been closed, so this change could not be kept. Open it again."
             )
@@ -179,7 +184,7 @@ class OpenFile:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        with self._turn, failing_as("write", self.path):
+        with uninterrupted(), self._turn, failing_as("write", self.path):
             self.require_open()
             if not _is_still(self.path, self._identity) or (
                 self._db is not None and not beside(self.path, "wal").exists()
