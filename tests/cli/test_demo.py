@@ -22,7 +22,7 @@ def test_the_demo_is_served_from_a_file_that_is_then_removed(foldin, monkeypatch
     def run_server(path, **options):
         served.append((path, Recommender.load(path).info()["items"], options))
 
-    monkeypatch.setattr("foldin.cli.serve.run_server", run_server)
+    monkeypatch.setattr("foldin.cli.demo.run_server", run_server)
     foldin("demo", "--serve", "--port", 8123)
     [(path, items, options)] = served
     assert (items, options) == (240, {"host": "127.0.0.1", "port": 8123, "open_browser": True})

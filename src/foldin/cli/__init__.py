@@ -9,6 +9,7 @@ _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     try:
         from foldin.cli.app import run
 

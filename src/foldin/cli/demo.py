@@ -11,6 +11,7 @@ from typer import Option, echo, style
 
 from foldin.cli.options import ModelOption
 from foldin.cli.output import progress_bars, table_lines
+from foldin.cli.serve import DEFAULT_HOST, DEFAULT_PORT, PortOption, run_server
 from foldin.errors import require
 from foldin.models import DEFAULT_MODEL
 
@@ -36,7 +37,7 @@ _ROUNDS = {
 def demo(
     model: ModelOption = DEFAULT_MODEL,
     serve: Annotated[bool, Option("--serve", help="Try it yourself, in a browser.")] = False,
-    port: Annotated[int, Option("--port", metavar="PORT", help="For --serve.")] = 8000,
+    port: PortOption = DEFAULT_PORT,
 ) -> None:
     """Watch a newcomer's list change as she rates. Needs no download.
 
@@ -64,14 +65,12 @@ def _fitted(model: str, catalogue: "Catalogue") -> "Recommender":
 
 
 def _serve(model: str, catalogue: "Catalogue", port: int) -> None:
-    from foldin.cli.serve import run_server
-
-    require("uvicorn", "serve")
+    require("uvicorn", "serve")  # before the fit, which may have to compile
     with tempfile.TemporaryDirectory(prefix="foldin-demo-") as folder:
         path = Path(folder, "demo.foldin")
         with progress_bars():
             _fitted(model, catalogue).save(path)
-        run_server(path, host="127.0.0.1", port=port, open_browser=True)
+        run_server(path, host=DEFAULT_HOST, port=port, open_browser=True)
 
 
 class _Story:

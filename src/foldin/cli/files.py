@@ -12,7 +12,7 @@ from foldin.errors import InputError
 if TYPE_CHECKING:
     from foldin.recommender import Recommender
 
-_SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-draft")  # parts of a model in use
+_SIDE_FILES = ("-wal", "-shm")  # where SQLite keeps the newest changes of a model in use
 
 
 def loaded(model: Path) -> "Recommender":

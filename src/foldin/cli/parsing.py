@@ -5,9 +5,12 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from itertools import islice
 from typing import Any, get_type_hints
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
+
+_JOINED_NUMBER = re.compile(r"-[a-z]\d+")  # such as -n5
 
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
@@ -58,32 +61,39 @@ class Group(_BareFlags, TyperGroup):
 
 
 class Command(_BareFlags, TyperCommand):
-    """Takes a rating such as -2.5 or an id such as -x7 as an argument, where one is still due."""
+    """Takes a rating such as -2.5 or an id such as -x7 as an argument, where one is still due.
+
+    It also refuses a second value for an option that takes one, and never just drops the first.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        values_taken: dict[str, int] = {}
-        places = 0.0
+        by_flag: dict[str, TyperOption] = {}
+        places = 0
         for each in self.get_params(ctx):
             if isinstance(each, TyperOption):
-                flags = (*each.opts, *each.secondary_opts)
-                values_taken |= dict.fromkeys(flags, 0 if each.is_flag else each.nargs)
+                by_flag |= dict.fromkeys((*each.opts, *each.secondary_opts), each)
             else:
-                places += each.nargs if each.nargs > 0 else float("inf")
+                places += each.nargs if each.nargs > 0 else len(args)
 
         options: list[str] = []
         arguments: list[str] = []
+        seen: set[TyperOption] = set()
         words = iter(args)
         for word in words:
-            joined_number = re.fullmatch(r"-\w\d+", word) and word[:2] in values_taken  # -n5
+            flag = word[:2] if _JOINED_NUMBER.fullmatch(word) else word.partition("=")[0]
             if word == "--":
                 arguments += words
-            elif word in values_taken:
-                values = [value for _, value in zip(range(values_taken[word]), words, strict=False)]
+            elif option := by_flag.get(flag):
+                if option in seen and not (option.multiple or option.is_flag):
+                    ctx.fail(f"{flag} can be given only once.")
+                seen.add(option)
+                due = 0 if option.is_flag else option.nargs - (flag != word)
+                values = list(islice(words, due))
                 options += [word, *values]
-                if len(values) < values_taken[word]:
+                if len(values) < due:
                     return super().parse_args(ctx, options)  # which names the missing value
-            elif word.startswith("--") or joined_number or len(arguments) >= places:
-                (options if word.startswith("-") else arguments).append(word)
+            elif word.startswith("--" if len(arguments) < places else "-"):
+                options.append(word)
             else:
                 arguments.append(word)
         return super().parse_args(ctx, [*options, "--", *arguments])
