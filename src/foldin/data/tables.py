@@ -31,6 +31,10 @@ class IdColumn:
     def take(self, rows: Array | slice) -> "IdColumn":
         """Some rows (by number or by mask), with only the ids that they use."""
         codes = self.codes[rows]
+        if (
+            len(codes) < len(self.distinct) // 16
+        ):  # one user's rows must not cost a pass over all ids
+            return IdColumn.of(self.distinct[code] for code in codes.tolist())
         first = np.full(len(self.distinct), len(codes))
         np.minimum.at(first, codes, np.arange(len(codes)))
         used = np.argsort(first)[: np.count_nonzero(first < len(codes))]

@@ -8,14 +8,10 @@ from pathlib import Path
 
 from foldin import Recommender
 from foldin.io.modelfile.database import FORMAT
-from foldin.models import MODELS, model_named
+from foldin.models import MODELS
 from tests.contract.samples import item_details, two_camps
 
 FOLDER = Path(__file__).parent / "formats"
-
-
-def small(name):
-    return model_named(name, {"rank": 2} if "rank" in model_named(name).settings() else {})
 
 
 def checkpointed(model):
@@ -38,7 +34,7 @@ def journalled(rec):
 if __name__ == "__main__":
     for name in MODELS:
         path = FOLDER / f"{FORMAT}-{name}.foldin"
-        checkpointed(small(name)).save(path, overwrite=True)
+        checkpointed(name).save(path, overwrite=True)
         with Recommender.open(path) as opened:
             journalled(opened)
         path.chmod(0o644)

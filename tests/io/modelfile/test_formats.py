@@ -8,7 +8,7 @@ from foldin import Recommender
 from foldin.io import modelfile
 from foldin.io.modelfile.database import FORMAT
 from foldin.models import MODELS
-from tests.io.modelfile.make_formats import FOLDER, checkpointed, journalled, small
+from tests.io.modelfile.make_formats import FOLDER, checkpointed, journalled
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -17,7 +17,7 @@ def test_a_kept_file_opens_and_goes_on_learning(version, name, tmp_path):
     """If this fails after a change to a model's arrays, raise that model's `layout`."""
     path = shutil.copy(FOLDER / f"{version}-{name}.foldin", tmp_path)
     modelfile.check(path)
-    expected = journalled(checkpointed(small(name)))
+    expected = journalled(checkpointed(name))
     with Recommender.open(path) as rec:
         assert rec.model.name == name
         assert rec.ratings().equals(expected.ratings())
