@@ -35,7 +35,7 @@ def test_the_search_never_sees_the_test_ratings(split):
 
 
 def test_a_metric_where_higher_is_better_is_raised():
-    table = tune(tastes(), POOR, trials=2, metric="ndcg")
+    table = tune(tastes(), POOR, trials=2, metric="f1")
     assert table["validation"][0] == table["validation"].max() > table["validation"].min()
 
 

@@ -14,12 +14,12 @@ from foldin.data.tables import RatingTable
 from foldin.data.values import clean_count, clean_rating
 from foldin.errors import InputError, shown
 from foldin.evaluation import scoring
-from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, as_model, clean_share
+from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_share
 from foldin.evaluation.scoring import LIST_METRICS, Answers, Scores
 from foldin.evaluation.splitting import Split, against, by_folds, by_time
 from foldin.models import PAPER_SUFFIX
 from foldin.models.protocol import Model
-from foldin.recommender.arguments import list_length
+from foldin.recommender.arguments import as_model, list_length
 
 Models = Model | str | Iterable[Model | str] | Mapping[str, Model | str] | None
 

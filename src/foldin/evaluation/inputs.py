@@ -6,20 +6,18 @@ from typing import Any
 from foldin.data.dataset import Contents, checked_scale
 from foldin.data.scale import Scale, clean_scale
 from foldin.data.tables import DetailTable, RatingTable
-from foldin.data.values import clean_count, clean_number
-from foldin.errors import InputError, shown
+from foldin.data.values import clean_number
+from foldin.errors import InputError
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import without_repeats
 from foldin.io.datasets import default_items
 from foldin.io.reading import detail_table, rating_table
-from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
 from foldin.recommender import Recommender
+from foldin.recommender.arguments import clean_seed, clean_threads
 
 WARM_UP_RATINGS = 400
 """A run this small comes before any timed one, so that loading compiled code is not timed."""
-
-_MOST_THREADS = 4096
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Setup:
             None if items is None else detail_table(items, "item"),
             None if users is None else detail_table(users, "user"),
             clean_scale(scale),
-            clean_count(seed, "The seed", 2**63 - 1),
+            clean_seed(seed),
             clean_threads(threads),
         )
 
@@ -64,18 +62,6 @@ class Setup:
     @property
     def _declared(self) -> Scale:
         return Scale(*self.scale, declared=True) if self.scale else Scale()
-
-
-def as_model(model: Model | str | None) -> Model:
-    if model is None or isinstance(model, str):
-        return model_named(DEFAULT_MODEL if model is None else model)
-    if not isinstance(model, Model):
-        raise InputError(f"The model must be one such as KMR(), not {shown(model)}.")
-    return model
-
-
-def clean_threads(threads: object) -> int | None:
-    return None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1)
 
 
 def clean_share(share: object, what: str) -> float:

@@ -16,12 +16,13 @@ from foldin.data.tables import RatingTable
 from foldin.data.values import clean_count
 from foldin.errors import InputError
 from foldin.evaluation.comparison import clean_length
-from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, as_model, clean_share
+from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_share
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import in_time_order
 from foldin.models.protocol import Model
 from foldin.numerics.arrays import F64, Array
 from foldin.recommender import Recommender
+from foldin.recommender.arguments import as_model
 from foldin.validation import mae, rmse
 from foldin.validation.groups import places
 

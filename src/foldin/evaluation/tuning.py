@@ -15,11 +15,12 @@ from foldin.data.tables import RatingTable
 from foldin.data.values import clean_count
 from foldin.errors import InputError, require, shown
 from foldin.evaluation.comparison import Judge
-from foldin.evaluation.inputs import Setup, as_model
+from foldin.evaluation.inputs import Setup
 from foldin.evaluation.scoring import ERROR_METRICS, chosen_metrics
 from foldin.evaluation.splitting import Split, by_folds, by_time
 from foldin.models.protocol import Model
 from foldin.models.settings import Domain, Span
+from foldin.recommender.arguments import as_model
 
 _MOST_TRIALS = 100_000
 _ENOUGH_TO_VALIDATE = 10_000  # ratings; smaller data is validated on more folds

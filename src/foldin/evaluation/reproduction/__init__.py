@@ -7,7 +7,6 @@ import polars as pl
 
 from foldin.errors import require
 from foldin.evaluation.drawing import writing
-from foldin.evaluation.inputs import clean_threads
 from foldin.evaluation.reproduction import drift, folding_in, kernel_mapping
 from foldin.evaluation.reproduction.figures import draw_all
 from foldin.evaluation.reproduction.plan import FULL, QUICK
@@ -17,6 +16,7 @@ from foldin.evaluation.reproduction.results import Results
 from foldin.evaluation.splitting import without_repeats
 from foldin.io.reading import rating_table
 from foldin.numerics.threads import Workers
+from foldin.recommender.arguments import clean_threads
 
 DATA_SETS = tuple(TITLES)
 REPORT = "reproduction.md"

@@ -18,6 +18,10 @@ from foldin.evaluation.reproduction.published import (
 from foldin.evaluation.reproduction.results import Results
 
 _OURS, _FULL, _LONGER = COLOURS[:3]
+_UPDATES = {
+    "incremental": ("Incremental", _OURS, "o-"),
+    "printed start": ("Incremental, α started as printed", COLOURS[3], "^:"),
+}
 
 
 def draw_all(results: Results, folder: Path) -> None:
@@ -41,17 +45,18 @@ def _growth(results: Results, growth: Growth, path: Path) -> None:
     with panels(path, title, 2, 2, 6.0) as grid:
         for basis, by_size, by_iterations in zip(BASES, grid[::2], grid[1::2], strict=True):
             runs = results.growing.filter(dataset=dataset, basis=basis)
-            added = runs.filter(method="incremental", new=growth.new)
-            few = added.filter(iterations=UPDATE_ITERATIONS)
-            _line(by_size, few, "size", "Incremental", _OURS)
+            for method, (label, colour, style) in _UPDATES.items():
+                added = runs.filter(method=method, new=growth.new)
+                few = added.filter(iterations=UPDATE_ITERATIONS)
+                _line(by_size, few, "size", label, colour, style)
+                tabled = added.filter(size=growth.table_size)
+                _line(by_iterations, tabled, "iterations", label, colour, style)
+            scratch = runs.filter(pl.col("iterations") < FULL_ITERATIONS[dataset], method="full")
+            _line(by_iterations, scratch, "iterations", "Full, as many iterations", _FULL, "s-")
+
             name = f"{basis.capitalize()}-based"
             by_size.set(xlabel=f"Base size ({growth.new})")
             by_size.set_title(f"{name}, {UPDATE_ITERATIONS} iterations")
-
-            scratch = runs.filter(pl.col("iterations") < FULL_ITERATIONS[dataset], method="full")
-            tabled = added.filter(size=growth.table_size)
-            _line(by_iterations, tabled, "iterations", "Incremental", _OURS)
-            _line(by_iterations, scratch, "iterations", "Full, as many iterations", _FULL, "s-")
             by_iterations.set(xlabel="Iterations")
             by_iterations.set_title(f"{name}, base of {growth.table_size:,} {growth.new}")
 
@@ -87,7 +92,7 @@ def _svd(results: Results, path: Path) -> None:
         quality.set(xlabel="Users in the basis", ylabel="MAE")
         speed.plot(sizes["size"], sizes["throughput"] / 1000, "o-", color=_OURS)
         speed.axhline(whole["throughput"] / 1000, color=_FULL)
-        speed.set(xlabel="Users in the basis", ylabel="Thousand predictions a second")
+        speed.set(xlabel="Users in the basis", ylabel="Predictions a millisecond")
         speed.set_ylim(0, 1.1 * speed.get_ylim()[1])
 
 

@@ -1,5 +1,6 @@
 """The experiments of Ghazanfar, Szedmak and Prügel-Bennett."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ import polars as pl
 
 from foldin.data.tables import RatingTable
 from foldin.evaluation.comparison import summarised
+from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.reproduction import published
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.published import BASES, Growth
@@ -26,6 +28,8 @@ from foldin.evaluation.splitting import Split, by_folds, in_time_order
 from foldin.models.kmr import KMR, PerceptronKMR
 from foldin.numerics.threads import Workers
 from foldin.validation import held_out
+
+STARTING_RATINGS = 100  # the perceptron is fitted on these, which sets the scale
 
 
 def characteristics(table: RatingTable) -> list[str]:
@@ -91,11 +95,16 @@ def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> I
     first, rest = first_and_rest(split.train, growth.new, size)
     model = _full(growth.dataset, basis)
     base = fitted(model, first)
-    keys = {"dataset": growth.dataset, "method": "incremental", "basis": basis, "new": growth.new}
-    for iterations in plan.iterations:
-        updated = base.copy(replace(model, update_iterations=iterations))
-        updated.update(rest)
-        yield keys | {"size": size, "iterations": iterations} | scored(updated, split.test)
+    keys = {"dataset": growth.dataset, "basis": basis, "new": growth.new, "size": size}
+    plotted = plan.iterations if size == growth.table_size else [published.UPDATE_ITERATIONS]
+    for method, start, counts in (
+        ("incremental", model, plan.iterations),
+        ("printed start", replace(model, update_start="mean"), plotted),
+    ):
+        for iterations in counts:
+            updated = base.copy(replace(start, update_iterations=iterations))
+            updated.update(rest)
+            yield keys | {"method": method, "iterations": iterations} | scored(updated, split.test)
 
 
 def _sampled(dataset: str, ordered: RatingTable, size: int, seed: int) -> Iterator[Row]:
@@ -104,7 +113,16 @@ def _sampled(dataset: str, ordered: RatingTable, size: int, seed: int) -> Iterat
     keys = {"dataset": dataset, "size": size}
     yield keys | {"method": "means"} | plain_means(split)
     for basis in BASES:
-        models = {"full": _full(dataset, basis), "perceptron": PerceptronKMR.paper(basis=basis)}
-        for method, model in models.items():
-            scores = scored(fitted(model, split.train), split.test)
-            yield keys | {"method": method, "basis": basis} | scores
+        full = fitted(_full(dataset, basis), split.train)
+        yield keys | {"method": "full", "basis": basis} | scored(full, split.test)
+        batch = math.ceil(size / published.TABLE_SAMPLE)
+        perceptron = _fed(PerceptronKMR.paper(basis=basis), split.train, batch)
+        yield keys | {"method": "perceptron", "basis": basis} | scored(perceptron, split.test)
+
+
+def _fed(model: PerceptronKMR, train: RatingTable, batch: int) -> Predictor:
+    """Each rating meets the means and the kernel as they were when it came, as in Algorithm 2."""
+    predictor = fitted(model, train.take(np.arange(STARTING_RATINGS)))
+    for first in range(STARTING_RATINGS, len(train), batch):
+        predictor.update(train.take(np.arange(first, min(first + batch, len(train)))))
+    return predictor

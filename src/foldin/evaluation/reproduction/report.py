@@ -31,6 +31,7 @@ def report(results: Results, plan: Plan) -> str:
         table_I=_characteristics(results),
         **{f"table_{name}": _compared(tables.filter(table=name)) for name in ("II", "III", "IV")},
         gamma=f"{kmr.gamma:g}",
+        user_gamma=f"{KMR.paper(basis='user').gamma:g}",
         sigma=f"{kmr.sigma:g}",
         budget=f"{kmr.budget:g}",
         neighbours=kmr.neighbours,

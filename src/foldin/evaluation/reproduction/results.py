@@ -48,22 +48,30 @@ class Results:
         tables = self.tables().filter(dataset=MOVIELENS)
         item_based = tables.filter(basis="item")
         cases = {
-            "MovieLens MAE less the paper's, in Tables II to IV": (
+            "MovieLens 100K: MAE less the paper's, in Tables II to IV": (
                 tables["mae"] - tables["paper_mae"],
                 0.01,
             ),
-            "MovieLens item-based MAE less that of plain means, in Tables II to IV": (
+            "MovieLens 100K: item-based MAE less that of plain means, in Tables II to IV": (
                 item_based["mae"] - item_based["plain_means_mae"],
                 0.0,
             ),
         }
         for dataset, title in published.TITLES.items():
-            added = self.growing.filter(
-                dataset=dataset, method="incremental", iterations=UPDATE_ITERATIONS
+            runs = self.growing.filter(dataset=dataset)
+            pairs = runs.filter(method="incremental").join(runs.filter(method="full"), on="basis")
+            gap = pl.col("mae") - pl.col("mae_right")
+            few = pairs.filter(
+                iterations=UPDATE_ITERATIONS, iterations_right=FULL_ITERATIONS[dataset]
             )
-            gaps = [abs(r["mae"] - self.full(dataset, r["basis"])["mae"]) for r in added.to_dicts()]
-            claim = f"{title} MAE gap, {UPDATE_ITERATIONS} iterations to full, at every base size"
-            cases[claim] = pl.Series(gaps), 0.005
+            cases[f"{title}: MAE gap between {UPDATE_ITERATIONS} iterations and a full fit"] = (
+                few.select(gap.abs()).to_series(),
+                0.005,
+            )
+            cases[f"{title}: incremental MAE less that of as many iterations from scratch"] = (
+                pairs.filter(iterations=pl.col("iterations_right")).select(gap).to_series(),
+                0.0,
+            )
         rows = [
             {"claim": claim, "worst": values.max(), "limit": limit}
             for claim, (values, limit) in cases.items()
@@ -85,6 +93,7 @@ class Results:
         (growth,) = (g for g in published.GROWTHS if (g.table, g.dataset) == (table, dataset))
         added = self.growing.filter(
             dataset=dataset,
+            method=method,
             basis=basis,
             new=growth.new,
             size=growth.table_size,
