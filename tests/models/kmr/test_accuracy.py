@@ -30,6 +30,13 @@ def test_an_update_is_as_good_as_a_full_fit(real_data, basis, side, size, allowe
     assert updated.mae == pytest.approx(errors(model, train, test).mae, abs=allowed)
 
 
+@pytest.mark.parametrize("users", [200, 800])
+def test_an_update_is_no_worse_than_a_full_fit_where_many_items_are_alike(real_data, users):
+    model, (train, test) = KMR.paper(), fold(real_data, "filmtrust")
+    updated = streamed(model, train, train.users.codes < users, test)
+    assert updated.mae <= errors(model, train, test).mae + 0.005
+
+
 @pytest.mark.parametrize("model", [KMR(), PerceptronKMR()])
 def test_many_small_updates_are_as_good_as_a_full_fit(real_data, model):
     train, test = fold(real_data, "ml-100k")

@@ -69,7 +69,9 @@ def test_a_smaller_beta_follows_a_switch_of_taste_faster():
     matrix[0, 59] = np.nan  # of the genre that this user has come to like
 
     def predicted(beta):
-        state = PerceptronKMR.paper(beta=beta, prediction="mean").fit(training_of(matrix))
+        state = PerceptronKMR.paper(gamma=15.0, beta=beta, prediction="mean").fit(
+            training_of(matrix)
+        )
         return every_pair(state, (1, 60))[0, 59]
 
     assert predicted(0.99) < 3 < 4 < predicted(0.7)

@@ -39,8 +39,8 @@ def test_the_mode_is_the_highest_of_several_peaks():
 def test_the_user_basis_is_the_item_basis_of_the_transposed_matrix(kind):
     matrix = random_matrix(20, 14)
     settings = {"solver": "block"} if kind is KMR else {}
-    by_user = kind.paper(basis="user", **settings).fit(training_of(matrix))
-    by_item = kind.paper(**settings).fit(training_of(matrix.T))
+    by_user = kind.paper(basis="user", gamma=8.0, **settings).fit(training_of(matrix))
+    by_item = kind.paper(gamma=8.0, **settings).fit(training_of(matrix.T))
     assert every_pair(by_user, (20, 14)) == pytest.approx(every_pair(by_item, (14, 20)).T, abs=1e-4)
 
 

@@ -10,7 +10,7 @@ from foldin.models.kmr import solvers
 from foldin.models.kmr.histories import Histories, residuals_of
 from foldin.models.kmr.sides import Changes, by_user_then_slot, slots_of
 from foldin.models.kmr.solvers import Dual, Scratch
-from foldin.models.kmr.state import PUBLISHED, Ground, KernelModel, KernelState, column
+from foldin.models.kmr.state import Ground, KernelModel, KernelState, column, published
 from foldin.models.kmr.tuning import Tuned
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, Mask, grown
@@ -37,7 +37,7 @@ class KMR(KernelModel):
     def paper(cls, **settings: Any) -> Self:
         """The published method: plain means, the mode, and 400 conditional-gradient steps."""
         settings.setdefault("solver", "conditional-gradient")
-        return cls(**PUBLISHED | settings)
+        return cls(**published(settings))
 
     def _for_tuning(self) -> Self:
         return replace(self, solver="block", iterations=1)
@@ -95,7 +95,11 @@ class MarginState(KernelState):
         fresh = np.isnan(self.target[slots])
         self.target[rated] = 1  # as if the user had rated nothing alike
         if len(remade):
-            fresh |= np.repeat(np.isin(items, remade), ratings.by_item.count[items])
+            counts = ratings.by_item.count[items]
+            blocks = np.repeat(np.arange(len(items)), counts)
+            # Where most of an item's ratings are new, the old targets are no guide to their share.
+            self.target[slots[(2 * np.bincount(blocks, fresh, len(items)) > counts)[blocks]]] = 1
+            fresh |= np.isin(items, remade)[blocks]
         aimed = self._model.update_start == "target"
         self._solve(items, slots, fresh, self._model.update_iterations, aimed)
 

@@ -10,7 +10,7 @@ from foldin.models.kmr.histories import Histories, residuals_of
 from foldin.models.kmr.kernels import Kernels, clear, couple, spread, weighted_sum
 from foldin.models.kmr.sides import REACH, Changes, slots_of
 from foldin.models.kmr.solvers import Scratch
-from foldin.models.kmr.state import PUBLISHED, Ground, KernelModel, KernelState, column
+from foldin.models.kmr.state import Ground, KernelModel, KernelState, column, published
 from foldin.models.kmr.tuning import Tuned
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, grown
@@ -37,7 +37,7 @@ class PerceptronKMR(KernelModel):
     def paper(cls, **settings: Any) -> Self:
         """The published method: plain means, the mode, and no shrinkage. It leaves β open."""
         settings.setdefault("beta", 0.999)
-        return cls(**PUBLISHED | settings)
+        return cls(**published(settings))
 
     def _state(
         self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]

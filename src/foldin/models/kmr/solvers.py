@@ -79,6 +79,7 @@ def conditional_gradient(
     """Step towards the corner that gives each item's whole budget to its steepest variable."""
     alpha, (image, corner, corner_image) = dual.variables.weight, work  # image is Mα
     _multiply(kernels, dual, scratch, image)
+    _scale_down(dual, image)
     for _ in range(steps):
         _find_corner(kernels, dual, scratch, work)
         slope = curvature = 0.0
@@ -110,6 +111,24 @@ def _multiply(kernels: Kernels, dual: Dual, scratch: Scratch, out: F32) -> None:
             out[variable] += weighted_sum(alpha[first:variable], scratch.row)
             _add_scaled(out[first:variable], alpha[variable], scratch.row)
         clear(kernels.table, np.int64(item), scratch.cosines)  # type: ignore[arg-type]
+
+
+@kernel()
+def _scale_down(dual: Dual, image: F32) -> None:
+    """Where a group's α start too high, scale them to their best.
+
+    A step could only lower them by moving far towards a corner, which leaves a few huge weights.
+    """
+    edges, alpha = dual.variables.edges, dual.variables.weight
+    for group in range(len(edges) - 1):
+        first, last = edges[group], edges[group + 1]
+        gain = weighted_sum(alpha[first:last], dual.linear[first:last])
+        cost = weighted_sum(alpha[first:last], image[first:last])
+        if max(gain, np.float32(0)) < cost:
+            factor = max(gain, np.float32(0)) / cost
+            for k in range(first, last):
+                alpha[k] *= factor
+                image[k] *= factor
 
 
 @kernel(inline=True)

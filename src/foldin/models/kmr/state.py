@@ -23,13 +23,11 @@ from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed
 
 _PREDICTIONS = ("mode", "mean")
 
-PUBLISHED: dict[str, Any] = {
-    "gamma": 15.0,
-    "shrinkage": 0.0,
-    "descriptions": 0.0,
-    "centre": "means",
-}
-"""The paper's settings. It leaves its kernels unstated, so γ is ours."""
+
+def published(settings: dict[str, Any]) -> dict[str, Any]:
+    """The paper's settings, under `settings`. It leaves its kernels unstated, so γ is ours."""
+    gamma = 15.0 if settings.get("basis") == "user" else 10.0
+    return {"gamma": gamma, "shrinkage": 0.0, "descriptions": 0.0, "centre": "means"} | settings
 
 
 @dataclass(frozen=True, kw_only=True)
