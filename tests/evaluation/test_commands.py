@@ -90,6 +90,7 @@ def test_each_command_draws_a_plot(foldin, command):
         ("replay missing.csv --plot nowhere/plot.png", "no folder nowhere"),
         ("evaluate ratings.csv --set colour=red", "no setting 'colour'"),
         ("evaluate ratings.csv --test-share 0.1", "--split time"),
+        ("evaluate ratings.csv --split time --folds 3", "--folds"),
         ("evaluate clicks.csv --split time", "timestamp"),
         ("tune clicks.csv", "nothing needs tuning"),
     ],

@@ -63,7 +63,9 @@ def evaluate(
     models: ModelsOption = None,
     assignments: SetOption = None,
     split: SplitOption = "folds",
-    folds: Annotated[int, Option("--folds", metavar="K", help="How many folds.")] = 5,
+    folds: Annotated[
+        int | None, Option("--folds", metavar="K", help="How many folds; by default, 5.")
+    ] = None,
     test_share: Annotated[
         float | None,
         Option("--test-share", metavar="SHARE", help="The share tested by time; by default, 0.2."),
@@ -101,6 +103,8 @@ def evaluate(
 
     if test_share is not None and split != "time":
         raise InputError("--test-share goes with --split time.")
+    if folds is not None and (split == "time" or test is not None):
+        raise InputError("--folds goes with neither --split time nor --test.")
     chosen = _models(models, assignments)
     _check_plot(plot, ratings, test)
     with progress_bars():
@@ -110,7 +114,7 @@ def evaluate(
             table,
             chosen,
             split=split,
-            folds=folds,
+            folds=5 if folds is None else folds,
             test_share=0.2 if test_share is None else test_share,
             test=None if test is None else reading.ratings(test, scale),
             metrics=metrics,

@@ -18,7 +18,7 @@ from foldin.numerics.arrays import Array
 from foldin.numerics.threads import Workers
 
 USERS, SWITCHERS, FILMS = 300, 30, 200
-BEFORE, AFTER, TESTED = 60, 100, 40  # each switcher's ratings; the others give BEFORE + AFTER
+BEFORE, AFTER = 60, 100  # each switcher's ratings; the others give BEFORE + AFTER
 BETAS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _STEP = 5
 _NOISE = 0.5
