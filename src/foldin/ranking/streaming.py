@@ -1,0 +1,104 @@
+"""Following each change to the ratings, at an amortised cost that does not grow with the data.
+
+An item's vector is the sum of its raters' shares. A user's share is the mean of the *fitted*
+vectors of her items, over the squared singular values. The live vectors would feed back into
+themselves, and all drift towards the first component.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.data.store import CHANGES
+from foldin.numerics.arrays import F32, I32, I64, Array
+from foldin.numerics.jit import kernel
+from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length
+from foldin.ranking.neighbours import Walk, fill_list, offer, withdraw
+
+# A share or a neighbour list is worked out afresh once one in this many of its ratings is news.
+_STALE = 3
+
+
+class Sums(NamedTuple):
+    basis: F32  # what each item adds to the share of a user who rates it; fixed at the fit
+    fitted: I32  # each item's ratings at the fit
+    shares: F32
+    user_news: I32  # ratings added or deleted since each user's share was worked out
+    item_news: I32  # the same for each item's neighbour list
+
+
+@kernel(inline=True)
+def _add(catalogue: Catalogue, item: int, sign: float, table: F32, row: int) -> None:
+    vectors, bounds = catalogue.vectors, catalogue.bounds
+    # What is left after an item's last rating is rounding, and a trace of its raters.
+    kept = 1.0 if catalogue.count[item] or catalogue.assumed[item] else 0.0
+    for lane in range(0, vectors.shape[1], LANES):
+        moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
+        store(vectors, (item, lane), moved if kept else splat(0.0))
+    block = bounds.place[item] // BLOCK
+    bounds.norm[item] = length(vectors, item)
+    bounds.block_norm[block] = max(bounds.block_norm[block], bounds.norm[item])
+    bounds.block_count[block] = max(bounds.block_count[block], catalogue.count[item])
+
+
+@kernel()
+def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: int) -> None:
+    items = walk.by_user.other
+    first = walk.by_user.start[user]
+    last = first + walk.by_user.count[user]
+    known = 1
+    for at in range(first, last):
+        known += sums.fitted[items[at]] > 0
+    for lane in range(0, step.shape[1], LANES):
+        share = splat(0.0)
+        for at in range(first, last):
+            share += load(sums.basis, (items[at], lane))
+        share = share * splat(1 / known)
+        store(step, (0, lane), share - load(sums.shares, (user, lane)))
+        store(sums.shares, (user, lane), share)
+    for at in range(first, last):
+        _add(catalogue, np.int64(items[at]), 1.0, step, np.int64(0))
+
+
+@kernel(brief=True)
+def learn_vectors(
+    changes: Array, tally: I64, catalogue: Catalogue, sums: Sums, walk: Walk, step: F32
+) -> None:
+    """A new value for a known rating changes nothing here: the search reads values itself."""
+    for k in range(tally[CHANGES]):
+        change = changes[k]
+        user, item = np.int64(change.user), np.int64(change.item)
+        gained = np.int64(np.isnan(change.old)) - np.int64(np.isnan(change.new))
+        if gained:
+            catalogue.count[item] += gained
+            catalogue.terms[TOTAL] += gained
+            catalogue.terms[OF_FITTED] += gained if sums.fitted[item] else 0
+            sums.user_news[user] += 1
+            _add(catalogue, item, np.float64(gained), sums.shares, user)
+    for k in range(tally[CHANGES]):
+        user = np.int64(changes[k].user)
+        if sums.user_news[user] and sums.user_news[user] * _STALE >= walk.by_user.count[user]:
+            sums.user_news[user] = 0
+            _renew_share(catalogue, sums, walk, step, user)
+
+
+@kernel(brief=True)
+def learn_with_neighbours(
+    changes: Array, tally: I64, catalogue: Catalogue, sums: Sums, walk: Walk, step: F32
+) -> None:
+    learn_vectors(changes, tally, catalogue, sums, walk, step)
+    near, nearness = catalogue.near, catalogue.nearness
+    for k in range(tally[CHANGES]):
+        sums.item_news[changes[k].item] += np.isnan(changes[k].old) != np.isnan(changes[k].new)
+    for k in range(tally[CHANGES]):
+        item = changes[k].item
+        news, count = sums.item_news[item], catalogue.count[item]
+        # A shard that lacks some of an item's raters keeps the list from the whole fit.
+        if news and news * _STALE >= count and count == walk.by_item.count[item]:
+            sums.item_news[item] = 0
+            fill_list(walk, item, near, nearness)
+            for place in range(near.shape[1]):
+                if nearness[item, place]:
+                    withdraw(near, nearness, near[item, place], item)
+                    offer(near, nearness, near[item, place], item, nearness[item, place])
