@@ -67,9 +67,11 @@ class Neighbours:
     def learn(self, changes: Changes, items: I32) -> I32:
         """Follow changes to the ratings of `items`. Returns the items whose lists were remade."""
         table, ratings, size = self.table, self._sides.ratings, self._sides.shape[1]
+        listable = table.scale[changes.item] > 0  # an item with no ratings so far is on no list
         loops.measure(table, ratings, items)
         stale = np.empty(size, np.int32)
         stale = np.sort(stale[: loops.charge(table, ratings, changes, stale)])
+        changes = Changes(*(column[listable] for column in changes))
         loops.follow(table, ratings, changes, *np.zeros((2, size), np.float32))
         if len(stale):
             self._choose(stale)
