@@ -105,8 +105,8 @@ def _is_data(row: Sequence[str], subject: Subject) -> bool:
 def _heads_numbers(rows: Rows, subject: Subject) -> bool:
     """Whether the first row is a header with names that we don't know."""
     first, *rest = rows
-    if subject == "ratings" and len(first) > 4 and names.fits(first[0], "user"):
-        return True  # a wide table, whose items may be numbers
+    if subject == "ratings" and names.is_id(first[0], "user") and all(map(is_number, first[1:])):
+        return bool(rest)  # a wide table, whose items are numbers
     if any(map(is_number, first)):
         return False
     numeric = []

@@ -29,7 +29,6 @@ from foldin.io.reading.table import (
     cells,
     is_blank,
     place,
-    take,
     take_lines,
 )
 from foldin.io.reading.times import TimeReader, calendar_numbers
@@ -37,6 +36,7 @@ from foldin.io.reading.wide import lengthened
 from foldin.numerics.arrays import Array
 from foldin.progress import report
 
+_NO_ROWS = np.zeros(0, np.int64)
 _EXPORTED = ("user", "item", "rating", "timestamp")
 
 
@@ -183,42 +183,29 @@ class _Reading:
                 bad |= (values < self._options.scale[0]) | (values > self._options.scale[1])
         if chunk.faults:
             bad[list(chunk.faults)] = True
-        repeats = self._repeated_headers(chunk, columns, users, items, bad, values is None)
-        if not repeats and not bad.any():
+        repeats = self._repeated_headers(chunk, users)
+        if not len(repeats) and not bad.any():
             return None
         harmless = np.zeros(len(bad), bool) if values is None else np.isnan(values)  # unrated
         harmless[list(chunk.faults)] = False
         harmless[repeats] = bad[repeats] = True
-        harmless[self._blank_rows(chunk, np.flatnonzero((users == BAD) & (items == BAD)))] = True
+        if self._table.untyped:
+            harmless[chunk.rows_with([""] * chunk.width, np.flatnonzero(users == BAD))] = True
         for row in np.flatnonzero(bad & ~harmless).tolist():
             self._bad_rows.add(int(chunk.lines[row]), partial(self._cause, chunk, columns, row))
         self._rows_dropped = True
         kept: Array = ~bad
         return kept
 
-    def _repeated_headers(
-        self, chunk: Chunk, columns: list[Any], users: Array, items: Array, bad: Array, clicks: bool
-    ) -> list[int]:
+    def _repeated_headers(self, chunk: Chunk, users: Array) -> Array:
         """Files joined end to end keep their headers."""
-        if not (self._table.untyped and chunk.names and self._roles):
-            return []
-        user = self._users.code_if_known(chunk.names[self._roles.user])
-        item = self._items.code_if_known(chunk.names[self._roles.item])
-        if user is None or item is None:
-            return []
-        rows = np.flatnonzero((users == user) & (items == item) & (bad | clicks))
-        if not clicks and self._roles.rating is not None:
-            name = chunk.names[self._roles.rating]
-            rows = rows[[str(cell).strip() == name for cell in cells(take(columns[2], rows))]]
-        return list(rows.tolist())
-
-    def _blank_rows(self, chunk: Chunk, rows: Array) -> Array:
-        if not self._table.untyped:
-            return rows[:0]
-        for at in range(chunk.width):
-            if len(rows):
-                rows = rows[list(map(is_blank, cells(take(chunk.column(at), rows))))]
-        return rows
+        header = chunk.names
+        if not (self._table.untyped and header and self._roles):
+            return _NO_ROWS
+        user = self._users.code_if_known(header[self._roles.user])
+        if user is None:
+            return _NO_ROWS
+        return chunk.rows_with(header, np.flatnonzero(users == user))
 
     def _cause(self, chunk: Chunk, columns: list[Column | None], row: int) -> str:
         if row in chunk.faults:

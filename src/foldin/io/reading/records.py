@@ -87,6 +87,8 @@ def find_separator(text: str, subject: Subject, options: ReadOptions) -> str:
     present = [separator for separator in SEPARATORS if separator in text]
     if len(present) == 1 and present != [" "]:
         return present[0]
+    if " " in present and usual_width([row.cells for row in head(text, "\t")]) > 2:
+        present.remove(" ")  # which would split at the tabs too
     candidates = present if "," in present else [",", *present]
     return max(candidates, key=lambda separator: _merit(text, separator, subject, options))
 

@@ -1,14 +1,15 @@
 """Which column of a table of ratings is the user, the item, the rating and the time."""
 
+from collections.abc import Callable
 from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldin.data.values import LATEST_TIME, clean_number
 from foldin.errors import InputError, shown
 from foldin.io.reading import dates, names
-from foldin.io.reading.headers import is_number
 from foldin.io.reading.options import ReadOptions, option
 from foldin.io.reading.table import Chunk, Names, Table
 
@@ -146,12 +147,12 @@ def _by_position(chunk: Chunk, table: str, options: ReadOptions) -> Roles:
                 f"{table} has no header, and column {free[0] + 1} looks like times, not ratings. "
                 f"Say which it is with {option('timestamp')} or {option('rating')}."
             )
-    if "timestamp" not in chosen and free and width <= 4:
+    if "timestamp" not in chosen and free and width <= 4 and free[0] > max(chosen.values()):
         chosen["timestamp"] = free[0]
     return _roles(chosen, options)
 
 
-def _mostly(test: Any, head: list[Any]) -> bool:
+def _mostly(test: Callable[[Any], bool], head: list[Any]) -> bool:
     return 2 * sum(map(test, head)) > len(head)
 
 
@@ -162,6 +163,7 @@ def _is_date(cell: Any) -> bool:
 
 
 def _is_epoch(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return is_number(cell) and cell.isascii() and float(cell.replace(",", ".")) >= _EPOCH_FROM
-    return isinstance(cell, int | float | np.integer | np.floating) and bool(cell >= _EPOCH_FROM)
+    try:
+        return clean_number(cell, "time", LATEST_TIME) >= _EPOCH_FROM
+    except InputError:
+        return False

@@ -41,7 +41,7 @@ class RowChunker:
         if self._keyed is None:
             first = next((row for row in rows if kinds[type(row)] is not None), ())
             self._keyed = kinds.get(type(first)) is True
-            if not self._keyed and self._starts_with_header(first) and not faults:
+            if not self._keyed and not faults and self._starts_with_header(first, len(rows) == 1):
                 rows, lines = rows[1:], lines[1:]
         if any(keyed is not self._keyed for keyed in kinds.values()):
             wanted = "names with values" if self._keyed else "a tuple or a dict"
@@ -55,24 +55,26 @@ class RowChunker:
         chunk.faults |= faults
         return chunk
 
-    def _starts_with_header(self, first: Any) -> bool:
+    def _starts_with_header(self, first: Any, only_row: bool) -> bool:
         """Also notes the names that rows carry with them."""
         own = first.keys() if hasattr(first, "keys") else getattr(first, "_fields", None)
         if self.names is None and own is not None:
             self.names = tuple(map(str, own))
         if self.options.header is False:
             self.names = None
-        elif self.names is None and (
-            self.options.header
-            or (self.options.wide and isinstance(first[0] if len(first) else None, str))
-            or (
-                all(isinstance(cell, str) for cell in first)
-                and is_header(first, self.subject, self.options)
-            )
-        ):
+        elif self.names is None and self._is_header(first, only_row):
             self.names = tuple("" if cell is None else str(cell).strip() for cell in first)
             return True
         return False
+
+    def _is_header(self, row: Any, only_row: bool) -> bool:
+        """Rows from `csv.reader` start with one. Others seldom do, so it must be unmistakable."""
+        if self.options.header:
+            return True
+        if only_row or not all(isinstance(cell, str) for cell in row):
+            return False
+        named = self.subject == "ratings" or sum(map(names.is_known, row)) > 1
+        return self.options.wide or (named and is_header(row, self.subject, self.options))
 
     def _of_dicts(self, rows: list[Any], lines: Lines) -> Chunk:
         self._keys |= dict.fromkeys(chain.from_iterable(rows))

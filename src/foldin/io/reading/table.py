@@ -38,6 +38,14 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def rows_with(self, texts: Sequence[str], rows: Array) -> Array:
+        """Those of `rows` that hold just these texts."""
+        for at, text in enumerate(texts):
+            if len(rows):
+                found = cells(take(self.column(at), rows))
+                rows = rows[[text == ("" if cell is None else str(cell).strip()) for cell in found]]
+        return rows
+
     def head(self, position: int) -> list[Any]:
         """The first filled cells of a column."""
         return [cell for cell in cells(self.column(position)[:HEAD_ROWS]) if not is_blank(cell)]

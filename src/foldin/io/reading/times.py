@@ -40,6 +40,7 @@ class TimeReader:
         self._format = date_format
         self._unsettled: list[tuple[Array, Array, F64]] = []  # rows, codes, readings by code
         self._open: tuple[Array, Array, F64] | None = None  # those of the last chunk
+        self._in_doubt = False
         self._example = ""
 
     def clean(self, cell: Any) -> float:
@@ -62,7 +63,7 @@ class TimeReader:
         codes, distinct = factorize(days)
         readings = np.array([self._attempt(cell) for cell in cells(distinct)]).reshape(-1, 3)
         seconds[rest] = readings.min(axis=1)[codes] + clocks
-        if self._example:
+        if self._in_doubt:
             self._open = rest, codes, readings
         return seconds
 
@@ -144,7 +145,8 @@ class TimeReader:
                     f"Give its form with {option('date_format')}."
                 ) from None
             return seconds, seconds, seconds
-        if not self._example and len(set(readings)) > 1:
+        self._in_doubt |= len(set(readings)) > 1
+        if not self._example and len(set(readings) - {np.inf}) > 1:
             self._example = text
         return readings
 
