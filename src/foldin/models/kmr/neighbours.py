@@ -71,7 +71,7 @@ class Neighbours:
         loops.measure(table, ratings, items)
         stale = np.empty(size, np.int32)
         stale = np.sort(stale[: loops.charge(table, ratings, changes, stale)])
-        changes = Changes(*(column[listable] for column in changes))
+        changes = Changes._make(column[listable] for column in changes)
         loops.follow(table, ratings, changes, *np.zeros((2, size), np.float32))
         if len(stale):
             self._choose(stale)
