@@ -95,8 +95,13 @@ def test_good_items_are_judged_against_the_users_own_training_mean():
     train = [("harsh", i, r) for i, r in enumerate([1, 2])] + [("kind", 0, 4), ("kind", 1, 5)]
     # A 2 is good for the harsh user, and a 4 is not for the kind one.
     recommender = Recommender(Baseline(user_penalty=1e6, item_penalty=1e6)).fit(train)
-    found = score(recommender, rating_table([("harsh", 9, 2), ("kind", 9, 4)]), "sensitivity,f1")
+    found = score(recommender, [("harsh", 9, 2), ("kind", 9, 4)], "sensitivity,f1")
     assert found == {"sensitivity": 1, "f1": 1}
+
+
+def test_a_recommender_that_knows_nothing_cannot_be_scored():
+    with pytest.raises(FoldinError, match="fit it first"):
+        score(Recommender(), tastes())
 
 
 def test_clicks_get_list_metrics_only():

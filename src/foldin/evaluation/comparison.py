@@ -14,12 +14,12 @@ from foldin.data.tables import RatingTable
 from foldin.data.values import clean_count, clean_rating
 from foldin.errors import InputError, shown
 from foldin.evaluation import scoring
-from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_share
+from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_length, clean_share
 from foldin.evaluation.scoring import LIST_METRICS, Answers, Scores
 from foldin.evaluation.splitting import Split, against, by_folds, by_time
 from foldin.models import PAPER_SUFFIX
 from foldin.models.protocol import Model
-from foldin.recommender.arguments import as_model, list_length
+from foldin.recommender.arguments import as_model
 
 Models = Model | str | Iterable[Model | str] | Mapping[str, Model | str] | None
 
@@ -120,12 +120,6 @@ def summarised(runs: pl.DataFrame, *keys: str) -> pl.DataFrame:
         if name not in keys
         for column in (pl.mean(name), pl.std(name).alias(f"{name}_sd"))
     )
-
-
-def clean_length(n: object) -> int:
-    if not (length := list_length(n)):
-        raise InputError("n must be at least 1: an empty list cannot be judged.")
-    return length
 
 
 def label(model: Model) -> str:

@@ -14,7 +14,7 @@ from foldin.io.datasets import default_items
 from foldin.io.reading import detail_table, rating_table
 from foldin.models.protocol import Model
 from foldin.recommender import Recommender
-from foldin.recommender.arguments import clean_seed, clean_threads
+from foldin.recommender.arguments import clean_seed, clean_threads, list_length
 
 WARM_UP_RATINGS = 400
 """A run this small comes before any timed one, so that loading compiled code is not timed."""
@@ -62,6 +62,12 @@ class Setup:
     @property
     def _declared(self) -> Scale:
         return Scale(*self.scale, declared=True) if self.scale else Scale()
+
+
+def clean_length(n: object) -> int:
+    if not (length := list_length(n)):
+        raise InputError("n must be at least 1: an empty list cannot be judged.")
+    return length
 
 
 def clean_share(share: object, what: str) -> float:

@@ -15,8 +15,7 @@ from foldin.data.ids import Id
 from foldin.data.tables import RatingTable
 from foldin.data.values import clean_count
 from foldin.errors import InputError
-from foldin.evaluation.comparison import clean_length
-from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_share
+from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_length, clean_share
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import in_time_order
 from foldin.models.protocol import Model

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Ids
 from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
+from foldin.evaluation.inputs import clean_length
 from foldin.evaluation.predictor import Predictor
+from foldin.evaluation.splitting import without_repeats
+from foldin.io.reading import rating_table
 from foldin.numerics.arrays import F64, Array
+from foldin.recommender import Recommender
 from foldin.validation import decision_metrics, list_quality, mae, relevance_threshold, rmse
 from foldin.validation.groups import group_means, places
 from foldin.validation.splits import pair_keys
-
-if TYPE_CHECKING:
-    from foldin.recommender import Recommender
 
 ERROR_METRICS = ("mae", "rmse")
 DECISION_METRICS = ("sensitivity", "precision", "recall", "f1")
@@ -54,20 +56,25 @@ def chosen_metrics(names: str | Sequence[str] | None, clicks: bool) -> list[str]
 
 
 def score(
-    recommender: "Recommender",
-    test: RatingTable,
+    recommender: Recommender,
+    test: Any,
     metrics: str | Sequence[str] | None = None,
     n: int = 10,
     liked: float | None = None,
 ) -> Scores:
     """A fitted recommender's metrics on ratings that it has not seen."""
-    names = chosen_metrics(metrics, clicks=test.values is None)
-    return scores_of(answers(recommender, test, names, n), test, names, n, liked)
+    table, n = without_repeats(rating_table(test)), clean_length(n)
+    if not len(table):
+        raise InputError("There are no ratings to test on.")
+    with recommender.reading() as engine:
+        if not len(engine.data.store):
+            raise InputError("The recommender has learned nothing yet: fit it first.")
+        names = chosen_metrics(metrics, clicks=table.values is None or engine.data.clicks)
+        liked = None if liked is None else clean_rating(liked)
+        return scores_of(answers(recommender, table, names, n), table, names, n, liked)
 
 
-def answers(
-    recommender: "Recommender", test: RatingTable, metrics: Sequence[str], n: int
-) -> Answers:
+def answers(recommender: Recommender, test: RatingTable, metrics: Sequence[str], n: int) -> Answers:
     """Ask a recommender for what `metrics` need."""
     predicted = lists = None
     with recommender.reading() as engine:
@@ -123,7 +130,7 @@ def popular_lists(trained: Dataset, tested: IdColumn, n: int) -> tuple[Array, Ar
 def _relevant(trained: Dataset, test: RatingTable, liked: float | None) -> tuple[Array, Array]:
     users = test.users.codes
     items = trained.items.rows_for(test.items.distinct, [])[test.items.codes]
-    if test.values is None:
+    if test.values is None or trained.clicks:
         return users, items
     if liked is None:
         liked = relevance_threshold(np.array([trained.scale.low, trained.scale.high]))
