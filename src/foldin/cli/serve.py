@@ -105,4 +105,4 @@ def run_server(
         if open_browser:  # on a thread, since a browser in the terminal would never return
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         process.run(app, listener, access_log=access_log)
-    notice(f"Stopped. Every rating is in {path}.")
+    notice("Stopped.")

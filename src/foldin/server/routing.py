@@ -31,6 +31,8 @@ class LeanRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             if read_query:
+                if request.scope["method"] != "GET":
+                    await _refuse_body(request)
                 result = await endpoint(read_query(request.scope["query_string"]))
             elif read_body:
                 result = await endpoint(await read_body(request))
@@ -82,6 +84,13 @@ def _body_reader(annotation: Any) -> Callable[[Request], Awaitable[Any]]:
             raise plain_error(error, "field") from None
 
     return read
+
+
+async def _refuse_body(request: Request) -> None:
+    """Ignoring an item that was named in the body would widen a deletion to the whole user."""
+    async for chunk in request.stream():
+        if chunk:
+            raise InputError("This route takes its ids in the query, and no body.")
 
 
 async def _json_bytes(request: Request) -> bytes:

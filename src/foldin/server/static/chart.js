@@ -6,8 +6,8 @@ const WIDTH = 360, HEIGHT = 76, LEFT = 32, TOP = 6;
 
 export function chart(history) {
   const highest = Math.max(...history) || 1;
-  const unit = 10 ** Math.floor(Math.log10(highest)) / 2;
-  const top = Number((Math.ceil(highest / unit) * unit).toPrecision(2));
+  const unit = 10 ** Math.floor(Math.log10(highest / 2));
+  const top = Number((2 * Math.ceil(highest / 2 / unit) * unit).toPrecision(2));
   const y = (value) => HEIGHT - (value / top) * (HEIGHT - TOP);
   const values = history.length > 1 ? history : [history[0], history[0]];
   const points = values.map((value, k) => [LEFT + (k * (WIDTH - LEFT)) / (values.length - 1), y(value)]);

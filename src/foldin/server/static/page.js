@@ -40,7 +40,7 @@ function showProblem(error) {
   byId("problem").hidden = false;
   byId("similar-dialog").close();
   for (const list of document.querySelectorAll("main .rows:empty")) showRows(list, [note("Not loaded.")]);
-  if (!view.scale) byId("subheading").textContent = "";
+  if (!lastList) byId("subheading").textContent = "";
 }
 
 // The user's lists
@@ -78,14 +78,23 @@ function showRecommendations(list, items) {
     ? `From ${counted(count, view.clicks ? "pick" : "rating")}.` +
       (view.clicks ? "" : " Each shows its predicted rating and a 90% interval.")
     : `${verb} anything you know, and this list becomes your own at once.`;
-  const rows = list.map((each, k) => recommendedRow(view, each, k, lastList?.indexOf(String(each.item))));
+  const ids = list.map((each) => String(each.item));
+  const rows = list.map((each, k) => recommendedRow(view, each, k, moveOf(ids[k], ids)));
   const empty = items
     ? note(element("strong", {}, "Nothing left to recommend"), "New items show here as they arrive.")
     : note(element("strong", {}, "This model is empty"),
         "Type a name into the catalogue to rate a first item, or send ratings to ",
         element("a", { href: "docs" }, "the API"), ".");
   showRows(byId("recommendations"), rows.length ? rows : [empty]);
-  lastList = list.map((each) => String(each.item));
+  lastList = ids;
+}
+
+/** Only overtaking counts as a rise, not filling the gap that a rated item left. */
+function moveOf(id, ids) {
+  if (!lastList) return null;
+  if (!lastList.includes(id)) return "new";
+  const rise = lastList.filter((each) => ids.includes(each)).indexOf(id) - ids.indexOf(id);
+  return rise > 0 ? `▲${rise}` : null;
 }
 
 function showRated() {
@@ -100,6 +109,10 @@ function switchTo(id) {
   user = id;
   [lastList, ratedShown] = [null, RATED_AT_FIRST];
   sessionStorage.setItem(USER, user);
+  view.rated = new Map();
+  byId("heading").textContent = "Recommendations";
+  byId("subheading").textContent = "Loading…";
+  showCatalogue();
   hideToast();
   byId("user-dialog").close();
   for (const list of [byId("recommendations"), byId("rated")]) {
@@ -124,7 +137,9 @@ function remove(entry) {
 function change(item, wanted, message, undoable = true) {
   const who = user;
   writes = writes.then(async () => {
-    const before = view.rated.get(String(item));
+    // Asked afresh: what the page shows may be out of date, and Undo must put back what was there.
+    const held = await call("GET", "ratings", { user: who });
+    const before = held.find((each) => String(each.item) === String(item));
     if (wanted) {
       const { rating, timestamp } = wanted;
       await call("POST", "ratings", {}, { user: typedId(who), item, rating, timestamp });
@@ -180,7 +195,7 @@ const search = latest(
 function showCatalogue() {
   if (!found || !view.scale) return;
   const { text, entries } = found;
-  const rows = entries.map((each) => itemRow(view, each, counted(each.ratings, view.clicks ? "click" : "rating")));
+  const rows = entries.map((each) => itemRow(view, each));
   if (!rows.length) rows.push(note(text ? "Nothing matches. You can add it as a new item:" : "No items yet."));
   if (!entries.length && text) rows.push(itemRow(view, { item: typedId(text), title: text }));
   showRows(byId("catalogue"), rows);

@@ -5,16 +5,16 @@ import { stars, toggle } from "./stars.js";
 
 const FACTS = 4, FACT_LENGTH = 30;
 
-export const nameOf = (entry) => entry.title ?? `Item ${entry.item}`;
+export const nameOf = (entry) =>
+  entry.title ?? (typeof entry.item === "number" ? `Item ${entry.item}` : entry.item);
 
 export function note(...content) {
   return element("li", { class: "note" }, content);
 }
 
-/** `before` is the item's place in the last list: -1 if it is new, undefined if there was none. */
-export function recommendedRow(view, entry, place, before) {
-  const move = before === -1 ? "new" : before > place ? `▲${before - place}` : null;
-  return element("li", { class: before === -1 ? "fresh" : null },
+/** `move` says how the item got here since the last list: "new", "▲2", or nothing. */
+export function recommendedRow(view, entry, place, move) {
+  return element("li", { class: move === "new" ? "fresh" : null },
     element("span", { class: "rank" }, place + 1, move && element("span", { class: "move" }, move)),
     element("div", { class: "about" },
       title(view, entry), " ", element("span", { class: "facts" }, facts(entry).join(" · ")),
@@ -23,8 +23,8 @@ export function recommendedRow(view, entry, place, before) {
       entry.rating !== null && view.hasRatings && estimate(view.scale, entry), control(view, entry)));
 }
 
-export function itemRow(view, entry, remark = null) {
-  const line = [...facts(entry), entry.hidden && "hidden", remark].filter(Boolean).join(" · ");
+export function itemRow(view, entry) {
+  const line = [...facts(entry), entry.hidden && "hidden"].filter(Boolean).join(" · ");
   return element("li", {},
     element("div", { class: "about" }, title(view, entry), line && element("p", {}, line)),
     control(view, entry));
@@ -59,7 +59,7 @@ function facts({ details = {}, title }) {
 
 function reason(view, { source, reasons }) {
   if (source === "popular") return "Popular with other users";
-  if (!reasons.length) return "No one rating stands out as the reason";
+  if (!reasons.length) return "No single rating led to this";
   return [view.clicks ? "Because you picked " : "Because you rated ", reasons.map((each, k) => [
     k > 0 && " and ",
     element("b", {}, element("bdi", {}, nameOf(each))),

@@ -1,0 +1,71 @@
+"""Requests that wait together, against the same requests one at a time."""
+
+import asyncio
+import random
+
+import pytest
+
+from foldin import FoldinError, Recommender
+from foldin.server.commits import Commits
+from foldin.server.metrics import Metrics
+from foldin.server.questions import Rating
+
+
+def send_together(recommender, requests):
+    """Whether each was accepted, and the number of commits."""
+    metrics = Metrics(recommender)
+
+    async def send():
+        commits = Commits(recommender, metrics)
+        batches = (
+            [Rating(user=user, item=item, rating=rating) for user, item, rating in rows]
+            for rows in requests
+        )
+        results = await asyncio.gather(*map(commits.rate, batches), return_exceptions=True)
+        await commits.close()
+        return results
+
+    results = asyncio.run(send())
+    assert all(result is None or isinstance(result, FoldinError) for result in results)
+    return [result is None for result in results], metrics.commits.collect()[0].samples[0].value
+
+
+def send_alone(recommender, rows):
+    try:
+        recommender.update(rows)
+    except FoldinError:
+        return False
+    return True
+
+
+def holding(count):
+    return Recommender("baseline").fit([(k % 20, k // 20, 1 + k % 5) for k in range(count)])
+
+
+def test_waiting_ratings_share_one_commit():
+    recommender = holding(200)
+    assert send_together(recommender, [[("new", k, 3)] for k in range(32)]) == ([True] * 32, 1)
+    assert len(recommender.ratings("new")) == 32
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_merging_changes_neither_what_is_accepted_nor_what_is_stored(seed):
+    """Near 100 ratings the slip rule starts, and each accepted outlier moves it."""
+    rng = random.Random(seed)
+    values = [1, 2, 3, 4, 5] * 4 + [8, 12, 20, 45, -6]
+    requests = [
+        [
+            (rng.randrange(22), rng.randrange(9), rng.choice(values))
+            for _ in range(rng.randint(1, 3))
+        ]
+        for _ in range(40)
+    ]
+    together, alone = holding(90 + seed), holding(90 + seed)
+    assert send_together(together, requests)[0] == [send_alone(alone, rows) for rows in requests]
+    assert sorted(together.ratings().rows()) == sorted(alone.ratings().rows())
+
+
+def test_the_first_request_decides_between_clicks_and_ratings():
+    requests = [[("ann", 1, None)], [("bo", 1, 4)], [("cy", 1, None)]]
+    assert send_together(Recommender("baseline"), requests)[0] == [True, False, True]
+    assert send_together(Recommender("baseline"), requests[1:])[0] == [True, False]
