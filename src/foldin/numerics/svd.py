@@ -24,6 +24,31 @@ class Svd(NamedTuple):
     right: F32
 
 
+class PowerIteration:
+    """`right_vectors` a pass at a time: set `image` to AᵀA `next_basis()`, as often as needed."""
+
+    def __init__(self, columns: int, rank: int, seed: int, start: F32 | None = None) -> None:
+        self._rank, width = rank, padded(rank + EXTRA_COLUMNS)
+        image = np.random.default_rng(seed).random((columns, width), np.float32) - np.float32(0.5)
+        if start is not None:
+            image[:, : start.shape[1]] = start
+            image[:, start.shape[1] :] /= np.sqrt(max(columns, 1))
+        self.image = image
+
+    def next_basis(self) -> F32:
+        self._basis = _orthonormal(self.image)
+        return self._basis
+
+    def result(self) -> tuple[F32, F32]:
+        # Nyström: AᵀA ≈ image (basisᵀ image)⁻¹ imageᵀ, which gains half a pass for free.
+        image, rank = self.image, self._rank
+        whiten = _inverse_root((self._basis.T @ image).astype(np.float64))
+        squares, turn = _eigen(whiten.T @ _inner(image) @ whiten)
+        values = np.sqrt(squares[:rank])
+        right = image @ (whiten @ turn[:, :rank] * reciprocal(values)).astype(np.float32)
+        return values.astype(np.float32), right
+
+
 def right_vectors(
     gram: Product, columns: int, rank: int, seed: int, passes: int = 3, start: F32 | None = None
 ) -> tuple[F32, F32]:
@@ -32,20 +57,10 @@ def right_vectors(
     Only column-sized tables pass through here, so A's rows may live on other machines.
     `start` holds vectors that are close to the answer.
     """
-    width = padded(rank + EXTRA_COLUMNS)
-    image = np.random.default_rng(seed).random((columns, width), np.float32) - np.float32(0.5)
-    if start is not None:
-        image[:, : start.shape[1]] = start
-        image[:, start.shape[1] :] /= np.sqrt(max(columns, 1))
+    iteration = PowerIteration(columns, rank, seed, start)
     for _ in range(passes):
-        basis = _orthonormal(image)
-        image = gram(basis)
-    # Nyström: AᵀA ≈ image (basisᵀ image)⁻¹ imageᵀ, which gains half a pass for free.
-    whiten = _inverse_root((basis.T @ image).astype(np.float64))
-    squares, turn = _eigen(whiten.T @ _inner(image) @ whiten)
-    values = np.sqrt(squares[:rank])
-    right = image @ (whiten @ turn[:, :rank] * reciprocal(values)).astype(np.float32)
-    return values.astype(np.float32), right
+        iteration.image = gram(iteration.next_basis())
+    return iteration.result()
 
 
 def randomised_svd(

@@ -4,7 +4,7 @@ import numpy as np
 
 from foldin.data.store import Store
 from foldin.models.baseline.loops import Penalties, residual_sums
-from foldin.numerics.arrays import F64
+from foldin.numerics.arrays import F64, I32
 from foldin.numerics.sparse import Rows
 
 _CHUNK = 1 << 20
@@ -32,5 +32,10 @@ def fit_biases(by_user: Rows, by_item: Rows, penalties: Penalties, sweeps: int) 
 def best_biases(rows: Rows, other_bias: F64, penalty: float) -> F64:
     sums = np.empty(len(rows.count))
     residual_sums(rows, other_bias, sums)
-    sums /= np.maximum(rows.count + penalty, 1)
-    return sums
+    return shrunk(sums, rows.count, penalty)
+
+
+def shrunk(sums: F64, count: I32, penalty: float) -> F64:
+    """Each row's bias, from the sum of its residuals."""
+    biases: F64 = sums / np.maximum(count + penalty, 1)
+    return biases
