@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from foldin.data.tables import Cell
+from foldin.data.values import clean_number
 from foldin.errors import InputError, shown
 from foldin.io.reading import names
 from foldin.io.reading.numbers import MISSING_WORDS, respelled
-from foldin.io.reading.table import Table
+from foldin.io.reading.table import Table, is_blank
 from foldin.io.spreadsheets import unguarded
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]{1,2})?")
@@ -69,7 +70,7 @@ def _flat(nested: Any) -> list[Any]:
 
 
 def _clean_scalar(cell: Any) -> Cell:
-    if cell is None:
+    if is_blank(cell):
         return None
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
@@ -84,8 +85,10 @@ def _clean_scalar(cell: Any) -> Cell:
     if isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64):
         return int(cell) if abs(int(cell)) <= _EXACT else shown(int(cell), 1000)
     if isinstance(cell, Real | Decimal) and not isinstance(cell, np.timedelta64):
-        number = float(str(cell)) if isinstance(cell, np.floating) else float(cell)
-        return number if math.isfinite(number) else None
+        try:  # by way of text, a float32 0.1 stays 0.1
+            return clean_number(str(cell) if isinstance(cell, np.floating) else cell, "", math.inf)
+        except InputError:
+            return None
     return clean_cell(str(cell), False)
 
 

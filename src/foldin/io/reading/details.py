@@ -32,11 +32,9 @@ def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> 
     source, options, _ = resolve(source, side, options)
     with open_table(source, side, options) as table:
         whole = _Whole(table)
-    if not whole.columns and not whole.faults:
-        return DetailTable([], {})
     bad_rows = BadRows(table, options.skip_bad_rows)
     if not whole.columns:
-        bad_rows.add(whole.lines[0], partial(str, whole.faults[0]))
+        bad_rows.add_all(whole.faults, whole.lines)
         return DetailTable([], {}, tuple(bad_rows.notes(0)))
     id_at = _id_column(whole, side, table, options)
     footer = whole.drop_footer(id_at)
@@ -90,8 +88,10 @@ class _Whole:
 
     def is_filler(self, row: int) -> bool:
         """A blank row in a file, or its header once more."""
+        if not self.untyped:
+            return False
         texts = tuple(str(column[row] or "").strip() for column in self.columns)
-        return self.untyped and (not any(texts) or texts == self.names)
+        return not any(texts) or texts == self.names
 
     def drop_footer(self, id_at: int) -> list[str]:
         """A total or a remark below the table is no item. Returns a note if there was one."""

@@ -1,6 +1,7 @@
 """Bad rows: refused, or skipped and reported."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from foldin.errors import InputError
@@ -34,6 +35,10 @@ class BadRows:
         if not self._skip:
             advice = f" To leave out bad rows, give {option('skip_bad_rows=True')}."
             raise InputError(self._examples[0] + advice * bool(self._table.file))
+
+    def add_all(self, causes: dict[int, str], lines: Any) -> None:
+        for row, cause in sorted(causes.items()):
+            self.add(int(lines[row]), partial(str, cause))
 
     def notes(self, rows_left: int) -> Iterable[str]:
         if self.count and not rows_left:

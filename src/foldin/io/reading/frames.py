@@ -152,12 +152,14 @@ def _from_pandas(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufM":
         return np.asarray(series)
-    if len(series) > _SMALL_ROWS and dtype != np.dtype(object) and find_spec("pyarrow"):
+    if dtype == np.dtype(object):
+        return list(series.tolist())
+    if len(series) > _SMALL_ROWS and find_spec("pyarrow"):
         import polars as pl
 
         try:
             return _plain(pl.Series(series))
-        except (ValueError, TypeError, pl.exceptions.PolarsError):
+        except (ValueError, TypeError, NotImplementedError, pl.exceptions.PolarsError):
             pass  # such as categories of mixed types, which a list can hold
     cells: list[Any] = series.tolist()
     for row in np.flatnonzero(series.isna()).tolist():

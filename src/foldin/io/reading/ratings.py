@@ -87,11 +87,9 @@ class _Reading:
         self._exported_clicks = False
 
     def add(self, chunk: Chunk) -> None:
-        if chunk.faults and (
-            not chunk.width or (0 in chunk.faults and not self._options.skip_bad_rows)
-        ):
-            for row, cause in sorted(chunk.faults.items()):
-                self._bad_rows.add(int(chunk.lines[row]), partial(str, cause))
+        # A first row that is no row at all says more than any message about columns.
+        if not chunk.width or (0 in chunk.faults and not self._options.skip_bad_rows):
+            self._bad_rows.add_all(chunk.faults, chunk.lines)
         if not chunk.width:
             return
         roles = self._choose(chunk)

@@ -38,6 +38,9 @@ class RowChunker:
 
     def chunk(self, rows: list[Any], lines: Lines, faults: dict[int, str]) -> Chunk:
         kinds = {kind: _is_keyed(kind) for kind in set(map(type, rows))}
+        if np.ndarray in kinds:
+            rows = [_unpacked(row) if type(row) is np.ndarray else row for row in rows]
+            return self.chunk(rows, lines, faults)
         if self._keyed is None:
             first = next((row for row in rows if kinds[type(row)] is not None), ())
             self._keyed = kinds.get(type(first)) is True
@@ -87,6 +90,10 @@ class RowChunker:
         if not self.names:
             self._width = max(self._width, max(map(len, rows), default=0))
         return chunk_of_rows(rows, self.names, len(self.names or ()) or self._width, lines)
+
+
+def _unpacked(row: Array) -> Any:
+    return list(row) if row.ndim else row.item()
 
 
 def _is_keyed(kind: type) -> bool | None:

@@ -94,7 +94,9 @@ def chunk_of_rows(rows: Sequence[Sequence[Any]], names: Names, width: int, lines
 def is_blank(cell: object) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
-    return cell is None or (isinstance(cell, float | np.floating) and bool(cell != cell))
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ == "NAType"  # pandas' NA
 
 
 def cells(column: Column) -> list[Any]:

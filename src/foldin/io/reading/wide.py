@@ -29,6 +29,9 @@ def _chunks(table: Table, options: ReadOptions) -> Iterator[Chunk]:
     reader = RatingReader(table.decimal_comma, options.unrated, wide=True)
     rows_before = 0
     for chunk in table.chunks:
+        if not chunk.width:
+            yield chunk
+            continue
         user = _user_column(chunk, table, options)
         # A bare matrix has no ids, so rows and columns are numbered, as in a sparse matrix.
         users = np.arange(len(chunk)) + rows_before if user is None else chunk.column(user)
