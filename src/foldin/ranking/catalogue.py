@@ -1,6 +1,7 @@
 """The item side of ranking: what a fit learns, and the live form that kernels search."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from foldin.data.store import Store
 from foldin.numerics.arrays import F32, F64, I32, I64, U32, Mask, zeros
 from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import LANES, load, splat, total
+
+wide = cast(Callable[[object], int], np.int64)
+"""Each other type of integer, and each literal, would compile the kernel that takes it again."""
 
 BLOCK = 32  # items that share one bound in the search
 
@@ -17,10 +21,10 @@ MEAN, DEVIATION, POPULARITY, NEIGHBOURS, TOTAL, OF_FITTED, AT_FIT = range(7)
 
 
 class Histories(NamedTuple):
-    """Whom to rank for. Row r rated `item[at]` as `value[slot[at]]`, for `at` from `start[r]` on."""
+    """Whom to rank for. Row r gave `item[at]` the rating `value[slot[at]]`, from `start[r]` on."""
 
     start: I64
-    count: I32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
     item: I32
     slot: U32
     value: F64
@@ -49,7 +53,7 @@ class Mix(NamedTuple):
 class Tables(NamedTuple):
     """All that a fit learns. With any store of the same items, it makes a `Ranker`."""
 
-    count: I32  # each item's ratings, in the whole fit
+    count: I32  # type: ignore[assignment]  # each item's ratings, in the whole fit
     vectors: F32
     squares: F32  # the squared singular value behind each column of `vectors`, or zero
     near: I32  # each item's neighbours; no columns where they have no weight
@@ -69,8 +73,7 @@ class Tables(NamedTuple):
 class Bounds(NamedTuple):
     """What lets the search skip items. No result depends on it, so it is never saved."""
 
-    norm: F32  # the length of each item's vector
-    order: I32  # the items, by falling norm when this was built
+    order: I32  # the items, by falling length of their vectors when this was built
     place: I32  # where each item is in `order`
     block_norm: F32  # at least the largest in each block of `order`
     block_count: I32
@@ -82,14 +85,12 @@ class Bounds(NamedTuple):
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
         edges = np.arange(0, len(order), BLOCK)
-        return cls(
-            norm, order, place, *(np.maximum.reduceat(x[order], edges) for x in (norm, count))
-        )
+        return cls(order, place, *(np.maximum.reduceat(x[order], edges) for x in (norm, count)))
 
 
 class Catalogue(NamedTuple):
     vectors: F32
-    count: I32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
     assumed: F32  # how many ratings the guess from an item's details stands for
     near: I32
     nearness: F32
@@ -118,7 +119,7 @@ class Catalogue(NamedTuple):
 @kernel(inline=True)
 def growth(terms: F64) -> float:
     """Vectors are sums over raters, so they have all grown by about this much since the fit."""
-    return max((terms[OF_FITTED] + 1) / (terms[AT_FIT] + 1), 1.0)  # type: ignore[no-any-return]
+    return max((terms[OF_FITTED] + 1) / (terms[AT_FIT] + 1), 1.0)
 
 
 @kernel(inline=True)

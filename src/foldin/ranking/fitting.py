@@ -16,7 +16,7 @@ UNTRIED = Mix(RANK, neighbours=2.0, popularity=0.5)
 """For data too small to choose on."""
 
 _RANKS = (RANK, 32, 16, 8)
-_NEIGHBOURS = (0.0, 1.0, 4.0)  # times the weight at which both parts give like scores
+_NEIGHBOURS = (0.0, 1.0, 4.0)
 _POPULARITY = (0.1, 0.5, 2.5, 12.0, 100.0)
 _FEWEST_USERS, _MOST_USERS = 10, 1500
 _MOST_RATINGS = 80_000  # in all of the trial's lists together
@@ -85,7 +85,7 @@ def fit_tables(
 ) -> Tables:
     """`histories` are the rows of `by_user`, with their ratings."""
     count, start, mix = by_item.count.copy(), None, UNTRIED
-    rank = min(RANK, np.count_nonzero(count), np.count_nonzero(by_user.count))
+    rank = min(RANK, int(np.count_nonzero(count)), int(np.count_nonzero(by_user.count)))
     values, right = np.zeros(0, np.float32), np.zeros((len(count), 0), np.float32)
     if rank:
         if np.count_nonzero(by_user.count > 1) >= 5 * _FEWEST_USERS:
@@ -131,10 +131,9 @@ def _try_mixes(
 def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: Workers) -> Mix:
     """Climb one setting at a time. `tables` come from a fit without the trial's users."""
     catalogues = {RANK: Catalogue.of(tables)}
-    tried: dict[Mix, tuple[F64, float]] = {}
+    tried: dict[Mix, F64] = {}
 
-    def outcome(mix: Mix) -> tuple[F64, float]:
-        """Each list's gain, and the mean score in the lists."""
+    def gains(mix: Mix) -> F64:
         if mix not in tried:
             if mix.rank not in catalogues:
                 vectors, _ = item_vectors(values, right, tables.count, mix.rank)
@@ -143,27 +142,24 @@ def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: W
             if not mix.neighbours:
                 near, nearness = _no_neighbours(len(tables.count))
                 catalogue = catalogue._replace(near=near, nearness=nearness)
-            rows, lists = trial.lists(catalogue, workers)
-            tried[mix] = trial.gains(rows, lists), float(lists.scores.clip(min=0).mean())
+            tried[mix] = trial.gains(*trial.lists(catalogue, workers))
         return tried[mix]
 
-    def climb(best: Mix, setting: str, steps: tuple[float, ...], doubt: float) -> Mix:
+    def climb(best: Mix, setting: str, steps: tuple[float, ...]) -> Mix:
+        """Step on while that does no harm, and keep a step that gains a standard error."""
         at = steps.index(getattr(best, setting))
         for onward in (steps[at + 1 :], steps[:at][::-1]):
             before = best
             for step in onward:
                 mix = best._replace(**{setting: step})  # type: ignore[arg-type]
-                gain = outcome(mix)[0] - outcome(best)[0]
+                gain = gains(mix) - gains(best)
                 if gain.mean() < 0:
                     break
-                if gain.mean() > doubt * gain.std() / np.sqrt(len(gain)):
+                if gain.mean() > gain.std() / np.sqrt(len(gain)):
                     best = mix
             if best != before:
                 break
         return best
 
-    best = UNTRIED._replace(neighbours=0.0)
-    even = UNTRIED.neighbours
-    best = climb(best, "neighbours", tuple(even * step for step in _NEIGHBOURS), 1.0)
-    best = climb(best, "popularity", _POPULARITY, 1.0)
-    return climb(best, "rank", _RANKS, 0.5)
+    best = climb(UNTRIED._replace(neighbours=0.0), "neighbours", _NEIGHBOURS)
+    return climb(climb(best, "popularity", _POPULARITY), "rank", _RANKS)

@@ -5,13 +5,17 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from foldin.data.dataset import Dataset
+from foldin.data.saved import checked
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, I32, Array, Arrays, grown, zeros
 from foldin.numerics.jit import bind
+from foldin.numerics.lanes import padded
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking import streaming
 from foldin.ranking.catalogue import (
+    AT_FIT,
     BLOCK,
+    DEVIATION,
     OF_FITTED,
     TOTAL,
     Bounds,
@@ -56,6 +60,23 @@ def first_arrays(tables: Tables, training: Training) -> Arrays:
     }
 
 
+def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
+    """Saved arrays, or a ValueError: the kernels trust their shapes and indexes."""
+    users, items = training.store.shape
+    width = padded(checked(arrays, "vectors", np.float32, items, None).shape[1])
+    nearest = checked(arrays, "near", np.int32, items, None, within=(0, items)).shape[1]
+    for name, rows in (("vectors", items), ("basis", items), ("shares", users)):
+        checked(arrays, name, np.float32, rows, width)
+    for name in ("count", "fitted", "item_news", "user_news"):
+        checked(arrays, name, np.int32, users if name in _BY_USER else items, within=(0, 2**31))
+    checked(arrays, "assumed", np.float32, items, within=(0, np.inf))
+    checked(arrays, "nearness", np.float32, items, nearest, within=(0, np.inf))
+    checked(arrays, "guess", np.float32, training.item_features.width, width + 1)
+    if not checked(arrays, "terms", np.float64, AT_FIT + 1)[DEVIATION] > 0:
+        raise ValueError("the ratings' deviation is not above zero")
+    return dict(arrays)
+
+
 def _regression(features: F32, vectors: F32, count: I32) -> F32:
     """Ridge weights from an item's features to its vector and, last, its count of ratings."""
     width = features.shape[1]
@@ -90,10 +111,10 @@ class Learned:
             for name in names:
                 held[name] = grown(held[name], rows)
         self.catalogue = Catalogue(
-            *(held[name] for name in ("vectors", "count", "assumed", "near", "nearness", "terms")),
-            items.details.described,
-            items.hidden,
-            Bounds.of(held["vectors"], held["count"]),
+            **{name: held[name] for name in Catalogue._fields if name in held},
+            described=items.details.described,
+            hidden=items.hidden,
+            bounds=Bounds.of(held["vectors"], held["count"]),
         )
         self.sums = Sums(*(held[name] for name in Sums._fields))
         self.histories = Histories.of(store)

@@ -57,7 +57,7 @@ def item_vectors(values: F32, right: F32, count: I32, rank: int) -> tuple[F32, F
     if rank:
         kept = squares[:rank] = np.square(values[:rank])
         # In a tiny matrix the last value is near zero, and would shrink nothing.
-        damping = _SHRINK * kept[min(rank - 1, np.count_nonzero(count) // 4)]
+        damping = _SHRINK * kept[min(rank - 1, int(np.count_nonzero(count)) // 4)]
         np.multiply(right[:, :rank], np.sqrt(kept / (kept + damping)), out=vectors[:, :rank])
         vectors *= ((count > 0) / item_scale(count))[:, None]
     return vectors, squares

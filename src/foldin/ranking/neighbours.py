@@ -14,6 +14,7 @@ from foldin.numerics.arrays import F32, I32
 from foldin.numerics.jit import kernel
 from foldin.numerics.sparse import Rows
 from foldin.numerics.threads import Workers, spans
+from foldin.ranking.catalogue import wide
 
 NEAREST = 16
 _MOST_RATERS = 512
@@ -27,7 +28,7 @@ class Walk(NamedTuple):
 
     by_item: Rows
     by_user: Rows
-    count: I32  # each item's ratings
+    count: I32  # type: ignore[assignment]  # each item's ratings
     sums: F32  # scratch, zero between calls
     reached: I32  # scratch
 
@@ -72,13 +73,13 @@ def spread(walk: Walk, item: int) -> int:
     while at < by_item.start[item] + by_item.count[item]:
         user = by_item.other[at]
         at += stride
-        size, start = np.int64(by_user.count[user]), by_user.start[user]
+        size, start = wide(by_user.count[user]), by_user.start[user]
         once = np.float32(1 / np.sqrt(size + 1.0))
         # A sampled rater stands for `stride`, but one meeting alone may be chance.
         again = np.float32(once * stride)
         if size > _MOST_ITEMS:
             start += ((item * 40_503 + user) * 7_919) % (size - _MOST_ITEMS + 1)
-            size = np.int64(_MOST_ITEMS)
+            size = wide(_MOST_ITEMS)
         for step in range(start, start + size):
             other = np.uint32(by_user.other[np.uint64(step)])
             before = sums[other]
@@ -99,7 +100,7 @@ def fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
     for k in range(near.shape[1]):
         near[item, k], nearness[item, k] = 0, 0
     least = 0.0
-    for k in range(spread(walk, np.int64(item))):
+    for k in range(spread(walk, wide(item))):
         other = walk.reached[k]
         squared = np.float64(walk.sums[other]) * walk.sums[other]
         walk.sums[other] = 0

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from foldin.data.dataset import Dataset
 from foldin.models.baseline.biases import mean_and_deviation
+from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training
 from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask
 from foldin.numerics.jit import bind
 from foldin.numerics.threads import even_spans
 from foldin.ranking.catalogue import Histories, Tables
 from foldin.ranking.fitting import fit_tables
-from foldin.ranking.learned import Learned, first_arrays
+from foldin.ranking.learned import Learned, checked_arrays, first_arrays
 from foldin.ranking.search import (
     AFFINITY_ALONE,
     EVERY_ITEM,
+    WORST,
     Liking,
     Lists,
     Scratch,
@@ -36,6 +39,9 @@ _PLACES_A_BATCH = 1 << 18  # bounds the memory of a batch of lists
 
 class Ranker:
     """Lists hold items that have ratings or details, are not hidden, and are `allowed`."""
+
+    layout: ClassVar[int] = 1
+    """Raise this when `arrays` changes: older files are then rebuilt from their ratings."""
 
     def __init__(self, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> None:
         self._data, self._training = data, training
@@ -58,13 +64,16 @@ class Ranker:
     @classmethod
     def of(cls, data: Dataset, training: Training, tables: Tables) -> "Ranker":
         """From tables fitted anywhere, on ratings that include those of `data`."""
+        if (room := tables.mean - data.scale.low) > 0 and data.scale.known:
+            # The lowest rating on the scale is always a full dislike.
+            tables = tables._replace(deviation=min(tables.deviation, room / WORST))
         ranker = cls(data, training, first_arrays(tables, training))
         ranker._learned.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
         return ranker
 
     @classmethod
     def restore(cls, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> "Ranker":
-        return cls(data, training, arrays)
+        return cls(data, training, checked_arrays(arrays, training))
 
     def arrays(self) -> Arrays:
         return self._learned.arrays()
@@ -186,7 +195,8 @@ class Ranker:
 
     def _unbind(self) -> None:
         self._scratch = Scratch.of(self._learned.catalogue)
-        self._bound_n, self._bound_factors = 0, AFFINITY_ALONE.factors
+        self._bound_n = 0
+        self._bound_factors: Factors | None = None
 
     def _bind(self, state: State | None, n: int) -> None:
         """Fix all that stays the same from one `recommend` to the next."""

@@ -26,11 +26,13 @@ from foldin.ranking.catalogue import (
     Histories,
     growth,
     length,
+    wide,
 )
 
 NEWCOMER = 10.0  # after this many ratings, popularity and dislikes count half
 FLOOR = 1e-3  # of an item's popularity term: the least affinity, which keeps the tail in order
-_DISLIKE_SLOPE, _MOST_DISLIKE = 0.7, 1.5
+WORST = 2.5  # deviations below the mean: a rating there or lower is a full dislike
+_MOST_DISLIKE = 1.25
 _SLACK = 1.0001  # for rounding in the bounds
 _FREE, _REACHED, _RATED = range(3)
 
@@ -100,7 +102,7 @@ def weigh_by_chance(scores: F64, ratings: F64, mean: float, noise: float) -> Non
 def weigh(catalogue: Catalogue, histories: Histories, user: int, weights: F32) -> None:
     """What each of a user's ratings counts for. A newcomer's low ratings count against."""
     terms, start, size = catalogue.terms, histories.start[user], histories.count[user]
-    mean, slope = terms[MEAN], _DISLIKE_SLOPE / terms[DEVIATION]
+    mean, slope = terms[MEAN], _MOST_DISLIKE / (WORST * terms[DEVIATION])
     liked = 0
     for k in range(size):
         below = mean - histories.value[histories.slot[start + k]]
@@ -179,9 +181,9 @@ def search(
     items, scores, ratings, factors = lists.items, lists.scores, lists.ratings, liking.factors
     n = items.shape[1]
     for row in range(len(users)):
-        user = np.int64(users[row])
+        user = wide(users[row])
         reached = _fold_in(catalogue, histories, user, scratch, not include_rated)
-        reach = length(scratch.taste, np.int64(0)) * _SLACK
+        reach = length(scratch.taste, wide(0)) * _SLACK
         popular = catalogue.terms[POPULARITY] / (catalogue.terms[TOTAL] + 1)
         popular /= NEWCOMER + histories.count[user]
         most_popular = popular * _SLACK
@@ -200,9 +202,9 @@ def search(
                 queue, first, due = bounds.order, block * BLOCK, _FREE
                 last = min(first + BLOCK, len(queue))
             for k in range(first, last):
-                item = np.int64(np.uint32(queue[np.uint64(k)]))
+                item = wide(np.uint32(queue[np.uint64(k)]))
                 base = popular * (count[item] + 1)
-                personal = np.float64(dot(scratch.taste, np.int64(0), catalogue.vectors, item))
+                personal = np.float64(dot(scratch.taste, wide(0), catalogue.vectors, item))
                 score = max(personal + extra[item] + base, FLOOR * base)
                 if score < worst or mark[item] != due or catalogue.hidden[item]:
                     continue
@@ -218,7 +220,7 @@ def search(
                     _sink(lists, row, n, item, score, rating)
                     worst, size = scores[row, 0], min(size + 1, n)
         for last in range(n - 1, 0, -1):
-            item, score, rating = np.int64(items[row, last]), scores[row, last], ratings[row, last]
+            item, score, rating = wide(items[row, last]), scores[row, last], ratings[row, last]
             items[row, last], scores[row, last] = items[row, 0], scores[row, 0]
             ratings[row, last] = ratings[row, 0]
             _sink(lists, row, last, item, score, rating)

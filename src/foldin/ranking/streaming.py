@@ -13,7 +13,7 @@ from foldin.data.store import CHANGES
 from foldin.numerics.arrays import F32, I32, I64, Array
 from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import LANES, load, splat, store
-from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length
+from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length, wide
 from foldin.ranking.neighbours import Walk, fill_list, offer, withdraw
 
 # A share or a neighbour list is worked out afresh once one in this many of its ratings is news.
@@ -37,8 +37,7 @@ def _add(catalogue: Catalogue, item: int, sign: float, table: F32, row: int) -> 
         moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
         store(vectors, (item, lane), moved if kept else splat(0.0))
     block = bounds.place[item] // BLOCK
-    bounds.norm[item] = length(vectors, item)
-    bounds.block_norm[block] = max(bounds.block_norm[block], bounds.norm[item])
+    bounds.block_norm[block] = max(bounds.block_norm[block], length(vectors, item))
     bounds.block_count[block] = max(bounds.block_count[block], catalogue.count[item])
 
 
@@ -58,7 +57,7 @@ def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: 
         store(step, (0, lane), share - load(sums.shares, (user, lane)))
         store(sums.shares, (user, lane), share)
     for at in range(first, last):
-        _add(catalogue, np.int64(items[at]), 1.0, step, np.int64(0))
+        _add(catalogue, wide(items[at]), 1.0, step, wide(0))
 
 
 @kernel(brief=True)
@@ -68,8 +67,8 @@ def learn_vectors(
     """A new value for a known rating changes nothing here: the search reads values itself."""
     for k in range(tally[CHANGES]):
         change = changes[k]
-        user, item = np.int64(change.user), np.int64(change.item)
-        gained = np.int64(np.isnan(change.old)) - np.int64(np.isnan(change.new))
+        user, item = wide(change.user), wide(change.item)
+        gained = wide(np.isnan(change.old)) - wide(np.isnan(change.new))
         if gained:
             catalogue.count[item] += gained
             catalogue.terms[TOTAL] += gained
@@ -77,7 +76,7 @@ def learn_vectors(
             sums.user_news[user] += 1
             _add(catalogue, item, np.float64(gained), sums.shares, user)
     for k in range(tally[CHANGES]):
-        user = np.int64(changes[k].user)
+        user = wide(changes[k].user)
         if sums.user_news[user] and sums.user_news[user] * _STALE >= walk.by_user.count[user]:
             sums.user_news[user] = 0
             _renew_share(catalogue, sums, walk, step, user)
