@@ -5,6 +5,7 @@ import numpy as np
 from foldin.data.store.layout import CHANGES, EDITS, LIVE, SLOTS, Lists, Ratings
 from foldin.numerics.arrays import F32, F64, I32, I64
 from foldin.numerics.jit import kernel
+from foldin.numerics.packing import Packed, unpacked
 
 _Row = int | np.int64
 
@@ -55,8 +56,9 @@ def find(ratings: Ratings, user: int, item: int) -> int:
 
 
 @kernel(brief=True)
-def put_one(ratings: Ratings, user: int, item: int, value: float, time: float) -> int:
+def put_one(packed: Packed, user: int, item: int, value: float, time: float) -> int:
     """Write one rating and return the count of edits, or -1 if the store has to grow first."""
+    (ratings,) = unpacked(packed)
     ratings.tally[CHANGES] = 0
     if not (
         ratings.tally[SLOTS] < len(ratings.user)

@@ -10,6 +10,7 @@ from foldin.data.store.layout import CHANGE, CHANGES, EDITS, LIVE, SLOTS, Lists,
 from foldin.errors import InputError
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, grown, roomy
 from foldin.numerics.jit import bind
+from foldin.numerics.packing import pack
 from foldin.numerics.sparse import Rows
 
 _COUNTING_CHUNK = 1 << 22
@@ -144,7 +145,7 @@ class Store:
 
     def one_at_a_time(self) -> Callable[[int, int, float, float], int]:
         """A quick `put(user, item, value, time)`, which returns -1 when `reserve` is needed."""
-        return bind(loops.put_one, self.arrays, then=(0, 0, 0.0, 0.0))
+        return bind(loops.put_one, pack(self.arrays), then=(0, 0, 0.0, 0.0))
 
     def remove(self, slots: I64) -> None:
         ratings = self.arrays

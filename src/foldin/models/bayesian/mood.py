@@ -26,7 +26,7 @@ def starting_sums(deviation: float) -> F64:
     return np.array([0.0, 0.0, 10 * deviation**2])
 
 
-@kernel(inline=True)
+@kernel(inner=True, inline=True)
 def follow_mood(factors: Factors, sums: F64, user: int, error: float, time: float) -> None:
     """`error` is that of a prediction without the mood."""
     if math.isnan(time):

@@ -19,6 +19,7 @@ from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training, Visitor
 from foldin.numerics.arrays import F64, I32, Array, Arrays, grown, prefixed, under, zeros
 from foldin.numerics.jit import bind
+from foldin.numerics.packing import pack
 
 
 class BayesianState(State):
@@ -69,7 +70,9 @@ class BayesianState(State):
     def learner(self) -> Callable[[], object]:
         if self._learner is None:
             sides = self._training.store.arrays, self.users, self.items, self.factors
-            self._learner = bind(stream.learn, *sides, self.mood_sums, self._deviation, self._work)
+            self._learner = bind(
+                stream.learn, pack(*sides, self.mood_sums, self._deviation, self._work)
+            )
         return self._learner
 
     def describe(self, users: I32, items: I32) -> None:

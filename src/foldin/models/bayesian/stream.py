@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES, Lists, Ratings
+from foldin.data.store import CHANGES, Lists
 from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs
 from foldin.models.bayesian.live import CREDIT, NEXT, ROWS, Live
 from foldin.models.bayesian.mood import follow_mood
@@ -23,10 +23,11 @@ from foldin.models.bayesian.pattern import (
     pattern_scale,
 )
 from foldin.models.bayesian.solve import Scratch, solve_row, sum_ratings
-from foldin.models.factors import MEAN, Factors
+from foldin.models.factors import MEAN
 from foldin.numerics.arrays import F32, F64, I32, I64, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.small import add_scaled, inner, set_scaled, times
 
 # A row with more ratings than this is not solved again for one change, which hardly moves it.
@@ -53,15 +54,8 @@ class Work(NamedTuple):
 
 
 @kernel(brief=True)
-def learn(
-    ratings: Ratings,
-    users: Live,
-    items: Live,
-    factors: Factors,
-    mood_sums: F64,
-    deviation: float,
-    work: Work,
-) -> None:
+def learn(packed: Packed) -> None:
+    ratings, users, items, factors, mood_sums, deviation, work = unpacked(packed)
     mean, changes = factors.terms[MEAN], ratings.changes[: ratings.tally[CHANGES]]
     for change in changes:
         user, item = as_index(change.user), as_index(change.item)
@@ -91,7 +85,7 @@ def learn(
             set_scaled(users.beliefs.mean[user], deviation, factors.users[user])
 
 
-@kernel(inner=True)
+@kernel(inner=True, inline=True)
 def kalman_step(
     users: Beliefs, user: int, items: Beliefs, item: int, value: float, noise: float, gains: F32
 ) -> None:
@@ -120,7 +114,7 @@ def _narrow(covariance: F32, gain: F32, variance: float) -> None:
             store(covariance, (k, lane), load(covariance, (k, lane)) - splat(gain[k]) * across)
 
 
-@kernel(inner=True)
+@kernel(inner=True, inline=True)
 def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32) -> None:
     """Add a partner to the row's pattern. As its prior mean moves by Δ, m += S Λ Δ."""
     beliefs, shared, pattern = live.beliefs, live.shared, live.pattern_sum[row]
@@ -205,7 +199,7 @@ def _revise(live: Live, row: int, partner: Live, other: int, new: float, gain: F
         add_scaled(gain, (new - inner(mean, vector)) / variance, mean)
 
 
-@kernel(inline=True)
+@kernel(inner=True, inline=True)
 def _can_solve(live: Live, row: int, count: int) -> bool:
     return count <= HEAVY and not (live.shared.partial[0] and live.in_basis[row])
 
