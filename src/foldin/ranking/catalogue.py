@@ -62,6 +62,10 @@ class Tables(NamedTuple):
     mean: float
     deviation: float
 
+    def sources(self) -> F32:
+        root = np.sqrt(self.count + 1, dtype=np.float32)[:, None]
+        return np.divide(self.vectors, root, out=zeros(self.vectors.shape, np.float32))
+
     def terms(self) -> F64:
         ratings = self.count.sum(dtype=np.float64)
         popularity = self.mix.popularity * (ratings + 1) / (self.count.max(initial=0) + 1)
@@ -89,7 +93,9 @@ class Bounds(NamedTuple):
 
 
 class Catalogue(NamedTuple):
-    vectors: F32
+    vectors: F32  # what an item is scored by; they follow each change
+    sources: F32  # what a rating of an item adds to a user's taste; fixed at the fit
+    fitted: I32  # each item's ratings at the fit
     count: I32  # type: ignore[assignment]  # hides tuple.count
     assumed: F32  # how many ratings the guess from an item's details stands for
     near: I32
@@ -105,6 +111,8 @@ class Catalogue(NamedTuple):
         size = len(tables.count)
         return cls(
             tables.vectors,
+            tables.sources(),
+            tables.count,
             tables.count,
             zeros((size,), np.float32),
             tables.near,

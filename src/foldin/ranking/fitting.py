@@ -15,7 +15,7 @@ from foldin.ranking.search import AFFINITY_ALONE, EVERY_ITEM, Lists, Scratch, se
 UNTRIED = Mix(RANK, neighbours=2.0, popularity=0.5)
 """For data too small to choose on."""
 
-_RANKS = (RANK, 32, 16, 8)
+_RANKS = (RANK, 32, 16, 8, 4)
 _NEIGHBOURS = (0.0, 1.0, 4.0)
 _POPULARITY = (0.1, 0.5, 2.5, 12.0, 100.0)
 _FEWEST_USERS, _MOST_USERS = 10, 1500
@@ -145,21 +145,30 @@ def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: W
             tried[mix] = trial.gains(*trial.lists(catalogue, workers))
         return tried[mix]
 
+    def lead(mix: Mix, other: Mix) -> float:
+        """How far `mix` is ahead of `other`, in standard errors."""
+        gain = gains(mix) - gains(other)
+        return float(gain.mean() * np.sqrt(len(gain)) / max(gain.std(), 1e-9))
+
     def climb(best: Mix, setting: str, steps: tuple[float, ...]) -> Mix:
-        """Step on while that does no harm, and keep a step that gains a standard error."""
+        """Keep each step that clearly gains, and stop at one that clearly loses."""
         at = steps.index(getattr(best, setting))
         for onward in (steps[at + 1 :], steps[:at][::-1]):
             before = best
             for step in onward:
                 mix = best._replace(**{setting: step})  # type: ignore[arg-type]
-                gain = gains(mix) - gains(best)
-                if gain.mean() < 0:
+                if lead(mix, best) < -1:
                     break
-                if gain.mean() > gain.std() / np.sqrt(len(gain)):
+                if lead(mix, best) > 1:
                     best = mix
             if best != before:
                 break
         return best
 
     best = climb(UNTRIED._replace(neighbours=0.0), "neighbours", _NEIGHBOURS)
-    return climb(climb(best, "popularity", _POPULARITY), "rank", _RANKS)
+    best = climb(climb(best, "popularity", _POPULARITY), "rank", _RANKS)
+    if lead(best, best._replace(popularity=_POPULARITY[-1])) < 1:
+        # No sign that personal lists beat popular ones, so lean on popularity.
+        # Neighbours stay, since they can pick up tastes that show only later.
+        return Mix(best.rank, max(best.neighbours, 1.0), max(best.popularity, _POPULARITY[-2]))
+    return best

@@ -28,21 +28,19 @@ from foldin.ranking.neighbours import Walk, withdraw
 from foldin.ranking.streaming import Sums
 
 _BY_USER = ("shares", "user_news")
-_BY_ITEM = ("vectors", "count", "assumed", "near", "nearness", "basis", "fitted", "item_news")
+_BY_ITEM = ("vectors", "count", "assumed", "near", "nearness", "sources", "fitted", "item_news")
 _RIDGE = 1.0
 _CHUNK = 1 << 16
 
 
 def first_arrays(tables: Tables, training: Training) -> Arrays:
     """What `Learned` starts from. The store may hold only some of the users behind `tables`."""
-    store, items = training.store, training.store.shape[1]
+    store, items, squares = training.store, training.store.shape[1], tables.squares[None]
     count, vectors = grown(tables.count, items), grown(tables.vectors, items)
-    inverse = np.divide(
-        1, tables.squares, out=np.zeros_like(tables.squares), where=tables.squares > 0
-    )
-    basis = np.multiply(vectors, inverse, out=zeros(vectors.shape, np.float32))
-    basis /= np.sqrt(count + 1, dtype=np.float32)[:, None]
-    shares = product(store.by_user(), basis, training.workers)
+    sources = grown(tables.sources(), items)
+    inverse = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
+    shares = product(store.by_user(), sources, training.workers)
+    shares *= inverse
     shares /= (store.by_user().count + 1).astype(np.float32)[:, None]
     return {
         "vectors": vectors.copy(),
@@ -50,7 +48,8 @@ def first_arrays(tables: Tables, training: Training) -> Arrays:
         "assumed": np.zeros(items, np.float32),
         "near": tables.near.copy(),
         "nearness": tables.nearness.copy(),
-        "basis": basis,
+        "sources": sources,
+        "inverse": inverse,
         "fitted": count.copy(),
         "item_news": np.zeros(items, np.int32),
         "shares": shares,
@@ -65,7 +64,7 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
     users, items = training.store.shape
     width = padded(checked(arrays, "vectors", np.float32, items, None).shape[1])
     nearest = checked(arrays, "near", np.int32, items, None, within=(0, items)).shape[1]
-    for name, rows in (("vectors", items), ("basis", items), ("shares", users)):
+    for name, rows in (("vectors", items), ("sources", items), ("inverse", 1), ("shares", users)):
         checked(arrays, name, np.float32, rows, width)
     for name in ("count", "fitted", "item_news", "user_news"):
         checked(arrays, name, np.int32, users if name in _BY_USER else items, within=(0, 2**31))
@@ -141,7 +140,7 @@ class Learned:
     def describe(self, items: I32) -> None:
         """Start each item that the fit saw no rating of from a guess by its details."""
         catalogue, weights = self.catalogue, self._arrays["guess"]
-        items = items[self.sums.fitted[items] == 0]
+        items = items[catalogue.fitted[items] == 0]
         if not len(items) or not len(weights):
             return
         guess = np.einsum("ij,jk->ik", self._training.item_features.matrix[items], weights)
@@ -161,7 +160,7 @@ class Learned:
         catalogue = self.catalogue
         # In a shard, other users' ratings of these items are still counted.
         catalogue.terms[TOTAL] -= catalogue.count[items].sum()
-        catalogue.terms[OF_FITTED] -= catalogue.count[items[self.sums.fitted[items] > 0]].sum()
+        catalogue.terms[OF_FITTED] -= catalogue.count[items[catalogue.fitted[items] > 0]].sum()
         for names, rows in ((_BY_USER, users), (_BY_ITEM, items)):
             for name in names:
                 self._arrays[name][rows] = 0

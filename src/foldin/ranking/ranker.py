@@ -184,8 +184,9 @@ class Ranker:
         slots = store.slots_of_user(user)
         rated, weights = store.arrays.item[slots], np.empty((len(slots), 2), np.float32)
         weigh(catalogue, self._learned.histories, int(user), weights)
-        vectors = catalogue.vectors
-        terms = weights[:, 0] * np.einsum("ij,j->i", vectors[rated], vectors[item], dtype=float)
+        vectors, fitted = catalogue.vectors, catalogue.fitted[rated, None] > 0
+        sources = np.where(fitted, catalogue.sources[rated], vectors[rated])
+        terms = weights[:, 0] * np.einsum("ij,j->i", sources, vectors[item], dtype=float)
         nearness = catalogue.nearness[rated] * (catalogue.near[rated] == item)
         terms += weights[:, 1] * nearness.sum(axis=1)
         if state:

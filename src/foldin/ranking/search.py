@@ -109,12 +109,15 @@ def weigh(catalogue: Catalogue, histories: Histories, user: int, weights: F32) -
         liked += below <= 0
         weights[k, 0] = min(max(below * slope, 0.0), _MOST_DISLIKE)
     fade, grown = np.float32(NEWCOMER / (NEWCOMER + liked)), np.float32(growth(terms))
-    cubed, for_neighbours = grown * grown * grown, np.float32(terms[NEIGHBOURS])
+    shrunk, for_neighbours = np.float32(1 / grown), np.float32(terms[NEIGHBOURS])
     for k in range(size):
         item = np.uint32(histories.item[start + k])
         weight = np.float32(1) - weights[k, 0] * fade
-        raters = np.float32(catalogue.count[item]) + catalogue.assumed[item] + grown
-        weights[k, 0] = weight / np.sqrt(cubed * raters)
+        weights[k, 0] = weight * shrunk
+        if not catalogue.fitted[item]:
+            # Its live vector stands in as its source, and is trusted less as the fit ages.
+            raters = catalogue.count[item] + catalogue.assumed[item] + grown
+            weights[k, 0] *= shrunk / np.sqrt(grown * raters)
         weights[k, 1] = weight * for_neighbours
 
 
@@ -129,7 +132,10 @@ def _fold_in(
         sums = splat(0.0)
         for k in range(size):
             item = np.uint32(histories.item[start + k])
-            sums += splat(scratch.weights[k, 0]) * load(catalogue.vectors, (item, lane))
+            if catalogue.fitted[item]:
+                sums += splat(scratch.weights[k, 0]) * load(catalogue.sources, (item, lane))
+            else:
+                sums += splat(scratch.weights[k, 0]) * load(catalogue.vectors, (item, lane))
         store(scratch.taste, (0, lane), sums)
     if mark_rated:
         for k in range(size):

@@ -1,7 +1,7 @@
 """Following each change to the ratings, at an amortised cost that does not grow with the data.
 
-An item's vector is the sum of its raters' shares. A user's share is the mean of the *fitted*
-vectors of her items, over the squared singular values. The live vectors would feed back into
+An item's vector is the sum of its raters' shares. A user's share is the mean of her items'
+sources, over the squared singular values. Live vectors in their place would feed back into
 themselves, and all drift towards the first component.
 """
 
@@ -21,8 +21,7 @@ _STALE = 3
 
 
 class Sums(NamedTuple):
-    basis: F32  # what each item adds to the share of a user who rates it; fixed at the fit
-    fitted: I32  # each item's ratings at the fit
+    inverse: F32  # one row: 1 / each squared singular value
     shares: F32
     user_news: I32  # ratings added or deleted since each user's share was worked out
     item_news: I32  # the same for each item's neighbour list
@@ -48,12 +47,12 @@ def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: 
     last = first + walk.by_user.count[user]
     known = 1
     for at in range(first, last):
-        known += sums.fitted[items[at]] > 0
+        known += catalogue.fitted[items[at]] > 0
     for lane in range(0, step.shape[1], LANES):
         share = splat(0.0)
         for at in range(first, last):
-            share += load(sums.basis, (items[at], lane))
-        share = share * splat(1 / known)
+            share += load(catalogue.sources, (items[at], lane))
+        share = share * splat(1 / known) * load(sums.inverse, (0, lane))
         store(step, (0, lane), share - load(sums.shares, (user, lane)))
         store(sums.shares, (user, lane), share)
     for at in range(first, last):
@@ -72,7 +71,7 @@ def learn_vectors(
         if gained:
             catalogue.count[item] += gained
             catalogue.terms[TOTAL] += gained
-            catalogue.terms[OF_FITTED] += gained if sums.fitted[item] else 0
+            catalogue.terms[OF_FITTED] += gained if catalogue.fitted[item] else 0
             sums.user_news[user] += 1
             _add(catalogue, item, np.float64(gained), sums.shares, user)
     for k in range(tally[CHANGES]):
