@@ -66,7 +66,7 @@ def layouts(model: Model) -> dict[str, int]:
     """The versions of the parts of `Engine.learned`. A file with others is fitted again."""
     return {
         "model": model.layout,
-        "ranking": getattr(Ranker, "layout", 0),
+        "ranking": Ranker.layout,
         "features": Features.layout,
     }
 

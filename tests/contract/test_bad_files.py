@@ -32,7 +32,8 @@ def test_a_learned_array_of_the_wrong_shape_or_type(rec, tmp_path):
     rec.save(whole)
     with rec.reading() as engine:
         arrays = engine.learned()
-    for name in arrays:
+    # The ranking's and the features' arrays are the same for every model.
+    for name in [n for n in arrays if n.startswith("model.") or rec.model.name == "baseline"]:
         for fault, array in misshapen(arrays[name]):
             shutil.copy(whole, path)
             with forged(path) as (_, stored):

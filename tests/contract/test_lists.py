@@ -24,7 +24,6 @@ def test_a_prediction_for_an_unknown_id_uses_the_known_one(model):
     assert rec.predict("stranger", "dud") < neither < rec.predict("kind", "novelty")
 
 
-@pytest.mark.parametrize("n", [0, 1, 5, 10**9])
 @pytest.mark.parametrize(
     ("filters", "passes"),
     [
@@ -35,20 +34,21 @@ def test_a_prediction_for_an_unknown_id_uses_the_known_one(model):
         ({"where": {"genres": "Comedy"}, "exclude": [1]}, range(3, ITEMS, 2)),
     ],
 )
-def test_a_list_has_as_many_distinct_items_as_are_eligible(rec, n, filters, passes):
+def test_a_list_has_as_many_distinct_items_as_are_eligible(rec, filters, passes):
     rec.hide(3)
     rated = set(rec.ratings(0)["item"])
-    lists = [
-        (listed(rec.recommend(0, n, **filters)), rated),
-        (listed(rec.recommend(0, n, include_rated=True, **filters)), set()),
-        (listed(rec.recommend("stranger", n, **filters)), set()),
-        (listed(rec.recommend_for({1: 5, 2: 1}, n, **filters)), {1, 2}),
-        (rec.recommend_many([0], n, **filters)["item"].to_list(), rated),
-        (listed(rec.similar_items(2, n, **filters)), {2}),
-    ]
-    for items, left_out in lists:
-        eligible = set(passes) - left_out - {3}
-        assert len(items) == len(set(items) & eligible) == min(n, len(eligible))
+    for n in (0, 1, 5, 10**9):
+        lists = [
+            (listed(rec.recommend(0, n, **filters)), rated),
+            (listed(rec.recommend(0, n, include_rated=True, **filters)), set()),
+            (listed(rec.recommend("stranger", n, **filters)), set()),
+            (listed(rec.recommend_for({1: 5, 2: 1}, n, **filters)), {1, 2}),
+            (rec.recommend_many([0], n, **filters)["item"].to_list(), rated),
+            (listed(rec.similar_items(2, n, **filters)), {2}),
+        ]
+        for items, left_out in lists:
+            eligible = set(passes) - left_out - {3}
+            assert len(items) == len(set(items) & eligible) == min(n, len(eligible))
 
 
 def test_all_ways_of_asking_agree(rec):

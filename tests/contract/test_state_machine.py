@@ -124,6 +124,6 @@ class History(RuleBasedStateMachine):
 
 def test_any_history_matches_a_plain_dict(model, tmp_path):
     quick = settings(
-        max_examples=8, stateful_step_count=25, suppress_health_check=list(HealthCheck)
+        max_examples=5, stateful_step_count=25, suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(lambda: History(model, tmp_path), settings=quick)

@@ -145,7 +145,9 @@ def test_a_refused_batch_changes_nothing(rec):
         rec.update([*later_ratings(), (0, 0, 55.0, None)], items=[{"item": 999, "title": "No"}])
     with pytest.raises(FoldinError, match="scale"):
         rec.update([(900, 0, 11.0)], scale=(0, 10))
-    for bad in [(900, "", 3), (900, 901, float("nan")), (900, 901, 3, "soon"), (900, 901)]:
+    span = np.timedelta64(1, "s")  # which NumPy counts among the integers
+    wrong_ids = [(900, "", 3), (span, 901, 3)]
+    for bad in [*wrong_ids, (900, 901, np.nan), (900, 901, span), (900, 9, 3, "soon"), (900, 901)]:
         with pytest.raises(FoldinError):
             rec.rate(*bad)
     assert_same(rec, before)

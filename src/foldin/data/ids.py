@@ -31,7 +31,7 @@ def clean_id(value: object, side: str) -> Id:
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise InputError(f"The {side} id {shown(text)} is not valid Unicode text.")
         return str(text)
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+    if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
         number = int(value)
         if number.bit_length() > 3 * limits.ID_CHARACTERS:
             raise InputError(f"The {side} id has too many digits.")

@@ -16,7 +16,7 @@ LATEST_TIME = 1e20  # the same bound in nanoseconds
 
 def clean_number(value: object, what: str, largest: float) -> float:
     try:
-        if isinstance(value, bool) or not isinstance(value, Real | Decimal | str):
+        if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real | Decimal | str):
             raise ValueError
         number = math.nan if isinstance(value, str) and "_" in value else float(value)
     except (ValueError, OverflowError):
@@ -56,7 +56,7 @@ def clean_time(value: object) -> float:
 
 
 def clean_count(value: object, what: str, largest: int, smallest: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, int | np.integer):
         raise InputError(f"{what} must be a whole number, not {shown(value)}.")
     if not smallest <= int(value) <= largest:
         raise InputError(f"{what} must be from {smallest} to {largest:,}, not {shown(value)}.")
