@@ -1,0 +1,1 @@
+"""`python -m benchmarks` measures foldin beside its peers, and writes docs/performance.md."""

@@ -1,0 +1,88 @@
+"""What goes into a job, what comes out, and how it is timed."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Event = tuple[int, int, float]
+
+LIST_LENGTH = 10
+NEWCOMERS = 500
+_RUNS, _ENOUGH_SECONDS = 7, 10.0
+
+
+@dataclass(frozen=True)
+class Part:
+    users: Array  # the data's own ids
+    items: Array
+    ratings: Array
+    times: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def take(self, rows: Array | slice) -> "Part":
+        times = None if self.times is None else self.times[rows]
+        return Part(self.users[rows], self.items[rows], self.ratings[rows], times)
+
+    def events(self) -> list[Event]:
+        columns = self.users.tolist(), self.items.tolist(), self.ratings.tolist()
+        return list(zip(*columns, strict=True))
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Part
+    test: Part
+
+    def newcomers(self) -> list[Event]:
+        """First ratings by users whom no model has seen."""
+        first = int(max(self.train.users.max(), self.test.users.max())) + 1
+        return [
+            (first + k, i, r)
+            for k, (_, i, r) in enumerate(self.train.take(slice(NEWCOMERS)).events())
+        ]
+
+
+@dataclass(frozen=True)
+class Result:
+    work: str
+    seconds: float  # for each unit: a fit, an event, a user or a pair
+    predicted: Array | None = None  # for the test part, or as many of its rows as were used
+    lists: tuple[Array, Array] | None = None  # (users, items), each user's best first
+
+
+def timed(
+    work: Callable[[Any], Any], prepare: Callable[[], Any] = lambda: None
+) -> tuple[float, Any]:
+    """The median seconds of up to seven runs, fewer if they are long, and the last answer."""
+    seconds: list[float] = []
+    enough = time.perf_counter() + _ENOUGH_SECONDS
+    while len(seconds) < _RUNS and time.perf_counter() < enough:
+        subject = prepare()
+        gc.collect()
+        start = time.perf_counter()
+        answer = work(subject)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), answer
+
+
+def predict_then_learn(
+    predict: Callable[..., float], learn: Callable[..., object], events: Iterable[tuple[Any, ...]]
+) -> list[float]:
+    predicted = []
+    for event in events:
+        predicted.append(predict(event[0], event[1]))
+        learn(*event)
+    return predicted
+
+
+def flat_lists(users: Array, items: Array) -> tuple[Array, Array]:
+    return np.repeat(users, items.shape[1]), items.ravel()

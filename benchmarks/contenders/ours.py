@@ -1,0 +1,111 @@
+"""foldin, through the public `Recommender` with the data's own ids."""
+
+import copy
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split, predict_then_learn, timed
+from foldin import BayesianSVD, Recommender
+from foldin.models.protocol import Model
+
+
+def frame(part: Part) -> pl.DataFrame:
+    times = {} if part.times is None else {"timestamp": part.times}
+    return pl.DataFrame({"user": part.users, "item": part.items, "rating": part.ratings, **times})
+
+
+def default(split: Split, threads: int) -> Iterator[Result]:
+    train, test = split.train, split.test
+    rec, fit, predict_many = _fitted(split, threads, None, first_list=True)
+    seconds, lists = timed(lambda _: rec.recommend_many(n=LIST_LENGTH))
+    users = np.unique(train.users).tolist()
+    listed = lists["user"].to_numpy(), lists["item"].to_numpy()
+    yield Result("fit", fit.seconds, fit.predicted, listed)
+    yield predict_many
+    yield Result("recommend_many", seconds / len(users), lists=listed)
+    seconds, _ = timed(lambda _: [rec.recommend(user, LIST_LENGTH)[0][0] for user in users])
+    yield Result("recommend", seconds / len(users), lists=listed)
+
+    def fresh() -> Recommender:
+        return copy.deepcopy(rec)
+
+    events, batch, firsts = test.events(), frame(test), split.newcomers()
+    fresh().rate(*events[0])
+    seconds, predicted = timed(lambda r: predict_then_learn(r.predict, r.rate, events), fresh)
+    yield Result("stream", seconds / len(events), np.array(predicted))
+    yield Result("update", timed(lambda r: r.update(batch), fresh)[0] / len(batch))
+
+    def welcome(subject: Recommender) -> None:
+        for user, item, rating in firsts:
+            subject.rate(user, item, rating)
+            subject.recommend(user, LIST_LENGTH)
+
+    yield Result("newcomer", timed(welcome, fresh)[0] / len(firsts))
+
+
+def quick(split: Split, threads: int) -> Iterator[Result]:
+    """The least work that matches tuned cmfrec's RMSE."""
+    yield _fitted(split, threads, BayesianSVD(rank=14, sweeps=2))[1]
+
+
+def blend(split: Split, threads: int) -> Iterator[Result]:
+    yield from _fitted(split, threads, "blend")[1:]
+
+
+def kmr(split: Split, threads: int) -> Iterator[Result]:
+    yield from _fitted(split, threads, "kmr")[1:]
+
+
+def _fitted(
+    split: Split, threads: int, model: Model | str | None, first_list: bool = False
+) -> tuple[Recommender, Result, Result]:
+    ratings, someone = frame(split.train), split.train.users[0].item()
+
+    def fit(_: None) -> Recommender:
+        rec = Recommender(model, threads=threads, auto_refresh=False).fit(ratings)
+        if first_list:
+            rec.recommend(someone)
+        return rec
+
+    fit(None)
+    seconds, rec = timed(fit)
+    each, predicted = timed(lambda _: rec.predict_many(split.test.users, split.test.items))
+    return (
+        rec,
+        Result("fit", seconds, predicted),
+        Result("predict_many", each / len(predicted), predicted),
+    )
+
+
+def online_default(split: Split, threads: int) -> Iterator[Result]:
+    return _online(split, threads, "bayesian-svd")
+
+
+def online_kmr(split: Split, threads: int) -> Iterator[Result]:
+    return _online(split, threads, "kmr")
+
+
+def online_perceptron(split: Split, threads: int) -> Iterator[Result]:
+    return _online(split, threads, "perceptron")
+
+
+def _online(split: Split, threads: int, model: str) -> Iterator[Result]:
+    """Predict then learn, with refreshes on and paid for."""
+    test = split.test
+    events: list[Any] = test.events()
+    if test.times is not None:
+        events = [(*event, when) for event, when in zip(events, test.times.tolist(), strict=True)]
+    warm = Recommender(model, threads=threads)
+    predict_then_learn(warm.predict, warm.rate, events[:3000])
+    rec = Recommender(model, threads=threads).fit(frame(split.train))
+    predicted, moments = [], [time.perf_counter()]
+    for event in events:
+        predicted.append(rec.predict(event[0], event[1]))
+        rec.rate(*event)
+        moments.append(time.perf_counter())
+    yield Result("stream", (moments[-1] - moments[0]) / len(events), np.array(predicted))
+    yield Result("longest pause", float(np.diff(moments).max()))

@@ -1,0 +1,64 @@
+"""Whole processes, and reading a file."""
+
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.contenders.job import timed
+from benchmarks.contenders.ours import frame
+from benchmarks.interfaces import command_seconds
+from benchmarks.report import Tables, duration
+from benchmarks.running import SIZES, TINY, environment, peers_python, synthetic
+from foldin.io.datasets import locate
+from foldin.io.reading import rating_table
+
+_SURPRISE = """
+import sys
+from surprise import SVD, Dataset, Reader
+from surprise.model_selection import cross_validate
+cross_validate(SVD(), Dataset.load_from_file(sys.argv[1], Reader("ml-100k")), ["mae", "rmse"], 5)
+"""
+
+
+def tables(tiny: bool) -> Tables:
+    def median(*arguments: object) -> float:
+        return statistics.median(command_seconds(*arguments) for _ in range(1 if tiny else 5))
+
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "ratings.csv"), Path(folder, "model.foldin")
+        frame(synthetic(TINY if tiny else SIZES["1M"])).write_csv(table)
+        command_seconds("fit", table if tiny else "ml-1m", "-o", model)
+        times = {
+            "Reading a million-row synthetic CSV into ids": timed(lambda _: rating_table(table))[0],
+            "A bare `polars.read_csv` of it": timed(lambda _: pl.read_csv(table))[0],
+            "`foldin --help`": median("--help"),
+            "`foldin recommend`, MovieLens 1M": median("recommend", model, 1),
+        }
+        if not tiny:
+            times |= _first_run(Path(folder)) | _cross_validation()
+    return {"processes": [{"Work": work, "Time": duration(each)} for work, each in times.items()]}
+
+
+def _first_run(folder: Path) -> dict[str, float]:
+    unused = {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    label = "`foldin demo`, the first run after an install"
+    return {
+        label: command_seconds("demo", **unused),
+        "The same again": command_seconds("demo", **unused),
+    }
+
+
+def _cross_validation() -> dict[str, float]:
+    path = locate("ml-100k").ratings
+    theirs = [peers_python(), "-c", _SURPRISE, path]
+    return {
+        "`foldin evaluate --metrics mae,rmse`, MovieLens 100K, five folds": timed(
+            lambda _: command_seconds("evaluate", path, "--metrics", "mae,rmse")
+        )[0],
+        "Surprise's `cross_validate(SVD())`, the same": timed(
+            lambda _: subprocess.run(theirs, env=environment(1), check=True)
+        )[0],
+    }
