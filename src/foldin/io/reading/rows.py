@@ -83,13 +83,17 @@ class RowChunker:
         self._keys |= dict.fromkeys(chain.from_iterable(rows))
         keys = list(self._keys)
         return Chunk(
-            tuple(map(str, keys)), len(keys), lambda at: [row.get(keys[at]) for row in rows], lines
+            _as_names(keys), len(keys), lambda at: [row.get(keys[at]) for row in rows], lines
         )
 
     def _of_tuples(self, rows: list[Any], lines: Lines) -> Chunk:
         if not self.names:
             self._width = max(self._width, max(map(len, rows), default=0))
         return chunk_of_rows(rows, self.names, len(self.names or ()) or self._width, lines)
+
+
+def _as_names(keys: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(shown(key) if isinstance(key, int) else str(key) for key in keys)
 
 
 def _unpacked(row: Array) -> Any:
@@ -135,7 +139,7 @@ def mapping_table(
         rows = dict.fromkeys(chain.from_iterable(values))
         values = [[column.get(row) for row in rows] for column in values]
     if all(_is_column(value) for value in values):
-        return _columns(tuple(map(str, mapping)), values, file)
+        return _columns(_as_names(mapping), values, file)
     return rows_table([mapping], subject, options, file)
 
 

@@ -15,7 +15,7 @@ from foldin.io.reading.options import ReadOptions, option
 from foldin.io.reading.table import HEAD_ROWS, Chunk, Table
 from foldin.numerics.arrays import Array
 
-_BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, RuntimeError, UnicodeError)
+_BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError)
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,})[0-9]')
 _ROW = re.compile(rb'row r="([0-9]{1,18})')
 
@@ -27,6 +27,8 @@ def workbook_table(data: bytes, file: str, subject: Subject, options: ReadOption
         book = fastexcel.read_excel(data)
         names = _wanted(book.sheet_names, options.sheet, file)
         sheets = [_Sheet(book, name, subject, options) for name in names]
+    except InputError:  # a ValueError too
+        raise
     except (fastexcel.FastExcelError, pl.exceptions.PanicException, *_BAD_ZIP) as error:
         raise InputError(
             f"{file} is not a readable workbook. If it is a zip archive, unpack it first."
