@@ -1,4 +1,4 @@
--- wrk script. Arguments: the load (empty, read, write or mixed), a file of user ids, a file of
+-- wrk script. Arguments: the load (empty, shortcut, read, write or mixed), a file of user ids, a file of
 -- item ids, and a seed. Ids are drawn at random, so nearly every write is a new rating.
 
 local load, users, items
@@ -17,7 +17,7 @@ function init(args)
 end
 
 function request()
-  if load == "empty" then return wrk.format("GET", "/empty") end
+  if load == "empty" or load == "shortcut" then return wrk.format("GET", "/" .. load) end
   if load == "read" or (load == "mixed" and math.random() < 0.8) then
     return wrk.format("GET", "/recommendations?n=10&user=" .. any(users))
   end

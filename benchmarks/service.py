@@ -4,7 +4,10 @@
     python -m benchmarks.service --tiny
 
 The empty route is an ordinary async FastAPI route, first in the routing table, behind the same
-middleware. The model file goes in the temporary folder, which must be on a real disk: set TMPDIR.
+middleware. Reads and writes skip FastAPI's router, so a second empty route, which skips it too,
+shows what is left for the model and the JSON.
+
+The model file goes in the temporary folder, which must be on a real disk: set TMPDIR.
 """
 
 import argparse
@@ -77,9 +80,9 @@ class _Service:
 
 def _throughput(service: _Service, seconds: int, rounds: int) -> list[dict]:
     """The loads take turns, and each figure is the median of the rounds."""
-    kinds = ("empty", "read", "write")
+    kinds = ("empty", "shortcut", "read", "write")
     runs = [{kind: service.load(kind, seconds) for kind in kinds} for _ in range(rounds)]
-    empty, reads, writes = (statistics.median(run[k]["rate"] for run in runs) for k in kinds)
+    empty, shortcut, reads, writes = (statistics.median(r[k]["rate"] for r in runs) for k in kinds)
     shared = sum(run["write"]["requests"] for run in runs)
     shared /= service.metrics()["foldin_rating_commits_total"]
     return [
@@ -88,6 +91,9 @@ def _throughput(service: _Service, seconds: int, rounds: int) -> list[dict]:
         _row("Top-10 reads, % of empty", 100 * reads / empty, "≥ 50"),
         _row("Durable writes, requests/s", writes),
         _row("Durable writes, % of empty", 100 * writes / empty, "≥ 30"),
+        _row("Empty route that skips the router, requests/s", shortcut),
+        _row("Top-10 reads, % of that", 100 * reads / shortcut),
+        _row("Durable writes, % of that", 100 * writes / shortcut),
         _row("Writes for each disk sync", shared),
         _row("Failed requests", sum(run[kind]["failed"] for run in runs for kind in kinds), "0"),
     ]
@@ -100,7 +106,7 @@ def _during_refreshes(service: _Service, seconds: int) -> list[dict]:
         load = pool.submit(service.load, "mixed", seconds)
         while not load.done():
             service.client.post("/refresh").raise_for_status()
-            time.sleep(0.02)
+            time.sleep(0.1)
     result = load.result()
     return [
         _row("While refreshing: refreshes ended", service.metrics()["foldin_refreshes_total"]),
@@ -177,6 +183,8 @@ def _serve_with_empty_route(model: Path) -> None:
     def create_app(*arguments):
         created = usual(*arguments)
         created.router.routes.insert(0, APIRoute("/empty", empty))
+        created.router.get("/shortcut")(empty)
+        app.BUSIEST.add(("GET", "/shortcut"))
         return created
 
     usual, app.create_app = app.create_app, create_app

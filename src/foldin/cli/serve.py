@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from foldin.cli.options import ModelArgument, ScaleOption, ThreadsOption
+from foldin.cli.options import ModelArgument, ScaleOption
 from foldin.cli.output import counted, notice
 from foldin.errors import require
 
@@ -37,7 +37,10 @@ def serve(
         bool, Option("--access-log", help="Log each request, with the ids in its query.")
     ] = False,
     scale: ScaleOption = None,
-    threads: ThreadsOption = None,
+    threads: Annotated[
+        int | None,
+        Option("--threads", metavar="N", help="For a refresh. By default, all cores but one."),
+    ] = None,
 ) -> None:
     """Serve a model over HTTP, with a page to try it on. A new path starts an empty model.
 
@@ -78,6 +81,7 @@ def run_server(
     import webbrowser
 
     from foldin.data.scale import clean_scale
+    from foldin.numerics.threads import Workers
     from foldin.recommender import Recommender
     from foldin.server import process
     from foldin.server.access import Access, read_key
@@ -88,6 +92,8 @@ def run_server(
     address = process.Address.of(host, port)
     access = Access(address.ip, read_key(key_file), allowed_hosts)
     scale, is_new = clean_scale(scale), not Path(path).expanduser().exists()
+    if threads is None:
+        threads = max(1, Workers().threads - 1)  # a core stays free to answer during a refresh
     with (
         address.reserved() as listener,
         Recommender.open(path, create=True, background=True, threads=threads) as recommender,

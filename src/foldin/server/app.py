@@ -15,7 +15,9 @@ from foldin.server.failures import handle_failures
 from foldin.server.gate import Gate
 from foldin.server.metrics import Metrics
 from foldin.server.routes import catalogue, lists, operations, pages, ratings
-from foldin.server.routing import LeanRoute
+from foldin.server.routing import LeanRoute, Shortcut
+
+BUSIEST = {("GET", "/recommendations"), ("POST", "/ratings")}
 
 _DESCRIPTION = (
     "When a rating is acknowledged, it is on disk and in the next answer. "
@@ -41,22 +43,24 @@ def create_app(recommender: Recommender, access: Access) -> FastAPI:
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # /metrics does that job
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         responses={
             "4XX": {"model": Failure, "description": "Refused, and nothing was changed."},
-            503: {"model": Failure, "description": "The disk failed, and nothing was changed."},
+            503: {"model": Failure, "description": "The disk refused the write."},
         },
     )
     router = app.router
     router.route_class = LeanRoute
-    lists.add_routes(router, recommender)  # routes are tried in order, so the busiest come first
+    lists.add_routes(router, recommender)
     ratings.add_routes(router, recommender, commits)
     catalogue.add_routes(router, recommender, commits)
     operations.add_routes(router, recommender, commits, metrics)
     public = {"/health", "/openapi.json", *pages.add_routes(router)}
     handle_failures(app)
-    app.add_middleware(Gate, access, metrics, public)
+    app.add_middleware(Shortcut, router.routes, BUSIEST)
+    app.add_middleware(Gate, access, metrics, public)  # the last added runs first
     if access.needs_key:
         _document_key(app, public)
     return app

@@ -11,6 +11,8 @@ from starlette.requests import ClientDisconnect
 
 from foldin.errors import InputError, ModelFileError, UnknownIdError, shown
 
+EXPECTED = (HTTPException, InputError, ModelFileError, ClientDisconnect)
+
 _log = logging.getLogger("foldin.server")
 
 
@@ -19,11 +21,11 @@ def failure(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 def handle_failures(app: FastAPI) -> None:
-    for kind in (HTTPException, InputError, ModelFileError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _respond)
+    for kind in (*EXPECTED, Exception):
+        app.add_exception_handler(kind, respond)
 
 
-async def _respond(request: Request, error: Exception) -> Response:
+async def respond(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException(status_code=404):
             return failure(404, "There is no such route. /docs lists them.")

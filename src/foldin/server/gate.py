@@ -1,4 +1,4 @@
-"""The one middleware: it checks access, adds protective headers, and times each request."""
+"""The first middleware: it checks access, adds protective headers, and times each request."""
 
 from collections.abc import Awaitable, Collection
 from time import perf_counter

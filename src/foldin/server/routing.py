@@ -1,6 +1,6 @@
 """From a request to a handler's arguments, and from its result to JSON."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import unquote_plus
 
@@ -8,10 +8,12 @@ from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foldin.errors import InputError, shown
 from foldin.server import limits
-from foldin.server.failures import plain_error
+from foldin.server.failures import EXPECTED, plain_error, respond
 
 
 class LeanRoute(APIRoute):
@@ -43,6 +45,38 @@ class LeanRoute(APIRoute):
             return Response(to_json(result, inf_nan_mode="null"), status, None, "application/json")
 
         return handle
+
+
+class Shortcut:
+    """Middleware that hands the `busiest` (method, path) pairs straight to their handlers.
+
+    The router's search and its bookkeeping, which they don't need, would be a third of their cost.
+    """
+
+    def __init__(
+        self, app: ASGIApp, routes: Iterable[BaseRoute], busiest: Collection[tuple[str, str]]
+    ) -> None:
+        self._app = app
+        self._routes = {
+            (method, route.path): (route, route.get_route_handler())
+            for route in routes
+            if isinstance(route, LeanRoute)
+            for method in route.methods or ()
+            if (method, route.path) in busiest
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found = scope["type"] == "http" and self._routes.get((scope["method"], scope["path"]))
+        if not found:
+            await self._app(scope, receive, send)
+            return
+        scope["route"], handle = found
+        request = Request(scope, receive)
+        try:
+            response = await handle(request)
+        except EXPECTED as error:
+            response = await respond(request, error)
+        await response(scope, receive, send)
 
 
 def _query_reader(model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
