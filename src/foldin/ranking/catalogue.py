@@ -1,7 +1,6 @@
 """The item side of ranking: what a fit learns, and the live form that kernels search."""
 
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +9,11 @@ from foldin.numerics.arrays import F32, F64, I32, I64, U32, Mask, zeros
 from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import LANES, load, splat, total
 
-wide = cast(Callable[[object], int], np.int64)
-"""Each other type of integer, and each literal, would compile the kernel that takes it again."""
-
 BLOCK = 32  # items that share one bound in the search
 
-# Places in `Catalogue.terms`. The last three count ratings: all, those of the items that the fit
-# saw, and those at the fit.
-MEAN, DEVIATION, POPULARITY, NEIGHBOURS, TOTAL, OF_FITTED, AT_FIT = range(7)
+# Places in `Catalogue.terms`. Ratings from LIKED up count as liked. The last three count ratings:
+# all, those of the items that the fit saw, and those at the fit.
+LIKED, DEVIATION, POPULARITY, NEIGHBOURS, TOTAL, OF_FITTED, AT_FIT = range(7)
 
 
 class Histories(NamedTuple):

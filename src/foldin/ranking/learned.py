@@ -10,6 +10,7 @@ from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, I32, Array, Arrays, grown, zeros
 from foldin.numerics.jit import bind
 from foldin.numerics.lanes import padded
+from foldin.numerics.packing import pack
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking import streaming
 from foldin.ranking.catalogue import (
@@ -126,14 +127,11 @@ class Learned:
     def learner(self) -> Callable[[], object]:
         if self._learner is None:
             ratings, catalogue = self._data.store.arrays, self.catalogue
+            walk = Walk.of(self.by_item, self.by_user, catalogue.count)
+            step = zeros((1, catalogue.vectors.shape[1]), np.float32)
             self._learner = bind(
                 streaming.learn_with_neighbours if catalogue.near.size else streaming.learn_vectors,
-                ratings.changes,
-                ratings.tally,
-                catalogue,
-                self.sums,
-                Walk.of(self.by_item, self.by_user, catalogue.count),
-                zeros((1, catalogue.vectors.shape[1]), np.float32),
+                pack(ratings.changes, ratings.tally, catalogue, self.sums, walk, step),
             )
         return self._learner
 

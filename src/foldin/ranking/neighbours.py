@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.numerics.arrays import F32, I32
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.sparse import Rows
 from foldin.numerics.threads import Workers, spans
-from foldin.ranking.catalogue import wide
 
 NEAREST = 16
 _MOST_RATERS = 512
@@ -73,13 +72,13 @@ def spread(walk: Walk, item: int) -> int:
     while at < by_item.start[item] + by_item.count[item]:
         user = by_item.other[at]
         at += stride
-        size, start = wide(by_user.count[user]), by_user.start[user]
+        size, start = as_index(by_user.count[user]), by_user.start[user]
         once = np.float32(1 / np.sqrt(size + 1.0))
         # A sampled rater stands for `stride`, but one meeting alone may be chance.
         again = np.float32(once * stride)
         if size > _MOST_ITEMS:
             start += ((item * 40_503 + user) * 7_919) % (size - _MOST_ITEMS + 1)
-            size = wide(_MOST_ITEMS)
+            size = as_index(_MOST_ITEMS)
         for step in range(start, start + size):
             other = np.uint32(by_user.other[np.uint64(step)])
             before = sums[other]
@@ -95,12 +94,12 @@ def _fill_lists(walk: Walk, items: I32, near: I32, nearness: F32) -> None:
         fill_list(walk, items[k], near, nearness)
 
 
-@kernel()
+@kernel(inner=True)
 def fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
     for k in range(near.shape[1]):
         near[item, k], nearness[item, k] = 0, 0
     least = 0.0
-    for k in range(spread(walk, wide(item))):
+    for k in range(spread(walk, as_index(item))):
         other = walk.reached[k]
         squared = np.float64(walk.sums[other]) * walk.sums[other]
         walk.sums[other] = 0
@@ -112,7 +111,7 @@ def fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
         nearness[item, k] = overlap * np.sqrt(overlap)
 
 
-@kernel()
+@kernel(inner=True)
 def offer(near: I32, nearness: F32, item: np.int32, other: np.int32, value: np.float32) -> float:
     """Put `other`, which is not there yet, in `item`'s falling list. Returns the last value."""
     k = last = near.shape[1] - 1

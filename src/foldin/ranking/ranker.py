@@ -7,13 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from foldin.data.dataset import Dataset
+from foldin.data.scale import Scale
 from foldin.models.baseline.biases import mean_and_deviation
 from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training
 from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask
 from foldin.numerics.jit import bind
 from foldin.numerics.threads import even_spans
-from foldin.ranking.catalogue import Histories, Tables
+from foldin.ranking.catalogue import LIKED, Histories, Tables
 from foldin.ranking.fitting import fit_tables
 from foldin.ranking.learned import Learned, checked_arrays, first_arrays
 from foldin.ranking.search import (
@@ -64,9 +65,7 @@ class Ranker:
     @classmethod
     def of(cls, data: Dataset, training: Training, tables: Tables) -> "Ranker":
         """From tables fitted anywhere, on ratings that include those of `data`."""
-        if (room := tables.mean - data.scale.low) > 0 and data.scale.known:
-            # The lowest rating on the scale is always a full dislike.
-            tables = tables._replace(deviation=min(tables.deviation, room / WORST))
+        tables = _on_scale(tables, data.scale)
         ranker = cls(data, training, first_arrays(tables, training))
         ranker._learned.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
         return ranker
@@ -131,7 +130,9 @@ class Ranker:
         if state is None:
             return _first(by_affinity(only, n))
         predict = state.visit(items, values)
-        return _first(widened_lists(by_affinity, lambda _, rows: predict(rows), state, only, n))
+        return _first(
+            widened_lists(by_affinity, lambda _, rows: predict(rows), self._levels(state), only, n)
+        )
 
     def recommend_many(
         self, state: State | None, users: I32, n: int, allowed: Mask | None, include_rated: bool
@@ -191,8 +192,12 @@ class Ranker:
         terms += weights[:, 1] * nearness.sum(axis=1)
         if state:
             rating = state.predict(np.array([user], np.int32), np.array([item], np.int32))
-            weigh_by_chance(terms, rating.repeat(len(terms)), float(state.mean), float(state.noise))
+            weigh_by_chance(terms, rating.repeat(len(terms)), *self._levels(state))
         return slots, terms
+
+    def _levels(self, state: State) -> tuple[float, float]:
+        """The rating from which an item is liked, and the noise around a prediction."""
+        return float(self._learned.catalogue.terms[LIKED]), float(state.noise)
 
     def _unbind(self) -> None:
         self._scratch = Scratch.of(self._learned.catalogue)
@@ -221,7 +226,7 @@ class Ranker:
         histories = self._learned.histories
         searched = partial(self._searched, histories, _liking(state), allowed, include_rated)
         if state and state.factors is None:
-            return widened_lists(searched, state.predict, state, users, n)
+            return widened_lists(searched, state.predict, self._levels(state), users, n)
         return searched(users, n)
 
     def _searched(
@@ -248,10 +253,19 @@ class Ranker:
         return lists
 
 
+def _on_scale(tables: Tables, scale: Scale) -> Tables:
+    """Ratings in the scale's top third count as liked, and its lowest as a full dislike."""
+    if not scale.known or tables.mean <= scale.low:
+        return tables
+    top_third = scale.high - (scale.high - scale.low) / 3
+    liked = min(tables.mean, max(top_third, tables.mean - tables.deviation / 2))
+    return tables._replace(mean=liked, deviation=min(tables.deviation, (liked - scale.low) / WORST))
+
+
 def _liking(state: State | None) -> Liking:
     if state is None or state.factors is None:
         return AFFINITY_ALONE
-    return Liking(state.factors, float(state.mean), float(state.noise))
+    return Liking(state.factors, float(state.noise))
 
 
 def _first(lists: Lists) -> Ranked:

@@ -1,6 +1,6 @@
 """The exact search for a user's best items.
 
-    score = affinity × Φ((predicted rating − mean) / noise)
+    score = affinity × Φ((predicted rating − the lowest liked rating) / noise)
 
 Φ is at most 1, and a dot product at most the product of two lengths. So most items are ruled out
 by a bound, a block at a time, and most others before their rating is predicted.
@@ -13,12 +13,12 @@ import numpy as np
 
 from foldin.models.factors import Factors, dot, user_offset
 from foldin.numerics.arrays import F32, F64, I32, Array, Mask, zeros
-from foldin.numerics.jit import kernel
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store
 from foldin.ranking.catalogue import (
     BLOCK,
     DEVIATION,
-    MEAN,
+    LIKED,
     NEIGHBOURS,
     POPULARITY,
     TOTAL,
@@ -26,12 +26,11 @@ from foldin.ranking.catalogue import (
     Histories,
     growth,
     length,
-    wide,
 )
 
 NEWCOMER = 10.0  # after this many ratings, popularity and dislikes count half
 FLOOR = 1e-3  # of an item's popularity term: the least affinity, which keeps the tail in order
-WORST = 2.5  # deviations below the mean: a rating there or lower is a full dislike
+WORST = 2.5  # deviations below LIKED: a rating there or lower is a full dislike
 _MOST_DISLIKE = 1.25
 _SLACK = 1.0001  # for rounding in the bounds
 _FREE, _REACHED, _RATED = range(3)
@@ -41,11 +40,10 @@ class Liking(NamedTuple):
     """Where P(likes it) comes from. With a noise of zero it is 1, and affinity alone ranks."""
 
     factors: Factors
-    mean: float
     noise: float
 
 
-AFFINITY_ALONE = Liking(Factors.blank(0, 0, 1, 0.0), 0.0, 0.0)
+AFFINITY_ALONE = Liking(Factors.blank(0, 0, 1, 0.0), 0.0)
 EVERY_ITEM = np.zeros(0, np.bool_)
 
 
@@ -88,24 +86,24 @@ class Lists(NamedTuple):
 
 
 @kernel(inline=True)
-def chance(rating: float, mean: float, noise: float) -> float:
-    return 0.5 * math.erfc((mean - rating) / (noise * math.sqrt(2.0)))
+def chance(rating: float, liked: float, noise: float) -> float:
+    return 0.5 * math.erfc((liked - rating) / (noise * math.sqrt(2.0)))
 
 
 @kernel()
-def weigh_by_chance(scores: F64, ratings: F64, mean: float, noise: float) -> None:
+def weigh_by_chance(scores: F64, ratings: F64, liked: float, noise: float) -> None:
     for k in range(len(scores)):
-        scores[k] *= chance(ratings[k], mean, noise)
+        scores[k] *= chance(ratings[k], liked, noise)
 
 
 @kernel()
 def weigh(catalogue: Catalogue, histories: Histories, user: int, weights: F32) -> None:
     """What each of a user's ratings counts for. A newcomer's low ratings count against."""
     terms, start, size = catalogue.terms, histories.start[user], histories.count[user]
-    mean, slope = terms[MEAN], _MOST_DISLIKE / (WORST * terms[DEVIATION])
+    level, slope = terms[LIKED], _MOST_DISLIKE / (WORST * terms[DEVIATION])
     liked = 0
     for k in range(size):
-        below = mean - histories.value[histories.slot[start + k]]
+        below = level - histories.value[histories.slot[start + k]]
         liked += below <= 0
         weights[k, 0] = min(max(below * slope, 0.0), _MOST_DISLIKE)
     fade, grown = np.float32(NEWCOMER / (NEWCOMER + liked)), np.float32(growth(terms))
@@ -121,7 +119,7 @@ def weigh(catalogue: Catalogue, histories: Histories, user: int, weights: F32) -
         weights[k, 1] = weight * for_neighbours
 
 
-@kernel()
+@kernel(inner=True)
 def _fold_in(
     catalogue: Catalogue, histories: Histories, user: int, scratch: Scratch, mark_rated: bool
 ) -> int:
@@ -153,7 +151,7 @@ def _fold_in(
     return reached
 
 
-@kernel()
+@kernel(inner=True)
 def _sink(lists: Lists, row: int, size: int, item: int, score: float, rating: float) -> None:
     """Replace the top of a heap that has the worst on top. A tie goes to the lower item."""
     at = 0
@@ -187,9 +185,9 @@ def search(
     items, scores, ratings, factors = lists.items, lists.scores, lists.ratings, liking.factors
     n = items.shape[1]
     for row in range(len(users)):
-        user = wide(users[row])
+        user = as_index(users[row])
         reached = _fold_in(catalogue, histories, user, scratch, not include_rated)
-        reach = length(scratch.taste, wide(0)) * _SLACK
+        reach = length(scratch.taste, as_index(0)) * _SLACK
         popular = catalogue.terms[POPULARITY] / (catalogue.terms[TOTAL] + 1)
         popular /= NEWCOMER + histories.count[user]
         most_popular = popular * _SLACK
@@ -208,9 +206,9 @@ def search(
                 queue, first, due = bounds.order, block * BLOCK, _FREE
                 last = min(first + BLOCK, len(queue))
             for k in range(first, last):
-                item = wide(np.uint32(queue[np.uint64(k)]))
+                item = as_index(np.uint32(queue[np.uint64(k)]))
                 base = popular * (count[item] + 1)
-                personal = np.float64(dot(scratch.taste, wide(0), catalogue.vectors, item))
+                personal = np.float64(dot(scratch.taste, as_index(0), catalogue.vectors, item))
                 score = max(personal + extra[item] + base, FLOOR * base)
                 if score < worst or mark[item] != due or catalogue.hidden[item]:
                     continue
@@ -221,12 +219,12 @@ def search(
                 rating = np.nan
                 if liking.noise:
                     rating = offset + dot(factors.users, user, factors.items, item)
-                    score *= chance(rating, liking.mean, liking.noise)
+                    score *= chance(rating, catalogue.terms[LIKED], liking.noise)
                 if score > worst or (score == worst and item < items[row, 0]):
                     _sink(lists, row, n, item, score, rating)
                     worst, size = scores[row, 0], min(size + 1, n)
         for last in range(n - 1, 0, -1):
-            item, score, rating = wide(items[row, last]), scores[row, last], ratings[row, last]
+            item, score, rating = as_index(items[row, last]), scores[row, last], ratings[row, last]
             items[row, last], scores[row, last] = items[row, 0], scores[row, 0]
             ratings[row, last] = ratings[row, 0]
             _sink(lists, row, last, item, score, rating)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.store import CHANGES
-from foldin.numerics.arrays import F32, I32, I64, Array
-from foldin.numerics.jit import kernel
+from foldin.numerics.arrays import F32, I32
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store
-from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length, wide
+from foldin.numerics.packing import Packed, unpacked
+from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length
 from foldin.ranking.neighbours import Walk, fill_list, offer, withdraw
 
 # A share or a neighbour list is worked out afresh once one in this many of its ratings is news.
@@ -40,7 +41,7 @@ def _add(catalogue: Catalogue, item: int, sign: float, table: F32, row: int) -> 
     bounds.block_count[block] = max(bounds.block_count[block], catalogue.count[item])
 
 
-@kernel()
+@kernel(inner=True)
 def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: int) -> None:
     items = walk.by_user.other
     first = walk.by_user.start[user]
@@ -56,18 +57,17 @@ def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: 
         store(step, (0, lane), share - load(sums.shares, (user, lane)))
         store(sums.shares, (user, lane), share)
     for at in range(first, last):
-        _add(catalogue, wide(items[at]), 1.0, step, wide(0))
+        _add(catalogue, as_index(items[at]), 1.0, step, as_index(0))
 
 
 @kernel(brief=True)
-def learn_vectors(
-    changes: Array, tally: I64, catalogue: Catalogue, sums: Sums, walk: Walk, step: F32
-) -> None:
+def learn_vectors(packed: Packed) -> None:
     """A new value for a known rating changes nothing here: the search reads values itself."""
+    changes, tally, catalogue, sums, walk, step = unpacked(packed)
     for k in range(tally[CHANGES]):
         change = changes[k]
-        user, item = wide(change.user), wide(change.item)
-        gained = wide(np.isnan(change.old)) - wide(np.isnan(change.new))
+        user, item = as_index(change.user), as_index(change.item)
+        gained = as_index(np.isnan(change.old)) - as_index(np.isnan(change.new))
         if gained:
             catalogue.count[item] += gained
             catalogue.terms[TOTAL] += gained
@@ -75,17 +75,16 @@ def learn_vectors(
             sums.user_news[user] += 1
             _add(catalogue, item, np.float64(gained), sums.shares, user)
     for k in range(tally[CHANGES]):
-        user = wide(changes[k].user)
+        user = as_index(changes[k].user)
         if sums.user_news[user] and sums.user_news[user] * _STALE >= walk.by_user.count[user]:
             sums.user_news[user] = 0
             _renew_share(catalogue, sums, walk, step, user)
 
 
 @kernel(brief=True)
-def learn_with_neighbours(
-    changes: Array, tally: I64, catalogue: Catalogue, sums: Sums, walk: Walk, step: F32
-) -> None:
-    learn_vectors(changes, tally, catalogue, sums, walk, step)
+def learn_with_neighbours(packed: Packed) -> None:
+    learn_vectors(packed)
+    changes, tally, catalogue, sums, walk, _ = unpacked(packed)
     near, nearness = catalogue.near, catalogue.nearness
     for k in range(tally[CHANGES]):
         sums.item_news[changes[k].item] += np.isnan(changes[k].old) != np.isnan(changes[k].new)

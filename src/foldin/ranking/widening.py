@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldin.models.protocol import State
 from foldin.numerics.arrays import F64, I32
 from foldin.ranking.search import Lists, weigh_by_chance
 
@@ -19,7 +18,7 @@ _SPARE = 10
 def widened_lists(
     by_affinity: Callable[[I32, int], Lists],
     predict: Callable[[I32, I32], F64],
-    state: State,
+    levels: tuple[float, float],
     users: I32,
     n: int,
 ) -> Lists:
@@ -35,7 +34,7 @@ def widened_lists(
         listed = places < size[:, None]
         new = listed & (places >= known.shape[1])
         ratings[new] = predict(users[pending[np.nonzero(new)[0]]], items[new])
-        weigh_by_chance(scores.ravel(), ratings.ravel(), float(state.mean), float(state.noise))
+        weigh_by_chance(scores.ravel(), ratings.ravel(), *levels)
         scores[~listed] = -1
         best = np.arange(len(pending))[:, None], np.lexsort((items, -scores))[:, :n]
         final.size[pending] = np.minimum(size, n)

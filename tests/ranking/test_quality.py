@@ -1,0 +1,81 @@
+"""Lists on real ratings: fold 0, default settings."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from foldin import Recommender
+from tests.real_data import fold, score
+
+
+@cache
+def fitted(folder, name, model=None):
+    return Recommender(model, threads=1).fit(fold(folder, name)[0])
+
+
+def ndcg(rec, test):
+    return score(rec, test, "ndcg")["ndcg"]
+
+
+def ids(column):
+    return np.array(column.distinct)[column.codes]
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "target"),
+    [
+        ("ml-100k", None, 0.39),
+        ("ml-1m", None, 0.385),
+        ("filmtrust", None, 0.49),
+        ("amazon-music", None, 0.16),
+        ("ml-100k", "kmr", 0.37),
+    ],
+)
+def test_lists_reach_their_target(real_data, name, model, target):
+    assert ndcg(fitted(real_data, name, model), fold(real_data, name)[1]) >= target
+
+
+@pytest.mark.parametrize("clicks", [False, True])
+@pytest.mark.parametrize("name", ["ml-latest-small", "movietweetings", "filmtrust"])
+def test_lists_beat_popularity(real_data, name, clicks):
+    train, test = (replace(t, values=None) if clicks else t for t in fold(real_data, name))
+    rec = Recommender(threads=1).fit(train)
+    popular = Recommender(threads=1).fit(replace(train, values=None))
+    with popular.reading() as engine:
+        catalogue = engine.ranker._learned.catalogue
+        catalogue.vectors[:] = catalogue.nearness[:] = 0
+    wanted = test if clicks else test.take(test.values >= 0.75 * test.values.max())
+    wanted = replace(wanted, values=None)
+    assert ndcg(rec, wanted) > ndcg(popular, wanted)
+
+
+def test_a_tenth_of_the_items_streamed_in_rank_almost_as_after_a_refit(real_data):
+    train, test = fold(real_data, "ml-100k")
+    late = ids(train.items) % 10 == 0
+    rec = Recommender(auto_refresh=False).fit(train.take(~late)).update(train.take(late))
+    assert ndcg(rec, test) > ndcg(fitted(real_data, "ml-100k"), test) - 0.01
+
+
+def test_details_rank_items_that_nobody_has_rated(real_data):
+    train, test = fold(real_data, "ml-latest-small")
+    warm, cold = train.take(ids(train.items) % 10 > 0), test.take(ids(test.items) % 10 == 0)
+    described = Recommender().fit(warm, items=real_data / "ml-latest-small" / "movies.csv")
+    # Shuffled: ties go to the earlier item, and in this set low ids are the popular ones.
+    among = np.random.default_rng(0).permutation(np.unique(ids(cold.items))).tolist()
+    bare = Recommender().fit(warm, items=[{"item": item} for item in among])
+    pairs = set(zip(ids(cold.users).tolist(), ids(cold.items).tolist(), strict=True))
+    with_details, without = (
+        len(pairs & set(rec.recommend_many(among=among).select("user", "item").rows()))
+        for rec in (described, bare)
+    )
+    assert with_details > without
+
+
+def test_one_top_vote_on_an_obscure_item_tops_no_list(real_data):
+    rec = Recommender().fit(fold(real_data, "ml-100k")[0])
+    rec.rate(1, 9999, 5)
+    for _ in range(2):
+        assert 9999 not in rec.recommend_many(n=1)["item"]
+        rec.refresh()
