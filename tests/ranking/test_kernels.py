@@ -44,7 +44,8 @@ def personal_terms(engine, user):
     new = c.vectors / (grown * np.sqrt(grown * (c.count + c.assumed + grown)))[:, None]
     terms = np.where(c.fitted[:, None] > 0, c.sources, new)[rated] @ c.vectors.T / grown
     rows = np.arange(len(rated))[:, None]
-    np.add.at(terms, (rows, c.near[rated]), c.terms[NEIGHBOURS] * c.nearness[rated])
+    votes = c.terms[NEIGHBOURS] * (grown / (c.count[rated, None] + 2)) ** 0.25
+    np.add.at(terms, (rows, c.near[rated]), votes * c.nearness[rated])
     return rated, weights[:, None] * terms
 
 

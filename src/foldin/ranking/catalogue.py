@@ -65,9 +65,10 @@ class Tables(NamedTuple):
     def terms(self) -> F64:
         ratings = self.count.sum(dtype=np.float64)
         popularity = self.mix.popularity * (ratings + 1) / (self.count.max(initial=0) + 1)
-        return np.array(
-            [self.mean, self.deviation, popularity, self.mix.neighbours, ratings, ratings, ratings]
-        )
+        # The count of a typical rating's item, at which a vote for neighbours has its full weight.
+        typical = np.square(self.count, dtype=np.float64).sum() / max(ratings, 1)
+        neighbours = self.mix.neighbours * typical**0.25
+        return np.array([self.mean, self.deviation, popularity, neighbours, *[ratings] * 3])
 
 
 class Bounds(NamedTuple):

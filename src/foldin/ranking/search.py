@@ -116,7 +116,10 @@ def weigh(catalogue: Catalogue, histories: Histories, user: int, weights: F32) -
             # Its live vector stands in as its source, and is trusted less as the fit ages.
             raters = catalogue.count[item] + catalogue.assumed[item] + grown
             weights[k, 0] *= shrunk / np.sqrt(grown * raters)
-        weights[k, 1] = weight * for_neighbours
+        weights[k, 1] = 0
+        if for_neighbours:  # a much-rated item says less about whoever rates it
+            rarity = grown / np.float32(catalogue.count[item] + 2)
+            weights[k, 1] = weight * for_neighbours * np.sqrt(np.sqrt(rarity))
 
 
 @kernel(inner=True)
