@@ -1,0 +1,210 @@
+"""foldin beside MLlib's ALS, in one cluster of two single-core executors on this machine.
+
+    python -m benchmarks.spark [--tiny] [--tune] [--data FOLDER]
+
+ALS's settings are the best of `GRID` on a tenth of the training ratings, found with `--tune`:
+on MovieLens 1M itself, and for the synthetic ratings on a set a twentieth of the size.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+import tracemalloc
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from pyspark.ml.recommendation import ALS
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as sql
+
+import foldin.spark
+from foldin import BayesianSVD
+from foldin.data.synthetic import long_tailed_ratings
+from foldin.evaluation.splitting import Split, fold_numbers
+from foldin.io.export import ratings_frame
+from foldin.io.reading import rating_table
+
+CORES = 2
+SYNTHETIC = 20_000_000, 140_000, 27_000  # ratings, users, items: the shape of MovieLens 20M
+TINY = 40_000, 400, 300
+
+# (rank, regParam, maxIter)
+TUNED = {"MovieLens 1M": (30, 0.06, 15), "synthetic": (10, 0.02, 10)}
+GRID = {
+    "MovieLens 1M": [
+        (10, 0.06, 15),
+        (30, 0.04, 15),
+        (30, 0.06, 15),
+        (30, 0.09, 15),
+        (60, 0.06, 15),
+    ],
+    "synthetic": [(10, 0.02, 10), (10, 0.05, 10), (10, 0.1, 10), (20, 0.05, 10), (10, 0.05, 5)],
+}
+SWEEPS = (2, 4, None)  # tried in turn until foldin reaches ALS's RMSE; None is its default
+
+
+@contextmanager
+def cluster(megabytes):
+    """Executors in processes of their own. Everything listens on loopback only."""
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_LOCAL_HOSTNAME": "localhost",
+            "PYSPARK_PYTHON": sys.executable,
+        }
+        settings = {
+            "spark.master": f"local-cluster[{CORES},1,{megabytes}]",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.memory": f"{megabytes}m",
+            "spark.executor.memory": f"{megabytes}m",
+            "spark.ui.enabled": False,
+            "spark.ui.showConsoleProgress": False,
+            "spark.sql.shuffle.partitions": CORES,
+            "spark.sql.warehouse.dir": scratch,
+        }
+        with (
+            patch.dict(os.environ, environment),
+            SparkSession.builder.config(map=settings).getOrCreate() as spark,
+        ):
+            spark.sparkContext.setLogLevel("OFF")
+            yield spark
+
+
+def run(data=None, tiny=False):
+    """The table's rows. `data` is the folder that holds ml-1m; without it, foldin fetches that."""
+    shape = TINY if tiny else SYNTHETIC
+    with cluster(1024 if tiny else 4096) as spark, tempfile.TemporaryDirectory() as folder:
+        warm_up = _as_parquet(spark, Path(folder) / "warm-up", _synthetic(*TINY))
+        _als("", *warm_up, (10, 0.1, 2))
+        _foldin("", *warm_up, sweeps=1)  # compiles the loops, and starts Python on the executors
+        rows = []
+        if not tiny:
+            split = _as_parquet(spark, Path(folder) / "movielens", _movielens(data))
+            rows += [_als("MovieLens 1M", *split, TUNED["MovieLens 1M"])]
+            rows += [_foldin("MovieLens 1M", *split, sweeps=None)]
+        name = f"{shape[0]:,} synthetic"
+        split = _as_parquet(spark, Path(folder) / "large", _synthetic(*shape))
+        rows.append(als := _als(name, *split, TUNED["synthetic"]))
+        for sweeps in SWEEPS:
+            rows.append(_foldin(name, *split, sweeps))
+            if rows[-1]["rmse"] <= als["rmse"]:
+                break
+        quarter = _synthetic(shape[0] // 4, shape[1] // 4, shape[2])
+        split = _as_parquet(spark, Path(folder) / "quarter", quarter)
+        return [*rows, _foldin(f"{shape[0] // 4:,} synthetic", *split, SWEEPS[0])]
+
+
+def tune(data=None):
+    """ALS's validation RMSE for each setting in `GRID`."""
+    sets = {
+        "MovieLens 1M": _movielens(data),
+        "synthetic": _synthetic(*(n // 20 for n in SYNTHETIC)),
+    }
+    with cluster(2048) as spark, tempfile.TemporaryDirectory() as folder:
+        for name, (train, _) in sets.items():
+            split = _as_parquet(spark, Path(folder) / name, _tenth_apart(train))
+            yield from (_als(name, *split, settings) for settings in GRID[name])
+
+
+def _movielens(data):
+    table = rating_table(next(Path(data, "ml-1m").glob("ratings.dat*")) if data else "ml-1m")
+    return [ratings_frame(part) for part in Split.of(table, fold_numbers(table) == 0)]
+
+
+def _synthetic(ratings, users, items):
+    columns = "user", "item", "rating", "timestamp"
+    chunks = long_tailed_ratings(ratings, users, items)
+    return _tenth_apart(pl.concat(pl.DataFrame(dict(zip(columns, c, strict=True))) for c in chunks))
+
+
+def _tenth_apart(ratings):
+    apart = np.random.default_rng(0).random(len(ratings)) < 0.1
+    return ratings.filter(~apart), ratings.filter(apart)
+
+
+def _as_parquet(spark, folder, split):
+    for name, ratings in zip(("train", "test"), split, strict=True):
+        (folder / name).mkdir(parents=True)
+        for number, part in enumerate(ratings.iter_slices(len(ratings) // CORES + 1)):
+            part.write_parquet(folder / name / f"{number}.parquet")
+    return [spark.read.parquet(str(folder / name)) for name in ("train", "test")]
+
+
+def _rmse(predicted):
+    return (
+        predicted.select(sql.avg((sql.col("prediction") - sql.col("rating")) ** 2)).first()[0]
+        ** 0.5
+    )
+
+
+def _als(name, train, test, settings):
+    chosen = dict(zip(("rank", "regParam", "maxIter"), settings, strict=True))
+    began = time.perf_counter()
+    model = ALS(**chosen, numUserBlocks=CORES, numItemBlocks=CORES, seed=0).fit(train)
+    seconds = time.perf_counter() - began
+    # ALS has no answer for an unknown user or item, so it gets the mean.
+    predicted = model.transform(test).fillna(
+        train.select(sql.avg("rating")).first()[0], "prediction"
+    )
+    low, high = train.select(sql.min("rating"), sql.max("rating")).first()
+    clipped = sql.least(sql.greatest("prediction", sql.lit(low)), sql.lit(high))
+    return {
+        "data": name,
+        "library": "MLlib ALS",
+        "settings": ", ".join(f"{key}={value}" for key, value in chosen.items()),
+        "rmse": _rmse(predicted.withColumn("prediction", clipped)),
+        "fit_seconds": seconds,
+    }
+
+
+def _foldin(name, train, test, sweeps):
+    tracemalloc.start()
+    began = time.perf_counter()
+    model = foldin.spark.fit(train, BayesianSVD(sweeps=sweeps), partitions=CORES)
+    fitted, peak = time.perf_counter(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    java = train.sparkSession.sparkContext._jvm.java.lang
+    java.System.gc()
+    runtime = java.Runtime.getRuntime()
+    row = {
+        "data": name,
+        "library": "foldin",
+        "settings": f"sweeps={sweeps}" if sweeps else "defaults",
+        "fit_seconds": fitted - began,
+        "driver_python_peak_mb": peak / 1e6,
+        "driver_jvm_kept_mb": (runtime.totalMemory() - runtime.freeMemory()) / 1e6,
+        "rmse": _rmse(model.predict(test)),
+    }
+    model.unpersist()
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--tiny", action="store_true", help="only check that it runs")
+    parser.add_argument("--tune", action="store_true", help="search ALS's settings")
+    parser.add_argument("--data", default=os.environ.get("FOLDIN_DATA"), help="folder with ml-1m")
+    options = parser.parse_args()
+    if options.tune:
+        for row in tune(options.data):
+            print(row, flush=True)
+        return
+    with pl.Config(
+        tbl_formatting="MARKDOWN",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        tbl_width_chars=200,
+        fmt_str_lengths=60,
+        float_precision=4,
+    ):
+        print(pl.DataFrame(run(options.data, options.tiny)))
+
+
+if __name__ == "__main__":
+    main()
