@@ -97,7 +97,7 @@ class Engine:
             self.basis = Basis(*basis)
             self._restore(learned)
         self._grown_for: object = None
-        self._follow_growth()
+        self.follow_growth()
 
     def learned(self) -> Arrays:
         """Everything but the dataset, as named arrays. Most are views: copy them to keep them."""
@@ -231,9 +231,10 @@ class Engine:
             try:
                 yield
             finally:
-                self._follow_growth()
+                self.follow_growth()
 
-    def _follow_growth(self) -> None:
+    def follow_growth(self) -> None:
+        """Make every array as long as the store's. They are, unless memory ran out doing so."""
         store = self.data.store
         if self._grown_for is not store.arrays:
             self._forget_cached("_shortcut", "predict_pair")
@@ -262,7 +263,7 @@ class Engine:
 
     @cached_property
     def _shortcut(self) -> "_Shortcut":
-        self._follow_growth()  # in case memory ran out the last time
+        self.follow_growth()
         data = self.data
         learn_model = self.state.learner() if self.state else int
         if learn_model is None or not self._settled or not len(data.store):

@@ -13,7 +13,6 @@ from foldin import Recommender
 from foldin.engine import Engine
 from foldin.errors import ModelFileError
 from foldin.io.modelfile import OpenFile, open_file
-from foldin.writer import DurableWriter
 from tests.contract.samples import assert_same, later_ratings
 from tests.processes import in_forked_child
 from tests.writer.pauses import paused_after
@@ -103,15 +102,18 @@ def test_a_reader_that_keeps_the_old_pages_alive_is_reported(path, monkeypatch):
         assert traces(path) == []
 
 
-def test_the_next_writer_finishes_an_erasure_that_was_cut_short(path):
-    def die_before_erasing():
-        DurableWriter._erase = lambda _: os._exit(0)
+@pytest.mark.parametrize("step", ["append", "stage", "switch"])
+def test_the_next_writer_finishes_an_erasure_that_was_cut_short(path, step):
+    def die_after_the_step():
         rec = Recommender.open(path)
         introduce(rec)
+        rec.checkpoint()
+        usual = getattr(OpenFile, step)
+        setattr(OpenFile, step, lambda *given, **named: (usual(*given, **named), os._exit(0)))
         rec.forget(user=USER)
 
     introduce(Recommender.load(path))
-    in_forked_child(die_before_erasing)
+    in_forked_child(die_after_the_step)
     assert traces(path) == TRACES
     with Recommender.open(path):
         assert traces(path) == []

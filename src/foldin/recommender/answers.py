@@ -215,4 +215,5 @@ class Answers:
     def reading(self) -> Iterator[Engine]:
         """Hold writes back, so that several reads see one state. The engine is not public."""
         with self._writer.lock:
+            self._writer.engine.follow_growth()
             yield self._writer.engine

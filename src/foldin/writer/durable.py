@@ -47,12 +47,14 @@ class DurableWriter(Writer):
         self._covered_cost = 0  # of those that the checkpoint includes
         self._outdated = loaded.rebuilt
         super().__init__(loaded.engine)
-        if any(map(_erases, loaded.replayed)):  # the last writer died while erasing a user
-            try:
+        try:  # the last writer may have died at any step of erasing a user
+            if any(map(_erases, loaded.replayed)):
                 self._checkpoint_job.start(self._erase, background=False)
-            except BaseException:
-                self._file.close()
-                raise
+            else:
+                self._tidy()
+        except BaseException:
+            self._file.close()
+            raise
 
     def apply(self, change: Change) -> int:
         if _erases(change):

@@ -181,7 +181,8 @@ def test_readers_and_backups_never_see_half_a_change(path):
     assert Recommender.load(path).info()["ratings"] == len(two_camps()) + 2 * rounds
 
 
-def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path):
+def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("foldin.writer.durable._FREE_REPLAY", 10**9)  # so that a load replays
     users, items = np.divmod(np.arange(1_000_000, dtype=np.int32), 1000)
     ids = list(range(1000))
     table = RatingTable(IdColumn(users, ids), IdColumn(items, ids), 1.0 + (users + items) % 5)
@@ -192,7 +193,6 @@ def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path):
     tracemalloc.stop()
     assert peak < 5 * 800_000
     with Recommender.open(tmp_path / "model") as opened:
-        opened._writer._closing = True  # no checkpoint, so that the load replays the update
         opened.update(table.take(slice(800_000, None)))
         assert Recommender.load(tmp_path / "model").ratings().equals(opened.ratings())
 
