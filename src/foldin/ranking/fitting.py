@@ -21,6 +21,7 @@ _POPULARITY = (0.1, 0.5, 2.5, 12.0, 100.0)
 _FEWEST_USERS, _MOST_USERS = 10, 1500
 _MOST_RATINGS = 80_000  # in all of the trial's lists together
 _FOLDS = 4
+_PASSES = 4
 _TOP = 10
 _DISCOUNT = 1 / np.log2(np.arange(_TOP) + 2)
 
@@ -93,8 +94,8 @@ def fit_tables(
             if len(trial.wanted):
                 mix, start = _try_mixes(trial, by_user, by_item, mean, deviation, seed, workers)
         rank = min(rank, mix.rank)
-        start, passes = (None, 3) if start is None else (start[:, :rank], 2)
-        values, right = decompose(by_user, by_item, count, rank, seed, workers, passes, start)
+        start = None if start is None else start[:, :rank]
+        values, right = decompose(by_user, by_item, count, rank, seed, workers, _PASSES, start)
     near = _no_neighbours(len(count))
     if mix.neighbours:
         near = neighbour_lists(by_item, by_user, count, workers)
