@@ -3,7 +3,6 @@
 import os
 import random
 import sqlite3
-import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -14,22 +13,9 @@ from foldin.engine import Engine
 from foldin.errors import ModelFileError
 from foldin.io.modelfile import OpenFile, open_file
 from tests.contract.samples import assert_same, later_ratings
+from tests.contract.traces import RATING, TIME, TRACES, USER, introduce, traces
 from tests.processes import in_forked_child
 from tests.writer.pauses import paused_after
-
-USER, TOWN, RATING, TIME = "zelda@example.org", "Llanfairpwll", 3.14159265358, 1234567890.123
-TRACES = [USER.encode(), TOWN.encode(), struct.pack("<d", RATING), struct.pack("<d", TIME)]
-
-
-def introduce(rec):
-    rec.update(
-        [(USER, item, RATING, TIME) for item in range(8)], users=[{"user": USER, "town": TOWN}]
-    )
-
-
-def traces(path):
-    raw = b"".join(each.read_bytes() for each in path.parent.iterdir())
-    return [trace for trace in TRACES if trace in raw]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -50,16 +36,6 @@ def test_after_any_history(path, seed):
         assert rec.forget(user=USER) >= 8
         assert traces(path) == []
         assert_same(Recommender.load(path), rec)
-
-
-def test_by_a_save(path):
-    rec = Recommender.load(path)
-    introduce(rec)
-    rec.save(path)
-    assert traces(path) == TRACES
-    rec.forget(user=USER)
-    rec.save(path)
-    assert traces(path) == []
 
 
 def test_when_only_the_id_is_left(path):
