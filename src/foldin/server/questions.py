@@ -13,6 +13,7 @@ from foldin.server import limits
 
 UserId = Annotated[Id, PlainValidator(partial(clean_id, side="user"), int | str)]
 ItemId = Annotated[Id, PlainValidator(partial(clean_id, side="item"), int | str)]
+QueryId = Annotated[str, Field(examples=["1"], json_schema_extra={"minLength": 1})]
 Value = Annotated[float, PlainValidator(clean_rating, float)]
 Time = Annotated[float, PlainValidator(clean_time, float | str)]
 Length = Annotated[int, Field(ge=0, le=limits.LIST_LENGTH, description="How many, at most.")]
@@ -26,16 +27,16 @@ class Question(BaseModel):
 
 
 class AboutUser(Question):
-    user: str
+    user: QueryId
 
 
 class AboutItem(Question):
-    item: str
+    item: QueryId
 
 
 class Deletion(Question):
-    user: str | None = None
-    item: str | None = None
+    user: QueryId | None = None
+    item: QueryId | None = None
 
 
 class Prediction(AboutItem, AboutUser):
@@ -80,8 +81,8 @@ class Recommendations(Listing, AboutUser):
 
 
 class Neighbours(Listing):
-    item: str | None = None
-    user: str | None = Field(None, description="In place of an item, for similar users.")
+    item: QueryId | None = None
+    user: QueryId | None = Field(None, description="In place of an item, for similar users.")
 
 
 class Search(Filtered):
@@ -91,11 +92,11 @@ class Search(Filtered):
 
 
 class ItemSearch(Search):
-    item: str | None = Field(None, description="Just this item.")
+    item: QueryId | None = Field(None, description="Just this item.")
 
 
 class UserSearch(Search):
-    user: str | None = Field(None, description="Just this user.")
+    user: QueryId | None = Field(None, description="Just this user.")
 
 
 class Rating(Question):
