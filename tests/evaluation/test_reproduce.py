@@ -40,7 +40,8 @@ def test_movielens_errors_meet_the_papers(quick):
 
 def test_five_iterations_match_the_full_solver_on_movielens(quick):
     report = (quick[1] / "reproduction.md").read_text(encoding="utf-8")
-    assert float(re.search(r"MovieLens 100K: MAE gap.*?\| (\S+)", report)[1]) <= 0.005
+    found = re.search(r"less full at 400 \| (\S+) to (\S+) \| within 0.005 \| yes", report)
+    assert -0.005 <= float(found[1]) <= float(found[2]) <= 0.005
 
 
 def test_the_report_holds_every_figure_and_shows_every_plot(quick):

@@ -63,7 +63,8 @@ def _growth(results: Results, growth: Growth, path: Path) -> None:
             by_iterations.sharey(by_size)
             for axes in (by_size, by_iterations):
                 label = f"Full, {FULL_ITERATIONS[dataset]} iterations"
-                axes.axhline(results.full(dataset, basis)["mae"], color=_LONGER, label=label)
+                full = results.full(dataset, basis)["mae"]
+                axes.axhline(full, color=_LONGER, linewidth=1, zorder=1, label=label)
                 means = results.plain_means(dataset)
                 axes.axhline(means, color=GREY, linestyle="--", label="Plain means")
                 axes.set(ylabel="MAE")

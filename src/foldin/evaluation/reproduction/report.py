@@ -27,7 +27,7 @@ def report(results: Results, plan: Plan) -> str:
             if plan == FULL
             else f"**This is a shortened run:** {plan.folds} of the five folds, and fewer sizes."
         ),
-        claims=_claims(results),
+        checks=_checks(results),
         table_I=_characteristics(results),
         **{f"table_{name}": _compared(tables.filter(table=name)) for name in ("II", "III", "IV")},
         gamma=f"{kmr.gamma:g}",
@@ -46,12 +46,18 @@ def report(results: Results, plan: Plan) -> str:
     )
 
 
-def _claims(results: Results) -> str:
+def _checks(results: Results) -> str:
     rows = (
-        (claim, f"{worst:+.4f}", f"{limit:g}", "yes" if holds else "**no**")
-        for claim, worst, limit, holds in results.claims().iter_rows()
+        (
+            TITLES[check.dataset],
+            check.name,
+            f"{min(check.differences):+.4f} to {max(check.differences):+.4f}",
+            f"{'within' if check.both_ways else 'at most'} {check.limit:g}",
+            "yes" if check.holds else "**no**",
+        )
+        for check in results.checks()
     )
-    return _table(["Check", "Worst case", "Limit", "Holds"], rows)
+    return _table(["Data", "Difference of MAE", "Found", "Target", "Met"], rows)
 
 
 def _characteristics(results: Results) -> str:

@@ -1,6 +1,7 @@
 """All that was measured, and how it stands against what was published."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,6 +13,20 @@ from foldin.evaluation.reproduction.published import (
     UPDATE_ITERATIONS,
 )
 from foldin.evaluation.reproduction.shared import Row
+
+
+class Check(NamedTuple):
+    """Differences of MAE, none of which may be above `limit`."""
+
+    dataset: str
+    name: str
+    differences: list[float]
+    limit: float = 0.0
+    both_ways: bool = False  # nor below its negative
+
+    @property
+    def holds(self) -> bool:
+        return all((abs(d) if self.both_ways else d) <= self.limit for d in self.differences)
 
 
 @dataclass(frozen=True)
@@ -43,40 +58,29 @@ class Results:
             rows.append(row | {"plain_means_mae": means})
         return pl.DataFrame(rows)
 
-    def claims(self) -> pl.DataFrame:
-        """For each claim, its worst case, which must not be above its limit."""
+    def checks(self) -> list[Check]:
         tables = self.tables().filter(dataset=MOVIELENS)
         item_based = tables.filter(basis="item")
-        cases = {
-            "MovieLens 100K: MAE less the paper's, in Tables II to IV": (
-                tables["mae"] - tables["paper_mae"],
-                0.01,
+        checks = [
+            Check(MOVIELENS, "Tables II to IV, less the paper's", _less(tables, "paper_mae"), 0.01),
+            Check(
+                MOVIELENS,
+                "Their item-based rows, less plain means",
+                _less(item_based, "plain_means_mae"),
             ),
-            "MovieLens 100K: item-based MAE less that of plain means, in Tables II to IV": (
-                item_based["mae"] - item_based["plain_means_mae"],
-                0.0,
-            ),
-        }
-        for dataset, title in published.TITLES.items():
-            runs = self.growing.filter(dataset=dataset)
-            pairs = runs.filter(method="incremental").join(runs.filter(method="full"), on="basis")
-            gap = pl.col("mae") - pl.col("mae_right")
-            few = pairs.filter(
-                iterations=UPDATE_ITERATIONS, iterations_right=FULL_ITERATIONS[dataset]
-            )
-            cases[f"{title}: MAE gap between {UPDATE_ITERATIONS} iterations and a full fit"] = (
-                few.select(gap.abs()).to_series(),
-                0.005,
-            )
-            cases[f"{title}: incremental MAE less that of as many iterations from scratch"] = (
-                pairs.filter(iterations=pl.col("iterations_right")).select(gap).to_series(),
-                0.0,
-            )
-        rows = [
-            {"claim": claim, "worst": values.max(), "limit": limit}
-            for claim, (values, limit) in cases.items()
         ]
-        return pl.DataFrame(rows).with_columns(holds=pl.col("worst") <= pl.col("limit"))
+        for dataset, iterations in FULL_ITERATIONS.items():
+            runs = self.growing.filter(dataset=dataset)
+            pairs = runs.filter(method="incremental").join(
+                runs.filter(method="full"), on="basis", suffix="_full"
+            )
+            few = pairs.filter(iterations=UPDATE_ITERATIONS, iterations_full=iterations)
+            name = f"Incremental at {UPDATE_ITERATIONS} iterations, less full at {iterations}"
+            checks.append(Check(dataset, name, _less(few, "mae_full"), 0.005, both_ways=True))
+            alike = pairs.filter(iterations=pl.col("iterations_full"))
+            name = "Incremental, less full at as many iterations"
+            checks.append(Check(dataset, name, _less(alike, "mae_full")))
+        return checks
 
     def folding_in(self) -> tuple[Row, Row]:
         """The slides' basis size, and a basis of all users."""
@@ -100,6 +104,10 @@ class Results:
             iterations=UPDATE_ITERATIONS,
         )
         return _only(added), self.plain_means(dataset)
+
+
+def _less(rows: pl.DataFrame, column: str) -> list[float]:
+    return (rows["mae"] - rows[column]).to_list()
 
 
 def _only(rows: pl.DataFrame) -> Row:
