@@ -151,8 +151,8 @@ def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: W
         gain = gains(mix) - gains(other)
         return float(gain.mean() * np.sqrt(len(gain)) / max(gain.std(), 1e-9))
 
-    def climb(best: Mix, setting: str, steps: tuple[float, ...]) -> Mix:
-        """Keep each step that clearly gains, and stop at one that clearly loses."""
+    def climb(best: Mix, setting: str, steps: tuple[float, ...], margin: float) -> Mix:
+        """Keep each step that leads by `margin`, and stop at one that clearly loses."""
         at = steps.index(getattr(best, setting))
         for onward in (steps[at + 1 :], steps[:at][::-1]):
             before = best
@@ -160,14 +160,17 @@ def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: W
                 mix = best._replace(**{setting: step})  # type: ignore[arg-type]
                 if lead(mix, best) < -1:
                     break
-                if lead(mix, best) > 1:
+                # Neighbours make every call slower, so having any must clearly gain.
+                if lead(mix, best) > max(margin, bool(mix.neighbours and not best.neighbours)):
                     best = mix
             if best != before:
                 break
         return best
 
-    best = climb(UNTRIED._replace(neighbours=0.0), "neighbours", _NEIGHBOURS)
-    best = climb(climb(best, "popularity", _POPULARITY), "rank", _RANKS)
+    best = climb(UNTRIED._replace(neighbours=0.0), "rank", _RANKS, margin=1)
+    best = climb(best, "neighbours", _NEIGHBOURS, margin=0)
+    # The trial knows less of its users than the final fit will, which flatters popularity.
+    best = climb(best, "popularity", _POPULARITY, margin=2)
     if lead(best, best._replace(popularity=_POPULARITY[-1])) < 1:
         # No sign that personal lists beat popular ones, so lean on popularity.
         # Neighbours stay, since they can pick up tastes that show only later.
