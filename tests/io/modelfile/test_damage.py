@@ -130,6 +130,13 @@ def test_damaged_ratings_are_neither_repaired_nor_backed_up(path):
     assert files_beside(path) == ["model"]
 
 
+def test_a_backup_of_a_file_whose_list_of_arrays_is_nonsense(path):
+    with forged(path) as (manifest, _):
+        manifest["arrays"] = [[]]
+    with pytest.raises(DamagedFileError, match="settings"):
+        modelfile.backup(path, path.with_name("copy"))
+
+
 def test_check_also_finds_damage_that_loading_does_not_meet(path):
     flip(path, 4096 + 5)  # in the map that SQLite moves pages by
     Recommender.load(path)

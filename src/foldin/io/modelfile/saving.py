@@ -105,7 +105,7 @@ def _require_replaceable(path: Path, stamp: str | None) -> None:
 def _copy(db: sqlite3.Connection, source: Path, draft: Path, target: Path) -> None:
     with damage_in("settings", source):
         manifest = chunks.read_manifest(db)
-        names = list(manifest["arrays"])
+        names = list(manifest["arrays"].keys())
     with damage_in("journal", source):
         tip = Tip.read(db)
         rows = journal.read_rows(db, manifest["position"], tip.position)
