@@ -28,7 +28,7 @@ Domain = Span | tuple[str, ...] | tuple[bool, ...]
 
 def setting(default: _Value, allowed: Domain, search: Domain | None = None) -> _Value:
     """A field. A default of None means that the data decides, and stays allowed."""
-    return cast(_Value, field(default=default, metadata={"allowed": allowed, "search": search}))
+    return field(default=default, metadata={"allowed": allowed, "search": search})
 
 
 @dataclass(frozen=True, kw_only=True)

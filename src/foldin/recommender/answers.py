@@ -39,11 +39,7 @@ class Answers:
         """The rating that `user` would give `item`. For an unknown one, from what is known."""
         writer = self._writer
         with writer.lock:
-            engine = writer.engine
-            data = engine.data
-            rating = engine.predict_pair(data.users.ids.find(user), data.items.ids.find(item))
-            low, high = engine.bounds
-        return low if rating < low else high if rating > high else rating
+            return writer.engine.predict(user, item)
 
     def predict_many(self, users: Iterable[Any], items: Iterable[Any]) -> F64:
         """A prediction for each pair: `users[k]` with `items[k]`."""

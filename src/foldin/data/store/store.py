@@ -161,7 +161,7 @@ def _indexed(rows: I32, others: I32, size: int) -> Lists:
     for first in range(0, len(rows), _COUNTING_CHUNK):  # bincount copies its input to int64
         count += np.bincount(rows[first : first + _COUNTING_CHUNK] + 1, minlength=capacity + 1)
     room = count[1:] + count[1:] // 16
-    pool = 2 * int(room.sum()) + 64
+    pool = 3 * int(room.sum()) + 64  # so that every list can move once; unused pages cost nothing
     lists = Lists(
         start=np.cumsum(room) - room,
         count=np.zeros(capacity, np.int32),

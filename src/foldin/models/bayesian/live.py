@@ -70,7 +70,7 @@ def shared_of(
         expected = prior.means(features)
         likeness = count ** _STRANGER_POWER[prior.side]
         stranger = np.average(expected, 0, likeness).astype(np.float32)
-        stranger[prior.side], level = 1, np.average(features[:, LEVEL], 0, likeness)
+        stranger[prior.side], level = 1, float(np.average(features[:, LEVEL], 0, likeness))
         spread = (expected - stranger).T @ (expected - stranger) / len(rated)
         if (described := details.any(axis=1)).any():
             given = details[described], (means - stranger)[described], count[described]

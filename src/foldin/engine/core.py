@@ -1,28 +1,24 @@
-"""Owns the dataset and what was learned from it, and keeps the two in step."""
+"""The engine: fitting, restoring, and applying each kind of change."""
 
 import copy
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from foldin.data.changes import Change, Forget, Hide, Rescale, Update
 from foldin.data.dataset import Dataset
 from foldin.data.features import Features
-from foldin.data.ids import Id, clean_id
 from foldin.data.saved import checked
 from foldin.data.scale import Scale
 from foldin.data.writes import NO_ROWS, Write, declared_scale
+from foldin.engine import shortcuts
+from foldin.engine.setup import Basis, Config, training_for
 from foldin.errors import InputError, UnknownIdError, shown
 from foldin.interrupts import uninterrupted
-from foldin.models.factors import predict_pair
-from foldin.models.protocol import Model, State, Training
+from foldin.models.protocol import State, Training
 from foldin.numerics.arrays import I32, Array, Arrays, prefixed, under
-from foldin.numerics.jit import bind
 from foldin.numerics.threads import Workers, serial_blas
 from foldin.ranking import Ranker
 
@@ -32,43 +28,7 @@ Commit = Callable[[], int]
 # A fit on fewer ratings fixes no scale or basis worth keeping, so each doubling fits again,
 # as part of the change itself and whether or not refreshes are on.
 _SETTLED = 128
-
-
-@dataclass(frozen=True)
-class Config:
-    model: Model
-    seed: int = 0
-    auto_refresh: bool = True
-    shard: bool = False  # holds only some users of a larger fit, so it must never refit
-
-
-class Basis(NamedTuple):
-    """What the last fit saw."""
-
-    ratings: int
-    spread: bool
-    clicks: bool
-    described: int
-
-    @classmethod
-    def of(cls, data: Dataset) -> "Basis":
-        held = data.range_held()
-        described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
-        return cls(len(data.store), held.low < held.high, data.clicks, described)
-
-
-def training_for(data: Dataset, seed: int, workers: Workers) -> Training:
-    features = (Features.fit(side.details, seed, workers) for side in (data.users, data.items))
-    return Training(data.store, next(features), next(features), seed, workers)
-
-
-def layouts(model: Model) -> dict[str, int]:
-    """The versions of the parts of `Engine.learned`. A file with others is fitted again."""
-    return {
-        "model": model.layout,
-        "ranking": Ranker.layout,
-        "features": Features.layout,
-    }
+_SHORTCUTS = "rate_quickly", "predict", "bounds"
 
 
 class Engine:
@@ -139,31 +99,14 @@ class Engine:
         else:
             self.prepare(change)()
 
-    def rate_quickly(self, user: Id, item: Id, value: float | None, time: float) -> int:
-        """An `Update` of one rating in three compiled calls, with the same result.
-
-        Returns the store's count of edits, or -1 where the rating needs `prepare`.
-        """
-        put, learn_model, learn_ranking, user_rows, item_rows, low, high = self._shortcut
-        if value is None:
-            if not self.data.clicks or low > high:
-                return -1
-            value = 1.0
-        elif not low <= value <= high or self.data.clicks:
-            return -1
-        u, i = user_rows.get(user), item_rows.get(item)
-        if u is None or i is None:
-            u, i = self._admit(user, item)
-            if u < 0:
-                return -1
-        # Python handles Ctrl-C only after a call returns, so all three run, or none does.
-        try:
-            return put(u, i, value, time)
-        finally:
-            try:
-                learn_model()
-            finally:
-                learn_ranking()
+    @cached_property
+    def rate_quickly(self) -> shortcuts.Rate:
+        """An `Update` of one rating in three compiled calls, with the same result."""
+        self.follow_growth()
+        learn_model = self.state.learner() if self.state else int
+        if learn_model is None or not self._settled or not len(self.data.store):
+            return shortcuts.declining
+        return shortcuts.rating(self.data, learn_model, self.ranker.learner())
 
     def rating_state(self) -> State:
         if self.state is None:
@@ -174,14 +117,9 @@ class Engine:
         return self.state
 
     @cached_property
-    def predict_pair(self) -> Callable[[int, int], float]:
-        """One unclipped prediction, by rows."""
-        state = self.rating_state()
-        if state.factors is not None:
-            return bind(predict_pair, state.factors, then=(0, 0))
-        return lambda u, i: float(
-            state.predict(np.array([u], np.int32), np.array([i], np.int32))[0]
-        )
+    def predict(self) -> shortcuts.Predict:
+        """One clipped prediction, by ids."""
+        return shortcuts.predicting(self.data, self.rating_state(), *self.bounds)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
@@ -237,7 +175,7 @@ class Engine:
         """Make every array as long as the store's. They are, unless memory ran out doing so."""
         store = self.data.store
         if self._grown_for is not store.arrays:
-            self._forget_cached("_shortcut", "predict_pair")
+            self._forget_cached(*_SHORTCUTS)
             self.data.grow()
             self.training.user_features.grow(store.capacity[0])
             self.training.item_features.grow(store.capacity[1])
@@ -261,31 +199,6 @@ class Engine:
         """While all ratings are equal: their value, kept so that a write need not scan them."""
         return self.data.range_held()
 
-    @cached_property
-    def _shortcut(self) -> "_Shortcut":
-        self.follow_growth()
-        data = self.data
-        learn_model = self.state.learner() if self.state else int
-        if learn_model is None or not self._settled or not len(data.store):
-            return _Shortcut(lambda *_: -1, int, int, {}, {}, math.inf, -math.inf)
-        low, high = (1.0, 1.0) if data.clicks else (data.scale.low, data.scale.high)
-        rows = data.users.ids.rows, data.items.ids.rows
-        put = data.store.one_at_a_time()
-        return _Shortcut(put, learn_model, self.ranker.learner(), *rows, low, high)
-
-    def _admit(self, user: Id, item: Id) -> tuple[int, int]:
-        """Rows for ids that may be new, or -1 where that needs more memory."""
-        users, items, store = self.data.users.ids, self.data.items.ids, self.data.store
-        u, i = users.find(user), items.find(item)
-        user_capacity, item_capacity, _ = store.capacity
-        if u + 1 >= user_capacity or i + 1 >= item_capacity:
-            return -1, -1
-        if u == store.shape[0]:
-            store.shape = users.add(clean_id(user, "user")) + 1, store.shape[1]
-        if i == store.shape[1]:
-            store.shape = store.shape[0], items.add(clean_id(item, "item")) + 1
-        return u, i
-
     def _prepare_update(self, update: Update, accepted: bool = False) -> Commit:
         with self._growing():
             write = Write(self.data, update, accepted)
@@ -296,7 +209,7 @@ class Engine:
             scale = self.data.scale
             self._describe(*write.commit())
             if scale is not self.data.scale or self.config.shard:
-                self._forget_cached("_shortcut", "bounds")
+                self._forget_cached(*_SHORTCUTS)
             return self._learn()
 
         return commit
@@ -356,7 +269,7 @@ class Engine:
             if self.state:
                 self.state.erase(users, items)
             self.ranker.erase(users, items)
-            self._forget_cached("_shortcut", "bounds")
+            self._forget_cached(*_SHORTCUTS)
             return removed
 
         return commit
@@ -376,7 +289,7 @@ class Engine:
 
         def commit() -> int:
             self.data.scale = scale
-            self._forget_cached("_shortcut", "bounds")
+            self._forget_cached(*_SHORTCUTS)
             return 0
 
         return commit
@@ -397,13 +310,3 @@ class Engine:
                 self.state.learn()
             self.ranker.learn()
         return changed
-
-
-class _Shortcut(NamedTuple):
-    put: Callable[[int, int, float, float], int]
-    learn_model: Callable[[], object]
-    learn_ranking: Callable[[], object]
-    user_rows: dict[Id, int]
-    item_rows: dict[Id, int]
-    low: float  # the ratings that need no check, and leave the scale as it is
-    high: float

@@ -1,0 +1,47 @@
+"""What an engine is made from, and what it remembers of its last fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from foldin.data.dataset import Dataset
+from foldin.data.features import Features
+from foldin.models.protocol import Model, Training
+from foldin.numerics.threads import Workers
+from foldin.ranking import Ranker
+
+
+@dataclass(frozen=True)
+class Config:
+    model: Model
+    seed: int = 0
+    auto_refresh: bool = True
+    shard: bool = False  # holds only some users of a larger fit, so it must never refit
+
+
+class Basis(NamedTuple):
+    """What the last fit saw."""
+
+    ratings: int
+    spread: bool
+    clicks: bool
+    described: int
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Basis":
+        held = data.range_held()
+        described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
+        return cls(len(data.store), held.low < held.high, data.clicks, described)
+
+
+def training_for(data: Dataset, seed: int, workers: Workers) -> Training:
+    features = (Features.fit(side.details, seed, workers) for side in (data.users, data.items))
+    return Training(data.store, next(features), next(features), seed, workers)
+
+
+def layouts(model: Model) -> dict[str, int]:
+    """The versions of the parts of `Engine.learned`. A file with others is fitted again."""
+    return {
+        "model": model.layout,
+        "ranking": Ranker.layout,
+        "features": Features.layout,
+    }
