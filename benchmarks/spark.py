@@ -2,8 +2,10 @@
 
     python -m benchmarks.spark [--tiny] [--tune] [--data FOLDER]
 
-ALS's settings are the best of `GRID` on a tenth of the training ratings, found with `--tune`:
-on MovieLens 1M itself, and for the synthetic ratings on a set a twentieth of the size.
+ALS's settings are the best of `GRID` on a tenth of the training ratings: of MovieLens 1M itself,
+and for the synthetic ratings of a set a twentieth of the size. The search used a NumPy copy of
+ALS's equations, which is quicker; `--tune` repeats it with MLlib. On the synthetic ratings, 15
+iterations gained under 0.004, so ALS keeps its default of 10 and is not slowed.
 """
 
 import argparse
@@ -23,29 +25,45 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 import foldin.spark
+from benchmarks.report import markdown
 from foldin import BayesianSVD
 from foldin.data.synthetic import long_tailed_ratings
 from foldin.evaluation.splitting import Split, fold_numbers
 from foldin.io.export import ratings_frame
 from foldin.io.reading import rating_table
 
+DATA = os.environ.get("FOLDIN_DATA")
 CORES = 2
 SYNTHETIC = 20_000_000, 140_000, 27_000  # ratings, users, items: the shape of MovieLens 20M
 TINY = 40_000, 400, 300
 
 # (rank, regParam, maxIter)
-TUNED = {"MovieLens 1M": (30, 0.06, 15), "synthetic": (10, 0.02, 10)}
+TUNED = {"MovieLens 1M": (20, 0.07, 20), "synthetic": (10, 0.03, 10)}
 GRID = {
     "MovieLens 1M": [
         (10, 0.06, 15),
-        (30, 0.04, 15),
+        (20, 0.07, 20),
         (30, 0.06, 15),
-        (30, 0.09, 15),
-        (60, 0.06, 15),
+        (30, 0.08, 20),
+        (30, 0.1, 15),
+        (60, 0.08, 20),
     ],
-    "synthetic": [(10, 0.02, 10), (10, 0.05, 10), (10, 0.1, 10), (20, 0.05, 10), (10, 0.05, 5)],
+    "synthetic": [
+        *((10, penalty, 10) for penalty in (0.01, 0.02, 0.03, 0.05, 0.1)),
+        (10, 0.03, 5),
+        (20, 0.05, 10),
+    ],
 }
 SWEEPS = (2, 4, None)  # tried in turn until foldin reaches ALS's RMSE; None is its default
+_COLUMNS = {
+    "data": ("Ratings", "{}"),
+    "library": ("Library", "{}"),
+    "settings": ("Settings", "{}"),
+    "rmse": ("RMSE", "{:.4f}"),
+    "fit_seconds": ("Fit", "{:.1f} s"),
+    "driver_python_peak_mb": ("Driver's Python, peak", "{:.0f} MB"),
+    "driver_jvm_kept_mb": ("Driver's JVM, afterwards", "{:.0f} MB"),
+}
 
 
 @contextmanager
@@ -76,8 +94,16 @@ def cluster(megabytes):
             yield spark
 
 
-def run(data=None, tiny=False):
-    """The table's rows. `data` is the folder that holds ml-1m; without it, foldin fetches that."""
+def measure(tiny=False, data=DATA):
+    """The table's rows, as text."""
+    return [
+        {title: form.format(row[key]) for key, (title, form) in _COLUMNS.items() if key in row}
+        for row in run(tiny, data)
+    ]
+
+
+def run(tiny=False, data=DATA):
+    """`data` is the folder that holds ml-1m; without it, foldin fetches that."""
     shape = TINY if tiny else SYNTHETIC
     with cluster(1024 if tiny else 4096) as spark, tempfile.TemporaryDirectory() as folder:
         warm_up = _as_parquet(spark, Path(folder) / "warm-up", _synthetic(*TINY))
@@ -100,7 +126,7 @@ def run(data=None, tiny=False):
         return [*rows, _foldin(f"{shape[0] // 4:,} synthetic", *split, SWEEPS[0])]
 
 
-def tune(data=None):
+def tune(data=DATA):
     """ALS's validation RMSE for each setting in `GRID`."""
     sets = {
         "MovieLens 1M": _movielens(data),
@@ -189,21 +215,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tiny", action="store_true", help="only check that it runs")
     parser.add_argument("--tune", action="store_true", help="search ALS's settings")
-    parser.add_argument("--data", default=os.environ.get("FOLDIN_DATA"), help="folder with ml-1m")
+    parser.add_argument("--data", default=DATA, help="folder with ml-1m")
     options = parser.parse_args()
     if options.tune:
         for row in tune(options.data):
             print(row, flush=True)
         return
-    with pl.Config(
-        tbl_formatting="MARKDOWN",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_width_chars=200,
-        fmt_str_lengths=60,
-        float_precision=4,
-    ):
-        print(pl.DataFrame(run(options.data, options.tiny)))
+    print(markdown(measure(options.tiny, options.data)))
 
 
 if __name__ == "__main__":

@@ -156,6 +156,13 @@ def test_an_update_folds_in_users_and_items_and_twice_does_no_harm(spark, expect
     assert predicted(spark, model, pair)["prediction"][0] < liked - 0.5
 
 
+def test_updates_go_on_after_the_lineage_is_cut(spark, monkeypatch):
+    monkeypatch.setattr("foldin.spark.recommender._LONGEST_LINEAGE", 0)
+    model = foldin.spark.fit(frame(spark, TRAIN[:50]), BayesianSVD(sweeps=1))
+    model.update(frame(spark, TRAIN[50:60])).update(frame(spark, TRAIN[60:70])).unpersist()
+    assert collected(model.ratings())["rating"].equals(TRAIN[:70].sort("user", "item")["rating"])
+
+
 def test_ids_and_repeats_follow_the_local_rules(spark):
     def stored():
         return collected(model.ratings()).drop("timestamp").rows()
