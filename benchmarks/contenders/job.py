@@ -67,7 +67,8 @@ def timed(
     enough = time.perf_counter() + _ENOUGH_SECONDS
     while len(seconds) < _RUNS and time.perf_counter() < enough:
         subject = prepare()
-        gc.collect()
+        if not seconds or seconds[-1] > 0.01:  # it empties the caches, which short work would feel
+            gc.collect()
         start = time.perf_counter()
         answer = work(subject)
         seconds.append(time.perf_counter() - start)

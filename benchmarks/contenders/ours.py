@@ -49,7 +49,7 @@ def default(split: Split, threads: int) -> Iterator[Result]:
 
 def quick(split: Split, threads: int) -> Iterator[Result]:
     """The least work that matches tuned cmfrec's RMSE."""
-    yield _fitted(split, threads, BayesianSVD(rank=14, sweeps=2))[1]
+    yield _fitted(split, threads, BayesianSVD(rank=14, sweeps=2), tune_lists=False)[1]
 
 
 def blend(split: Split, threads: int) -> Iterator[Result]:
@@ -61,12 +61,18 @@ def kmr(split: Split, threads: int) -> Iterator[Result]:
 
 
 def _fitted(
-    split: Split, threads: int, model: Model | str | None, first_list: bool = False
+    split: Split,
+    threads: int,
+    model: Model | str | None,
+    first_list: bool = False,
+    tune_lists: bool = True,
 ) -> tuple[Recommender, Result, Result]:
     ratings, someone = frame(split.train), split.train.users[0].item()
 
     def fit(_: None) -> Recommender:
-        rec = Recommender(model, threads=threads, auto_refresh=False).fit(ratings)
+        rec = Recommender(model, threads=threads, auto_refresh=False, tune_lists=tune_lists).fit(
+            ratings
+        )
         if first_list:
             rec.recommend(someone)
         return rec

@@ -79,3 +79,12 @@ def test_one_top_vote_on_an_obscure_item_tops_no_list(real_data):
     for _ in range(2):
         assert 9999 not in rec.recommend_many(n=1)["item"]
         rec.refresh()
+
+
+def test_untuned_lists_still_beat_popularity_and_stay_untuned(real_data, tmp_path):
+    train, test = fold(real_data, "ml-100k")
+    rec = Recommender(tune_lists=False).fit(train)
+    rec.save(tmp_path / "model.foldin")
+    refreshed = Recommender.load(tmp_path / "model.foldin").refresh()
+    assert refreshed.recommend(1) == rec.recommend(1)
+    assert score(rec, test, "ndcg")["ndcg"] > 0.37

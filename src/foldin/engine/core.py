@@ -145,7 +145,7 @@ class Engine:
             self.state = None if data.clicks else self.config.model.fit(self.training)
 
         def fit_ranking() -> None:
-            self.ranker = Ranker.fit(data, self.training)
+            self.ranker = Ranker.fit(data, self.training, self.config.tune_lists)
 
         # Side by side, each fills the other's stretches of serial work.
         workers.map(lambda fit: fit(), [fit_model, fit_ranking])

@@ -16,6 +16,7 @@ class Config:
     seed: int = 0
     auto_refresh: bool = True
     shard: bool = False  # holds only some users of a larger fit, so it must never refit
+    tune_lists: bool = True
 
 
 class Basis(NamedTuple):

@@ -5,6 +5,7 @@ factor vectors. These operations lower to whatever vector width the processor ha
 """
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -54,9 +55,12 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
+def _mask(order: Iterable[int]) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(32), LANES), list(order))
+
+
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES), order)
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(vector, vector, _mask(order))
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -100,6 +104,18 @@ def _total(_: Any, vector: Any) -> Any:
     return types.float32(_lanes), build
 
 
+def _paired(_: Any, left: Any, right: Any) -> Any:
+    """The sums of neighbouring lanes: eight from `left`, then eight from `right`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        evens, odds = (
+            builder.shuffle_vector(*arguments, _mask(range(k, 2 * LANES, 2))) for k in (0, 1)
+        )
+        return builder.fadd(evens, odds)
+
+    return _lanes(_lanes, _lanes), build
+
+
 def _define(symbol: Any, instruction: str) -> None:
     def typer(left: Any, right: Any) -> Any:
         return _lanes if left == right == _lanes else None
@@ -111,7 +127,7 @@ def _define(symbol: Any, instruction: str) -> None:
     lower_builtin(symbol, _lanes, _lanes)(build)
 
 
-load, store, splat, total = map(intrinsic, (_load, _store, _splat, _total))
+load, store, splat, total, paired = map(intrinsic, (_load, _store, _splat, _total, _paired))
 _define(operator.add, "fadd")
 _define(operator.iadd, "fadd")
 _define(operator.sub, "fsub")

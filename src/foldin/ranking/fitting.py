@@ -15,6 +15,7 @@ from foldin.ranking.search import AFFINITY_ALONE, EVERY_ITEM, Lists, Scratch, se
 UNTRIED = Mix(RANK, neighbours=2.0, popularity=0.5)
 """For data too small to choose on."""
 
+_LOW_RANK_ALONE = UNTRIED._replace(neighbours=0.0)
 _RANKS = (RANK, 32, 16, 8, 4)
 _NEIGHBOURS = (0.0, 1.0, 4.0)
 _POPULARITY = (0.1, 0.5, 2.5, 12.0, 100.0)
@@ -83,13 +84,14 @@ def fit_tables(
     deviation: float,
     seed: int,
     workers: Workers,
+    tune: bool = True,
 ) -> Tables:
     """`histories` are the rows of `by_user`, with their ratings."""
-    count, start, mix = by_item.count.copy(), None, UNTRIED
+    count, start, mix = by_item.count.copy(), None, UNTRIED if tune else _LOW_RANK_ALONE
     rank = min(RANK, int(np.count_nonzero(count)), int(np.count_nonzero(by_user.count)))
     values, right = np.zeros(0, np.float32), np.zeros((len(count), 0), np.float32)
     if rank:
-        if np.count_nonzero(by_user.count > 1) >= 5 * _FEWEST_USERS:
+        if tune and np.count_nonzero(by_user.count > 1) >= 5 * _FEWEST_USERS:
             trial = Trial.of(histories, mean, seed)
             if len(trial.wanted):
                 mix, start = _try_mixes(trial, by_user, by_item, mean, deviation, seed, workers)
@@ -167,7 +169,7 @@ def choose_mix(trial: Trial, tables: Tables, values: F32, right: F32, workers: W
                 break
         return best
 
-    best = climb(UNTRIED._replace(neighbours=0.0), "rank", _RANKS, margin=1)
+    best = climb(_LOW_RANK_ALONE, "rank", _RANKS, margin=1)
     best = climb(best, "neighbours", _NEIGHBOURS, margin=0)
     # The trial knows less of its users than the final fit will, which flatters popularity.
     best = climb(best, "popularity", _POPULARITY, margin=2)

@@ -50,7 +50,7 @@ class Ranker:
         self._unbind()
 
     @classmethod
-    def fit(cls, data: Dataset, training: Training) -> "Ranker":
+    def fit(cls, data: Dataset, training: Training, tune: bool) -> "Ranker":
         store = data.store
         tables = fit_tables(
             Histories.of(store),
@@ -59,6 +59,7 @@ class Ranker:
             *mean_and_deviation(store),
             training.seed,
             training.workers,
+            tune,
         )
         return cls.of(data, training, tables)
 

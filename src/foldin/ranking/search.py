@@ -14,7 +14,7 @@ import numpy as np
 from foldin.models.factors import Factors, dot, user_offset
 from foldin.numerics.arrays import F32, F64, I32, Array, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import LANES, load, paired, splat, store
 from foldin.ranking.catalogue import (
     BLOCK,
     DEVIATION,
@@ -53,6 +53,7 @@ class Scratch(NamedTuple):
     extra: F32  # for each item, the neighbours' part; zero between calls
     mark: Array  # for each item; _FREE between calls
     reached: I32
+    products: F32
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> "Scratch":
@@ -63,6 +64,7 @@ class Scratch(NamedTuple):
             np.zeros(size, np.float32),
             np.zeros(size, np.uint8),
             np.empty(size, np.int32),
+            zeros((BLOCK // 4, LANES), np.float32),
         )
 
 
@@ -172,6 +174,27 @@ def _sink(lists: Lists, row: int, size: int, item: int, score: float, rating: fl
     items[row, at], scores[row, at], ratings[row, at] = item, score, rating
 
 
+@kernel(inner=True, inline=True)
+def _multiply(taste: F32, vectors: F32, queue: I32, first: int, last: int, out: F32) -> None:
+    """`out`, read flat, gets taste · vector for a block of items, which share the summing."""
+    for group in range(BLOCK // 4):
+        at = first + 4 * group
+        i, j = np.uint32(queue[min(at, last - 1)]), np.uint32(queue[min(at + 1, last - 1)])
+        k, m = np.uint32(queue[min(at + 2, last - 1)]), np.uint32(queue[min(at + 3, last - 1)])
+        a = b = c = d = splat(0.0)
+        for lane in range(0, taste.shape[1], LANES):
+            part = load(taste, (0, lane))
+            a += part * load(vectors, (i, lane))
+            b += part * load(vectors, (j, lane))
+            c += part * load(vectors, (k, lane))
+            d += part * load(vectors, (m, lane))
+        store(out, (group, 0), paired(paired(a, b), paired(c, d)))
+    for row in range(BLOCK // LANES):
+        left = paired(load(out, (4 * row, 0)), load(out, (4 * row + 1, 0)))
+        right = paired(load(out, (4 * row + 2, 0)), load(out, (4 * row + 3, 0)))
+        store(out, (row, 0), paired(left, right))
+
+
 @kernel()
 def search(
     catalogue: Catalogue,
@@ -186,7 +209,7 @@ def search(
     """Fill a row of `lists`, which has at least one column, for each of `users`."""
     bounds, count, mark, extra = catalogue.bounds, catalogue.count, scratch.mark, scratch.extra
     items, scores, ratings, factors = lists.items, lists.scores, lists.ratings, liking.factors
-    n = items.shape[1]
+    n, steepest = items.shape[1], 0.4 / liking.noise
     for row in range(len(users)):
         user = as_index(users[row])
         reached = _fold_in(catalogue, histories, user, scratch, not include_rated)
@@ -199,19 +222,26 @@ def search(
             scores[row, k] = -1.0
         worst, size = -1.0, 0
         # First the items that neighbour lists reach, then all others a block at a time.
-        for block in range(-1, len(bounds.block_norm)):
+        for block in range(-((reached + BLOCK - 1) // BLOCK), len(bounds.block_norm)):
+            needed = -math.inf  # the least dot product that could enter the list
             if block < 0:
-                queue, first, last, due = scratch.reached, 0, reached, _REACHED
+                queue, first, due = scratch.reached, (-1 - block) * BLOCK, _REACHED
+                last = min(first + BLOCK, reached)
             else:
-                bound = reach * bounds.block_norm[np.uint64(block)]
-                if bound + most_popular * (bounds.block_count[np.uint64(block)] + 1) < worst:
+                most_base = most_popular * (bounds.block_count[np.uint64(block)] + 1)
+                if reach * bounds.block_norm[np.uint64(block)] + most_base < worst:
                     continue
+                if FLOOR * most_base < worst:
+                    needed = worst / _SLACK - most_base
                 queue, first, due = bounds.order, block * BLOCK, _FREE
                 last = min(first + BLOCK, len(queue))
-            for k in range(first, last):
-                item = as_index(np.uint32(queue[np.uint64(k)]))
+            _multiply(scratch.taste, catalogue.vectors, queue, first, last, scratch.products)
+            for k in range(last - first):
+                personal = scratch.products[k // LANES, k % LANES]
+                if personal < needed:
+                    continue
+                item = as_index(np.uint32(queue[np.uint64(first + k)]))
                 base = popular * (count[item] + 1)
-                personal = np.float64(dot(scratch.taste, as_index(0), catalogue.vectors, item))
                 score = max(personal + extra[item] + base, FLOOR * base)
                 if score < worst or mark[item] != due or catalogue.hidden[item]:
                     continue
@@ -222,6 +252,9 @@ def search(
                 rating = np.nan
                 if liking.noise:
                     rating = offset + dot(factors.users, user, factors.items, item)
+                    # Φ lies under its tangent at zero, which is far quicker to work out.
+                    if score * (0.5 + max(rating - catalogue.terms[LIKED], 0.0) * steepest) < worst:
+                        continue
                     score *= chance(rating, catalogue.terms[LIKED], liking.noise)
                 if score > worst or (score == worst and item < items[row, 0]):
                     _sink(lists, row, n, item, score, rating)

@@ -30,6 +30,8 @@ class Recommender(Answers):
 
     `model` is a model such as `KMR()`, or its name; the default is `BayesianSVD()`.
     `scale` is (lowest, highest), and is enforced; without it, the range seen is used.
+    `tune_lists=False` skips the trial that suits lists to the data: for a quicker fit where only
+    predicted ratings matter.
 
     >>> rec = Recommender().fit([("ann", "tea", 5), ("bo", "tea", 4), ("bo", "jam", 5)])
     >>> [each.item for each in rec.recommend("ann")]
@@ -44,8 +46,11 @@ class Recommender(Answers):
         seed: int = 0,
         threads: int | None = None,
         auto_refresh: bool = True,
+        tune_lists: bool = True,
     ) -> None:
-        config = Config(as_model(model), clean_seed(seed), bool(auto_refresh))
+        config = Config(
+            as_model(model), clean_seed(seed), bool(auto_refresh), tune_lists=bool(tune_lists)
+        )
         declared = clean_scale(scale)
         empty = Contents(scale=Scale(*declared, declared=True) if declared else Scale())
         self._writer = Writer(Engine(config, Dataset.of(empty), _workers(threads)))
@@ -137,10 +142,9 @@ class Recommender(Answers):
             user = clean_id(user, "user")
         if type(item) is not int and type(item) is not str:
             item = clean_id(item, "item")
-        if rating is not None:
-            plain = type(rating) is float or type(rating) is int
-            in_range = plain and -limits.RATING_SIZE <= rating <= limits.RATING_SIZE
-            rating = float(rating) if in_range else clean_rating(rating)
+        if type(rating) is not float and rating is not None:
+            small = type(rating) is int and abs(rating) <= limits.RATING_SIZE
+            rating = float(rating) if small else clean_rating(rating)
         if timestamp is None:
             timestamp = math.nan
         elif type(timestamp) in (int, float) and 0 <= timestamp < MILLISECONDS_FROM:

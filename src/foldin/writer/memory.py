@@ -10,6 +10,7 @@ from foldin.data.changes import Change, Update
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Id, clean_id
 from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.values import clean_rating
 from foldin.engine import Engine
 from foldin.errors import InputError, shown
 from foldin.interrupts import uninterrupted
@@ -130,7 +131,7 @@ def one_rating(user: Id, item: Id, value: float | None, time: float) -> Update:
         RatingTable(
             IdColumn.of([clean_id(user, "user")]),
             IdColumn.of([clean_id(item, "item")]),
-            None if value is None else np.array([value]),
+            None if value is None else np.array([clean_rating(value)]),
             np.array([time]),
             place=lambda _: f"User {shown(user)}, item {shown(item)}",
         )

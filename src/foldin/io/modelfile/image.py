@@ -47,6 +47,7 @@ class Image:
             "seed": config.seed,
             "auto_refresh": config.auto_refresh,
             "shard": config.shard,
+            "tune_lists": config.tune_lists,
             "layouts": layouts(config.model),
             "scale": astuple(data.scale) if data.scale.known else None,
             "clicks": data.clicks,
@@ -75,6 +76,7 @@ def config_from(manifest: Manifest) -> Config:
         clean_count(manifest["seed"], "The seed", 2**63 - 1),
         typed(manifest["auto_refresh"], bool),
         typed(manifest["shard"], bool),
+        typed(manifest["tune_lists"], bool),
     )
 
 

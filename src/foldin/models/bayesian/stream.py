@@ -32,6 +32,7 @@ from foldin.numerics.small import add_scaled, inner, set_scaled, times
 
 # A row with more ratings than this is not solved again for one change, which hardly moves it.
 HEAVY = 2048
+_BUSY = 128
 # A belief stops narrowing at this share of the noise: float32 could not keep it positive definite.
 _NARROWEST = 2e-4
 # In ratings summed: what each new rating pays toward the slow sweep, and what a solve costs.
@@ -70,14 +71,14 @@ def learn(packed: Packed) -> None:
         else:
             _revise(users, user, items, item, new, work.vectors[0])
             _revise(items, item, users, user, new, work.vectors[0])
-    stored = ratings.value
+    stored, vectors = ratings.value, factors.users.shape[1] // LANES
     # The store holds the whole batch, so solving from it waits until every step is taken.
     for change in changes:
         user, item = as_index(change.user), as_index(change.item)
         for own in (True, False):  # the rating's own rows, then any whose turn has come
             if not own:
-                user = _take_turn(users.turn, users.seen, users.stale, user)
-                item = _take_turn(items.turn, items.seen, items.stale, item)
+                user = _take_turn(users.turn, users.seen, users.stale, user, vectors)
+                item = _take_turn(items.turn, items.seen, items.stale, item, vectors)
             if users.stale[user]:
                 solve_again(users, user, ratings.by_user, stored, mean, deviation, items, work)
             if items.stale[item]:
@@ -148,13 +149,16 @@ def _due_afresh(count: int) -> bool:
     """Steps are taken around guesses that later improve, so a growing row is solved afresh.
 
     That happens at counts of 4, 6, 8, 10, 12, 14, 16, 20, 24…: a constant cost for each rating.
+    A busy row has less to gain, and waits twice as long.
     """
     lowest_bit = count & -count
-    return 4 <= count <= HEAVY and lowest_bit >= 2 and count < 8 * lowest_bit
+    return (
+        4 <= count <= HEAVY and lowest_bit >= 2 and count < (8 if count < _BUSY else 4) * lowest_bit
+    )
 
 
 @kernel(inner=True)
-def _take_turn(turn: I64, seen: I32, stale: Mask, touched: int) -> int:
+def _take_turn(turn: I64, seen: I32, stale: Mask, touched: int, vectors: int) -> int:
     """A sweep in slow motion, so that quiet rows follow their partners. Each rating pays a share.
 
     Returns the row that is now stale, or else `touched`.
@@ -167,7 +171,7 @@ def _take_turn(turn: I64, seen: I32, stale: Mask, touched: int) -> int:
     if not 0 < seen[row] <= HEAVY:
         turn[CREDIT] = 0
         return touched
-    turn[CREDIT] -= seen[row] + _SOLVE_COST
+    turn[CREDIT] -= (seen[row] + _SOLVE_COST) * vectors
     stale[row] = True
     return int(row)
 
