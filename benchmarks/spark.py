@@ -105,7 +105,7 @@ def measure(tiny=False, data=DATA):
 def run(tiny=False, data=DATA):
     """`data` is the folder that holds ml-1m; without it, foldin fetches that."""
     shape = TINY if tiny else SYNTHETIC
-    with cluster(1024 if tiny else 4096) as spark, tempfile.TemporaryDirectory() as folder:
+    with cluster(1024 if tiny else 4096) as spark, _workspace(spark) as folder:
         warm_up = _as_parquet(spark, Path(folder) / "warm-up", _synthetic(*TINY))
         _als("", *warm_up, (10, 0.1, 2))
         _foldin("", *warm_up, sweeps=1)  # compiles the loops, and starts Python on the executors
@@ -132,10 +132,17 @@ def tune(data=DATA):
         "MovieLens 1M": _movielens(data),
         "synthetic": _synthetic(*(n // 20 for n in SYNTHETIC)),
     }
-    with cluster(2048) as spark, tempfile.TemporaryDirectory() as folder:
+    with cluster(2048) as spark, _workspace(spark) as folder:
         for name, (train, _) in sets.items():
             split = _as_parquet(spark, Path(folder) / name, _tenth_apart(train))
             yield from (_als(name, *split, settings) for settings in GRID[name])
+
+
+@contextmanager
+def _workspace(spark):
+    with tempfile.TemporaryDirectory() as folder:
+        spark.sparkContext.setCheckpointDir(folder)  # without one, a long ALS overflows the stack
+        yield folder
 
 
 def _movielens(data):
