@@ -188,3 +188,8 @@ def test_refresh_is_saved(foldin, films):
     assert foldin.json("info", films)["changes_since_refresh"] == 1
     foldin("refresh", films)
     assert foldin.json("info", films)["changes_since_refresh"] == 0
+
+
+def test_rate_says_when_a_later_rating_stays(foldin, films):
+    foldin("rate", films, "ann", 1, 4, "--time", "2020-01-01")
+    assert "Nothing changed" in foldin("rate", films, "ann", 1, 2, "--time", "2019-01-01").err

@@ -23,6 +23,7 @@ def as_json(results):
         ({"n": 0}, {"n": 0}),
         ({"among": [5, 6, 7, "unheard-of"]}, {"among": [5, 6, 7]}),
         ({"exclude": list(range(150))}, {"exclude": list(range(150))}),
+        ({"among": "5,6,7", "exclude": "6, 7"}, {"among": [5]}),
         ({"include_rated": True}, {"include_rated": True}),
         ({"where": ["genres=crime", "genres=Family"]}, {"where": {"genres": ["Crime", "Family"]}}),
         ({"where": "year=2003"}, {"where": {"year": 2003}}),

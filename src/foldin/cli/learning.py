@@ -122,6 +122,13 @@ def rate(
         else:
             row = {"user": who, "item": what, "rating": value, "timestamp": timestamp}
             recommender.update([row], scale=scale)
+        with recommender.reading() as engine:
+            data = engine.data
+            slot = data.store.find(data.users.ids.find(who), data.items.ids.find(what))
+            kept = data.store.arrays.value[slot]
+    if value is not None and kept != value:
+        notice(f"Nothing changed: user {shown(who)} gave that item {kept:g} at a later time.")
+        return
     did = "chose" if value is None else f"gave {value:g} to"
     notice(f"Learned that {new_user}user {shown(who)} {did} {new_item}item {shown(what)}.")
 

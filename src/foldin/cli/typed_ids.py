@@ -28,11 +28,5 @@ def knows_item(recommender: "Recommender", item: object) -> bool:
 
 
 def listed_items(recommender: "Recommender", texts: list[str]) -> list[str]:
-    """Each text is one known id, commas and all, or else ids with commas between them."""
-    from foldin.limits import ID_CHARACTERS
-
-    def split(text: str) -> list[str]:
-        whole = 0 < len(text.strip()) <= ID_CHARACTERS and knows_item(recommender, text)
-        return [text] if whole else [each.strip() for each in text.split(",") if each.strip()]
-
-    return [each for text in texts for each in split(text)]
+    with recommender.reading() as engine:
+        return engine.data.items.ids.listed(texts)

@@ -1,8 +1,9 @@
 """What is known of items or users besides their ratings: titles, categories, numbers, text."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
@@ -32,14 +33,16 @@ class Details:
         """The rows that `put` would change."""
         differs = ~self.described[rows]
         for name, cells in columns.items():
-            known = self.columns.get(name, {})
-            differs |= [known.get(row) != c for row, c in zip(rows.tolist(), cells, strict=True)]
+            known = self.columns.get(self._spelled(name), {})
+            pairs = zip(rows.tolist(), cells, strict=True)
+            differs |= np.array([known.get(row) != cell for row, cell in pairs], np.bool_)
         return rows[differs]
 
     def put(self, rows: I32, columns: Mapping[str, Sequence[Cell]]) -> None:
         """Set the given columns. An empty cell clears one, and other columns stay."""
         self.described[rows] = True
-        for name, cells in columns.items():
+        for given, cells in columns.items():
+            name = self._spelled(given)
             known = self.columns.setdefault(name, {})
             index = self._rows_by_label.get(name)
             for row, cell in zip(rows.tolist(), cells, strict=True):
@@ -67,17 +70,24 @@ class Details:
         for name, wanted in where.items():
             index = self._index(name)
             meets = np.zeros_like(met)
-            for value in wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]:
-                if not isinstance(value, str | int | float | np.number):
+            several = isinstance(wanted, Collection) and not isinstance(wanted, str | Mapping)
+            for value in cast(Collection[object], wanted) if several else [wanted]:
+                if not isinstance(value, str | int | float | np.number | np.bool_):
                     raise InputError(f"A filter takes text or a number, not {shown(value)}.")
                 rows = index.get(_label(value), ())
                 meets[np.fromiter(rows, np.int64, len(rows))] = True
             met &= meets
         return met
 
+    def _spelled(self, name: str) -> str:
+        """A column's name as it was first given, whatever its case now."""
+        if name in self.columns:
+            return name
+        return next((known for known in self.columns if folded(known) == folded(name)), name)
+
     def _index(self, wanted: str) -> dict[object, set[int]]:
-        name = next((n for n in self.columns if folded(n) == folded(str(wanted))), None)
-        if name is None:
+        name = self._spelled(str(wanted))
+        if name not in self.columns:
             known = ", ".join(map(shown, self.columns)) or "none; give an items table first"
             raise InputError(f"Items have no detail named {shown(wanted)}. They have: {known}.")
         if name not in self._rows_by_label:
@@ -97,6 +107,8 @@ def _labels(cell: Cell) -> list[object]:
 
 def _label(value: object) -> object:
     """1995 and "1995" match, since a command line or a query has only text."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()  # as the readers keep it
     if not isinstance(value, str):
         return value
     text = folded(value)

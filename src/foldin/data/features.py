@@ -45,7 +45,7 @@ class Features:
             for name, cells in details.columns.items()
             if (values := [cell for cell in cells.values() if isinstance(cell, int | float)])
         }
-        edges = [np.quantile(np.array(v, float), _QUANTILES) for v in numbers.values()]
+        edges = [_band_edges(np.array(values, float)) for values in numbers.values()]
         features = cls(
             {
                 "matrix": zeros((len(details.described), 0), np.float32),
@@ -135,6 +135,14 @@ def _projection(by_row: Rows, counts: I64, seed: int, workers: Workers) -> F32:
     row_scale = ((by_row.count + 1) ** -0.5).astype(np.float32)
     svd = scaled_svd(by_row, by_token, row_scale, weight, WIDTH, seed, workers)
     return widened(svd.right * weight[:, None])
+
+
+def _band_edges(values: Array) -> Array:
+    """Quantiles, rounded so that none is somebody's exact value."""
+    edges = np.quantile(values, _QUANTILES)
+    step = 10 ** np.floor(np.log10((edges[-1] / 20 - edges[0] / 20) or abs(edges[0]) or 1))
+    rounded: Array = (np.floor(edges / step) + 0.5) * step
+    return rounded
 
 
 def _tokens(cell: Cell, edges: F32 | None) -> Iterable[str]:

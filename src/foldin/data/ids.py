@@ -135,6 +135,16 @@ class Ids:
             return known
         return id_key(clean) if self.all_integers else clean
 
+    def listed(self, texts: Iterable[str]) -> list[str]:
+        """Each typed text is one known id, commas and all, or else ids with commas between."""
+
+        def split(text: str) -> list[str]:
+            if 0 < len(text.strip()) <= limits.ID_CHARACTERS and self.find(text) < len(self):
+                return [text]
+            return [each.strip() for each in text.split(",") if each.strip()]
+
+        return [each for text in texts for each in split(text)]
+
     def _find_small(self, numbers: Array) -> I32 | None:
         """Look small integers up in a table, far faster than a dict."""
         if not len(numbers) or numbers.min() < 0:

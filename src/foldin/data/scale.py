@@ -1,6 +1,7 @@
 """Which ratings are accepted, and the range that predictions are clipped to."""
 
 import math
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, replace
 
 from foldin import limits
@@ -13,7 +14,11 @@ RATINGS_TO_TRUST_THE_RANGE = 100
 def clean_scale(scale: object) -> tuple[float, float] | None:
     if scale is None:
         return None
-    if not isinstance(scale, tuple | list) or len(scale) != 2:
+    if (
+        not isinstance(scale, Collection)
+        or isinstance(scale, str | Mapping | Set)
+        or len(scale) != 2
+    ):
         raise InputError(f"The scale must be a pair (lowest, highest), not {shown(scale)}.")
     low, high = map(clean_rating, scale)
     if low >= high:

@@ -18,6 +18,8 @@ def clean_number(value: object, what: str, largest: float) -> float:
     try:
         if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real | Decimal | str):
             raise ValueError
+        if isinstance(value, np.float32 | np.float16):
+            value = str(value)  # by way of text, 0.1 stays 0.1
         number = math.nan if isinstance(value, str) and "_" in value else float(value)
     except (ValueError, OverflowError):
         number = math.nan

@@ -207,10 +207,14 @@ class Engine:
 
         def commit() -> int:
             scale = self.data.scale
-            self._describe(*write.commit())
+            users, items = write.commit()
+            self._describe(users, items)
             if scale is not self.data.scale or self.config.shard:
                 self._forget_cached(*_SHORTCUTS)
-            return self._learn()
+            changed = self._learn()
+            if len(users) or len(items):  # it sums over the stored ratings, so it must know them
+                self.ranker.describe(users, items)
+            return changed
 
         return commit
 
@@ -269,6 +273,7 @@ class Engine:
             if self.state:
                 self.state.erase(users, items)
             self.ranker.erase(users, items)
+            store.arrays.changes[:] = 0
             self._forget_cached(*_SHORTCUTS)
             return removed
 
@@ -301,7 +306,6 @@ class Engine:
             self.training.item_features.encode(self.data.items.details, items)
             if self.state:
                 self.state.describe(users, items)
-            self.ranker.describe(users, items)
 
     def _learn(self) -> int:
         changed = len(self.data.store.changes)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Body, HTTPException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from foldin.data.ids import Id, clean_id
+from foldin.data.ids import Id, Ids, clean_id
 from foldin.data.values import clean_rating, clean_time
 from foldin.errors import InputError, shown
 from foldin.server import limits
@@ -70,6 +70,12 @@ class Listing(Filtered):
     among: list[str] = Field(default_factory=list, description="Only these items. Repeatable.")
     exclude: list[str] = Field(default_factory=list, description="Not these items. Repeatable.")
     details: bool = Field(False, description="Add each item's details.")
+
+    def filters(self, items: Ids) -> dict[str, Any]:
+        lists = {"among": self.among, "exclude": self.exclude}
+        return {name: items.listed(texts) for name, texts in lists.items() if texts} | {
+            "where": self.conditions()
+        }
 
 
 class Recommendations(Listing, AboutUser):

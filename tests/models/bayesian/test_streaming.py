@@ -77,3 +77,25 @@ def test_recent_taste_counts_for_more_where_ratings_have_times():
 
 def test_times_cost_nothing_where_order_means_nothing():
     assert errors_when_streamed(0, timed=True) < 1.002 * errors_when_streamed(0, timed=False)
+
+
+def test_a_rating_taken_back_leaves_no_mood():
+    rec = fitted()
+    for step in range(2000):  # moods that last, so that they earn a weight
+        rec.rate(f"new {step // 100}", step % 100 + 1, 1 + 4 * (step // 20 % 2), 1e9 + step)
+    rec.rate("slip", 1, 1, 1e9 + 2000)
+    rec.forget(user="slip", item=1)
+    assert rec.predict("slip", 2) == rec.predict("stranger", 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "scale"), [((1, 2, 3), 1e6, None), ((0.3, 0.1 + 0.2, 0.3), 0.3, (0, 1))]
+)
+def test_ratings_far_outside_the_fitted_spread_keep_predictions_finite(first, later, scale):
+    rec = Recommender(scale=scale).fit(
+        [(u, i, first[u * i % 3]) for u in range(8) for i in range(8)]
+    )
+    for k in range(60):
+        rec.rate(k % 10, k % 13, later * (1 + k % 3))
+    assert np.isfinite(rec.predict_many(np.arange(100) // 10, np.arange(100) % 10)).all()
+    assert len(rec.recommend_for({1: later})) == 10

@@ -106,7 +106,9 @@ def is_model_file(path: PathLike) -> bool:
 def require_model_file(path: Path) -> None:
     with failing_as("read", path):
         if not path.exists():
-            raise ModelFileError(f"There is no model file at {path}.")
+            raise ModelFileError(
+                f"There is no model file at {path}. `foldin fit` or `save` makes one."
+            )
         if not os.access(path, os.R_OK):
             raise PermissionError(0, "Permission denied")
     if not is_model_file(path):

@@ -21,7 +21,7 @@ _FLAGS = {
 def option(name: str) -> str:
     """An option as both command-line and Python users would give it."""
     flag = _FLAGS.get(name) or "--" + name.partition("=")[0].replace("_", "-")
-    return f"{flag} (Python: {name if '=' in name else name + '='})"
+    return f"{flag} (Python: foldin.read_*({name if '=' in name else name + '='}))"
 
 
 @dataclass(frozen=True, kw_only=True)

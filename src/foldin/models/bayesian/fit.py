@@ -188,16 +188,21 @@ def sweep(
 ) -> float:
     """Sweep until the schedule ends, and return the noise precision."""
     schedule = Schedule(sweeps)
-    while True:
-        last = schedule.is_last
-        for side, partner, rows in ((users, items, capacity[0]), (items, users, capacity[1])):
-            if last:
-                side.beliefs = side.beliefs.with_covariances(rows)
-            terms = side.prior.terms(schedule.noise_precision, schedule.weigh_noise)
-            moments = side.solve(partner.beliefs, terms, workers)
-            # The last beliefs must agree with the prior that later ratings are learned under.
-            if learn_priors and not last:
+
+    def solve(side: SideFit, partner: SideFit) -> Moments:
+        terms = side.prior.terms(schedule.noise_precision, schedule.weigh_noise)
+        return side.solve(partner.beliefs, terms, workers)
+
+    while not schedule.is_last:
+        for side, partner in ((users, items), (items, users)):
+            moments = solve(side, partner)
+            if learn_priors:
                 side.prior = side.prior.updated(moments)
-        if last:
-            return schedule.noise_precision
         schedule.finish_sweep(moments.noise_precision if learn_priors else STARTING_NOISE_PRECISION)
+    # The priors stay as they are now, so that the beliefs agree with them.
+    solve(users, items)
+    for side, partner, rows in ((items, users, capacity[1]), (users, items, capacity[0])):
+        side.beliefs = side.beliefs.with_covariances(rows)
+        solve(side, partner)
+        side.rows = side.rows.pattern()  # the users' covariances, next, are the peak of memory
+    return schedule.noise_precision

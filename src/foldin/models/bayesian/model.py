@@ -78,6 +78,7 @@ class BayesianSVD(Model):
         items.beliefs = fit.start(by_user, by_item, size - FIRST_FACTOR, seed, workers)
         # With fewer ratings than rows, or no spread, nothing tells the priors from the noise.
         learn_priors = len(store) >= rows and bool(by_user.value.any())
+        del by_user, by_item  # so that the sweeps can free their values
         precision = fit.sweep(users, items, self.sweeps, store.capacity[:2], workers, learn_priors)
         return (
             side_arrays(users, user_vectors, values),

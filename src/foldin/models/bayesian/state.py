@@ -114,7 +114,9 @@ class BayesianState(State):
         rows = blank_rows(1, shared.stranger, USERS)
         details = np.zeros((1, self.users.details.shape[1]), np.float32)
         guest = with_rows(shared, self.users.terms, rows, details)
-        standard = ((values - self.mean) / self._deviation).astype(np.float32)
+        standard = np.array(
+            [stream.standardised(v, self.mean, self._deviation) for v in values], np.float32
+        )
         partner = self.items.beliefs, self.items.pattern_vector
         if len(items):
             stream.fold_in(guest, 0, items, standard, *partner, self._work)

@@ -33,6 +33,7 @@ from foldin.numerics.small import add_scaled, inner, set_scaled, times
 # A row with more ratings than this is not solved again for one change, which hardly moves it.
 HEAVY = 2048
 _BUSY = 128
+_FARTHEST = 50.0
 # A belief stops narrowing at this share of the noise: float32 could not keep it positive definite.
 _NARROWEST = 2e-4
 # In ratings summed: what each new rating pays toward the slow sweep, and what a solve costs.
@@ -54,13 +55,20 @@ class Work(NamedTuple):
         return cls(first, second, third, Scratch.of(width))
 
 
+@kernel(inline=True)
+def standardised(rating: float, mean: float, deviation: float) -> float:
+    """Held within reach of the fit's own ratings, since float32 beliefs would overflow."""
+    value = (rating - mean) / deviation
+    return math.copysign(_FARTHEST, value) if abs(value) > _FARTHEST else value
+
+
 @kernel(brief=True)
 def learn(packed: Packed) -> None:
     ratings, users, items, factors, mood_sums, deviation, work = unpacked(packed)
     mean, changes = factors.terms[MEAN], ratings.changes[: ratings.tally[CHANGES]]
     for change in changes:
         user, item = as_index(change.user), as_index(change.item)
-        new = (change.new - mean) / deviation
+        new = standardised(change.new, mean, deviation)
         if math.isnan(change.old):
             error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
             follow_mood(factors, mood_sums, user, error * deviation, ratings.time[change.slot])
@@ -69,6 +77,7 @@ def learn(packed: Packed) -> None:
             noise = 1 / users.terms.noise_precision
             kalman_step(users.beliefs, user, items.beliefs, item, new, noise, work.vectors)
         else:
+            factors.mood[user, 0] = factors.mood[user, 1] = 0  # it may rest on the old rating
             _revise(users, user, items, item, new, work.vectors[0])
             _revise(items, item, users, user, new, work.vectors[0])
     stored, vectors = ratings.value, factors.users.shape[1] // LANES
@@ -223,7 +232,7 @@ def solve_again(
     start, count = lists.start[row], lists.count[row]
     if _can_solve(live, row, as_index(count)):
         for k in range(count):
-            work.values[k] = (stored[lists.slot[start + k]] - mean) / deviation
+            work.values[k] = standardised(stored[lists.slot[start + k]], mean, deviation)
         others = lists.other[start : start + count]
         fold_in(live, row, others, work.values, partner.beliefs, partner.pattern_vector, work)
 

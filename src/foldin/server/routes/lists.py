@@ -23,9 +23,7 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
             found = recommender.recommend(
                 query.user,
                 query.n,
-                among=query.among or None,
-                exclude=query.exclude or None,
-                where=query.conditions(),
+                **query.filters(engine.data.items.ids),
                 include_rated=query.include_rated,
             )
             listed = recommended(found, query.details)
@@ -81,13 +79,11 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
             return [{"user": user, "score": score, "title": title} for user, score, title in users]
         if query.item is None or query.user is not None:
             raise InputError("Give either an item or a user.")
-        with recommender.reading():
+        with recommender.reading() as engine:
             items = recommender.similar_items(
                 query.item,
                 query.n,
-                among=query.among or None,
-                exclude=query.exclude or None,
-                where=query.conditions(),
+                **query.filters(engine.data.items.ids),
             )
             listed: list[answers.Neighbour] = [
                 {"item": item, "score": score, "title": title} for item, score, title in items
