@@ -66,3 +66,11 @@ def test_a_long_history_and_a_much_rated_item_fit_the_same_on_two_threads():
     assert learned(one) == learned(two)
     assert one.recommend_many().equals(two.recommend_many())
     assert len(one.recommend(0, 10, include_rated=True)) == 10
+
+
+def test_a_disliked_item_is_a_reason_only_where_no_liked_one_is():
+    rec = Recommender("baseline").fit(two_camps(200))
+    rec.update([("ann", item, 1) for item in (1, 3, 5)])
+    assert {each.rating for each in rec.explain("ann", 2)} == {1}
+    rec.rate("ann", 0, 5)
+    assert [(each.item, each.rating) for each in rec.explain("ann", 2)] == [(0, 5)]

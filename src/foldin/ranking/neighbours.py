@@ -63,11 +63,26 @@ def overlaps(by_item: Rows, by_user: Rows, item: int) -> F32:
     return walk.sums
 
 
+@kernel(inline=True)
+def rater_stride(raters: int) -> int:
+    """A walk visits one in this many of an item's raters."""
+    return raters // _MOST_RATERS + 1
+
+
+@kernel(inline=True)
+def sampled_items(item: int, user: int, start: int, size: int) -> tuple[int, int]:
+    """The start and size of the stretch of a user's list that a walk from `item` visits."""
+    if size > _MOST_ITEMS:
+        start += ((item * 40_503 + user) * 7_919) % (size - _MOST_ITEMS + 1)
+        size = as_index(_MOST_ITEMS)
+    return start, size
+
+
 @kernel()
 def spread(walk: Walk, item: int) -> int:
     """Add up the walks from `item` in `sums`, list their ends in `reached`, and count those."""
     by_item, by_user, sums, reached = walk.by_item, walk.by_user, walk.sums, walk.reached
-    stride = by_item.count[item] // _MOST_RATERS + 1
+    stride = rater_stride(by_item.count[item])
     found, at = 0, by_item.start[item]
     while at < by_item.start[item] + by_item.count[item]:
         user = by_item.other[at]
@@ -76,9 +91,7 @@ def spread(walk: Walk, item: int) -> int:
         once = np.float32(1 / np.sqrt(size + 1.0))
         # A sampled rater stands for `stride`, but one meeting alone may be chance.
         again = np.float32(once * stride)
-        if size > _MOST_ITEMS:
-            start += ((item * 40_503 + user) * 7_919) % (size - _MOST_ITEMS + 1)
-            size = as_index(_MOST_ITEMS)
+        start, size = sampled_items(item, user, start, size)
         for step in range(start, start + size):
             other = np.uint32(by_user.other[np.uint64(step)])
             before = sums[other]

@@ -14,6 +14,7 @@ from foldin.models.protocol import State, Training
 from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask
 from foldin.numerics.jit import bind
 from foldin.numerics.threads import even_spans
+from foldin.ranking.agreement import agreements
 from foldin.ranking.catalogue import LIKED, Histories, Tables
 from foldin.ranking.fitting import fit_tables
 from foldin.ranking.learned import Learned, checked_arrays, first_arrays
@@ -154,6 +155,7 @@ class Ranker:
         self, item: int, n: int, allowed: Mask | None
     ) -> tuple[list[int], list[float]]:
         learned, catalogue = self._learned, self._learned.catalogue
+        ratings = self._data.store.arrays
         eligible = ((catalogue.count > 0) | catalogue.described) & ~catalogue.hidden
         return most_similar(
             item,
@@ -164,10 +166,11 @@ class Ranker:
             self._training.item_features.matrix,
             learned.by_item,
             learned.by_user,
+            partial(agreements, ratings.by_item, ratings.by_user, ratings.value),
         )
 
     def similar_users(self, user: int, n: int) -> tuple[list[int], list[float]]:
-        learned = self._learned
+        learned, ratings = self._learned, self._data.store.arrays
         eligible = (learned.by_user.count > 0) | self._data.users.details.described
         return most_similar(
             user,
@@ -178,6 +181,7 @@ class Ranker:
             self._training.user_features.matrix,
             learned.by_user,
             learned.by_item,
+            partial(agreements, ratings.by_user, ratings.by_item, ratings.value),
         )
 
     def explain(self, state: State | None, user: int, item: int) -> tuple[Array, F64]:
@@ -196,9 +200,14 @@ class Ranker:
             weigh_by_chance(terms, rating.repeat(len(terms)), *self._levels(state))
         return slots, terms
 
+    @property
+    def liked(self) -> float:
+        """The rating from which an item is liked."""
+        return float(self._learned.catalogue.terms[LIKED])
+
     def _levels(self, state: State) -> tuple[float, float]:
-        """The rating from which an item is liked, and the noise around a prediction."""
-        return float(self._learned.catalogue.terms[LIKED]), float(state.noise)
+        """`liked`, and the noise around a prediction."""
+        return self.liked, float(state.noise)
 
     def _unbind(self) -> None:
         self._scratch = Scratch.of(self._learned.catalogue)

@@ -1,4 +1,6 @@
-"""How alike two items, or two users, are: by low-rank vectors, shared raters and details."""
+"""How alike two items, or two users, are: by vectors, shared raters, agreement and details."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +21,7 @@ def most_similar(
     features: F32,
     rows: Rows,
     other_side: Rows,
+    agreements: Callable[[int, int], F32],
 ) -> tuple[list[int], list[float]]:
     """The eligible rows most like `row`, with scores of at most 1. Ties go to the more rated."""
     size = len(eligible)
@@ -29,6 +32,10 @@ def most_similar(
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         cosines = _dots(vectors, row) / np.maximum(lengths * lengths[row], np.float32(1e-30))
         scores = (cosines * trust + overlaps(rows, other_side, row)[:size]) / 2
+    if rows.count[row]:
+        # Opposition takes a score towards 0, and agreement takes it towards 1.
+        agreement = agreements(row, size)
+        scores += agreement * scores.clip(min=0) * np.where(agreement > 0, 1 - scores, 1)
     if features[row].any():
         by_ratings = trust[row] * (1 - _DETAILS)
         scores = by_ratings * scores + (1 - by_ratings) * _dots(features, row)

@@ -86,9 +86,12 @@ def neighbours(side: Side, rows: list[int], scores: list[float]) -> list[Similar
 
 
 def reasons(engine: Engine, slots: Array, contributions: F64, n: int) -> list[Reason]:
+    """The largest positive terms. Disliked items are named only where no liked one adds any."""
     data = engine.data
-    best = np.argsort(-contributions, kind="stable")[:n]
+    best = np.argsort(-contributions, kind="stable")
     best = best[contributions[best] > 0]
+    liked = data.store.arrays.value[slots[best]] >= engine.ranker.liked
+    best = (best[liked] if liked.any() else best)[:n]
     rows = data.store.arrays.item[slots[best]].tolist()
     values = [None] * len(rows) if data.clicks else data.store.arrays.value[slots[best]].tolist()
     titles = map(titles_of(data.items).get, rows)
