@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from foldin import Recommender
+from foldin import KMR, PerceptronKMR, Recommender
 from tests.contract.samples import ITEMS, USERS, listed, stored, two_camps
 
 
@@ -119,3 +119,39 @@ def test_clicks_alone_rank(model):
     top = rec.recommend("ann", 5)
     assert [(each.item % 2, each.rating) for each in top] == [(1, None)] * 5
     assert np.isfinite([each.score for each in top]).all()
+
+
+def test_those_who_agree_are_more_similar_than_those_who_disagree(model):
+    tastes = {"ann": (5, 5, 1, 1), "foe": (1, 1, 5, 5), "twin": (5, 5, 1, 1)}
+    rows = [(user, *pair) for user, given in tastes.items() for pair in enumerate(given)]
+    twin, foe = Recommender(model).fit(rows).similar_users("ann")
+    assert (twin.user, foe.user) == ("twin", "foe")
+    assert twin.score > 1.5 * foe.score
+    rec = Recommender(model).fit(opposed_camps())
+    for found in (rec.similar_items(0, 9), rec.similar_users(0, 50)):
+        assert {each.id % 2 for each in found} == {0}
+
+
+@pytest.mark.parametrize("kind", [KMR, PerceptronKMR])
+@pytest.mark.parametrize("basis", ["item", "user"])
+@pytest.mark.parametrize("noise", [0.0, 1.0])
+def test_low_ratings_are_not_taken_for_high_ones_where_all_rate_the_same_items(kind, basis, noise):
+    rec = Recommender(kind(basis=basis)).fit(opposed_camps(noise))
+    given = dict.fromkeys((0, 2, 4), 1)
+    visitor = rec.recommend_for(given, 5)
+    for item, rating in given.items():
+        rec.rate("foe", item, rating)
+    for top in (visitor, rec.recommend("foe", 5)):
+        assert [each.item % 2 for each in top] == [1] * 5
+    assert rec.predict("foe", 6) < rec.predict("foe", 7) - 0.5
+
+
+def opposed_camps(noise=0.0):
+    """Only the ratings' values tell the even camp from the odd one, not who rated what."""
+    rng = np.random.default_rng(0)
+    return [
+        (user, item, float(np.clip(round(rng.normal(1 if (user + item) % 2 else 5, noise)), 1, 5)))
+        for user in range(200)
+        for item in range(20)
+        if rng.random() < 0.8
+    ]

@@ -3,13 +3,14 @@ import pytest
 
 from foldin import KMR
 from foldin.models.kmr.neighbour_loops import BINS
+from foldin.models.kmr.neighbours import Neighbours
 from foldin.models.kmr.sides import REACH
 from tests.models.kmr.reference import change_to, cosines, random_matrix, training_of
 
 
 def fitted(matrix, **settings):
     training = training_of(matrix)
-    return training, KMR(gamma=5.0, shrinkage=0.0, **settings).fit(training)
+    return training, KMR(gamma=5.0, shrinkage=0.0, centre="means", **settings).fit(training)
 
 
 def listed(state, items):
@@ -91,3 +92,20 @@ def test_forgetting_a_very_long_history_leaves_true_cosines():
     matrix[0] = np.nan
     change_to(matrix, training, state)
     assert_listed_cosines_are_true(state, matrix)
+
+
+@pytest.mark.parametrize("changes", [1, 4, 400])
+def test_centred_cosines_keep_their_sign_through_changes(changes):
+    matrix, rng = random_matrix(60, 40), np.random.default_rng(1)
+    training, state = fitted(matrix)
+    state.neighbours = Neighbours.fit(state.sides, 39, centred=True)
+    for _ in range(20):
+        entries = np.nan_to_num(np.where(matrix == 3, -0.1, 3 - matrix))
+        entries /= np.linalg.norm(entries, axis=0)
+        found = listed(state, 40)
+        known = ~np.isnan(found)
+        assert found[known].min() < -0.1
+        assert found[known] == pytest.approx((entries.T @ entries)[known], abs=1e-5)
+        cells = rng.integers(60, size=changes), rng.integers(40, size=changes)
+        matrix[cells] = rng.choice([1, 2, 3, 4, 5, np.nan], changes)
+        change_to(matrix, training, state)

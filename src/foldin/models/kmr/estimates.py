@@ -150,7 +150,8 @@ def _summarise(
         weights[k] = terms.alpha[k] * decay(gamma * (nearest - weights[k]))
         total += weights[k]
         squares += np.float64(weights[k]) ** 2
-    if squares > 0:
+    # By centred cosines, items that are unrelated or opposed are no guide, however they compare.
+    if squares > 0 and (nearest > 0 or kernels.table.step >= 0):
         for k in range(count):
             weights[k] *= np.float32(1 / total)
         mean = float(weighted_sum(weights, terms.residual))

@@ -12,12 +12,14 @@ from foldin.numerics.jit import kernel
 BINS = 1024  # cosines closer than 1 / BINS tie for the last places of a list
 _STALE_SHARE = 8  # a list is chosen again once an eighth of its pairs of ratings has changed
 _LEAST_ENTRY, _MOST_ENTRY = 0.1, 1e3  # for a rating far outside the range of the last fit
+_CANCELLED = np.float32(1e-20)  # for a sum whose terms cancel, as zero means not yet found
 
 
 class Table(NamedTuple):
     """Item i is near `other[i, :length[i]]`, and cos(i, j) = dot · scale[i] · scale[j].
 
     An item's vector holds its ratings, mapped onto 1–5, and zero for those who did not rate it.
+    A centred table maps them onto 2 to −2, so that a low rating is the opposite of a high one.
     """
 
     other: I32
@@ -26,8 +28,8 @@ class Table(NamedTuple):
     scale: F32  # 1 / the vector's length, or zero
     cutoff: F32  # every cosine from here up made the list
     credit: I64  # how many more pairs of ratings may change before the list is chosen again
-    low: float  # the rating that maps to 1
-    step: float
+    origin: float  # the rating that maps to 1, or in a centred table to 0
+    step: float  # negative for a centred table
 
 
 class Tally(NamedTuple):
@@ -43,7 +45,16 @@ class Tally(NamedTuple):
 def entry(table: Table, value: float) -> np.float32:
     if np.isnan(value):
         return np.float32(0)
-    return np.float32(min(max(1 + (value - table.low) * table.step, _LEAST_ENTRY), _MOST_ENTRY))
+    offset = (value - table.origin) * table.step
+    if table.step < 0:
+        size = min(max(abs(offset), _LEAST_ENTRY), _MOST_ENTRY)
+        return np.float32(size if offset > 0 else -size)
+    return np.float32(min(max(1 + offset, _LEAST_ENTRY), _MOST_ENTRY))
+
+
+@kernel(inline=True)
+def _least_dot(table: Table) -> np.float32:
+    return np.float32(-1e30 if table.step < 0 else 0)
 
 
 @kernel()
@@ -117,7 +128,8 @@ def _add(
         before = sums[other]
         tally.found[np.uint64(found)] = other
         found += before == 0
-        sums[other] = before + weight * value
+        after = before + weight * value
+        sums[other] = after if after != 0 else _CANCELLED
     return found
 
 
@@ -242,7 +254,7 @@ def _shift_one(table: Table, item: np.int64, changed: np.int32, amount: np.float
         here = np.int32(k + 1) if table.other[item, k] == changed else np.int32(0)
         place = np.int32(place + here)
     if place:
-        table.dot[item, place - 1] = max(table.dot[item, place - 1] + amount, 0)
+        table.dot[item, place - 1] = max(table.dot[item, place - 1] + amount, _least_dot(table))
 
 
 @kernel()
@@ -250,7 +262,7 @@ def _shift_all(table: Table, item: np.int64, now: F32, gain: F32) -> None:
     for k in range(table.length[item]):
         other = np.uint32(table.other[item, k])
         amount = now[item] * gain[other] + gain[item] * (now[other] - gain[other])
-        table.dot[item, k] = max(table.dot[item, k] + amount, np.float32(0))
+        table.dot[item, k] = max(table.dot[item, k] + amount, _least_dot(table))
 
 
 @kernel()
@@ -260,7 +272,7 @@ def prune(table: Table, gone: Mask) -> None:
         kept = 0
         for k in range(table.length[item]):
             other, dot = table.other[item, k], table.dot[item, k]
-            if dot > _LEAST_ENTRY**2 / 2 and not gone[other]:
+            if abs(dot) > _LEAST_ENTRY**2 / 2 and not gone[other]:
                 table.other[item, kept], table.dot[item, kept] = other, dot
                 kept += 1
         _end_list(table, np.int64(item), kept)

@@ -24,14 +24,15 @@ class Neighbours:
         self._sides, self.table = sides, table
 
     @classmethod
-    def fit(cls, sides: Sides, most: int) -> "Neighbours":
+    def fit(cls, sides: Sides, most: int, centred: bool = False) -> "Neighbours":
         store, items = sides.training.store, sides.shape[1]
         entries = max(_ROOMY_ENTRIES, _ENTRIES_A_RATING * len(store))
         width = min(most, max(entries // max(items, 1), _SHORTEST))
         values = store.columns()[2]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
         step = 4 / (high - low) if high > low else 0.0
-        neighbours = cls(sides, _blank(sides.capacity[1], width, low, step))
+        mapping = ((low + high) / 2, -step) if centred else (low, step)
+        neighbours = cls(sides, _blank(sides.capacity[1], width, *mapping))
         rows = np.arange(items, dtype=np.int32)
         loops.measure(neighbours.table, sides.ratings, rows)
         neighbours._choose(rows)
@@ -41,7 +42,7 @@ class Neighbours:
     def restore(cls, sides: Sides, arrays: Mapping[str, Array]) -> "Neighbours":
         items = sides.shape[1]
         other = checked(arrays, "other", np.int32, items, None, within=(0, items))
-        low, step = checked(arrays, "mapping", np.float64, 2, within=(-np.inf, np.inf)).tolist()
+        origin, step = checked(arrays, "mapping", np.float64, 2, within=(-np.inf, np.inf)).tolist()
         table = Table(
             other,
             checked(arrays, "dot", np.float32, *other.shape),
@@ -49,7 +50,7 @@ class Neighbours:
             checked(arrays, "scale", np.float32, items, within=(0, np.inf)),
             checked(arrays, "cutoff", np.float32, items),
             checked(arrays, "credit", np.int64, items, within=(0, np.inf)),
-            low,
+            origin,
             step,
         )
         return cls(sides, table)
@@ -57,7 +58,7 @@ class Neighbours:
     def arrays(self) -> Arrays:
         table, items = self.table, self._sides.shape[1]
         columns = {name: getattr(table, name)[:items] for name in _COLUMNS}
-        return {**columns, "mapping": np.array([table.low, table.step])}
+        return {**columns, "mapping": np.array([table.origin, table.step])}
 
     def grow(self) -> None:
         items = self._sides.capacity[1]
@@ -85,7 +86,7 @@ class Neighbours:
     def of_vector(self, users: I32, values: F64) -> Table:
         """A table whose only row is for an item that has these ratings and is not stored."""
         table, ratings = self.table, self._sides.ratings
-        out = _blank(1, table.other.shape[1], table.low, table.step)
+        out = _blank(1, table.other.shape[1], table.origin, table.step)
         loops.choose_for_vector(out, table.scale, ratings, _NOT_LAID, users, values, self._tally())
         return out
 
@@ -110,7 +111,7 @@ class Neighbours:
         )
 
 
-def _blank(items: int, width: int, low: float, step: float) -> Table:
+def _blank(items: int, width: int, origin: float, step: float) -> Table:
     return Table(
         other=np.zeros((items, width), np.int32),
         dot=np.zeros((items, width), np.float32),
@@ -118,6 +119,6 @@ def _blank(items: int, width: int, low: float, step: float) -> Table:
         scale=np.zeros(items, np.float32),
         cutoff=np.zeros(items, np.float32),
         credit=np.zeros(items, np.int64),
-        low=low,
+        origin=origin,
         step=step,
     )

@@ -22,6 +22,7 @@ from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
 
 _PREDICTIONS = ("mode", "mean")
+_TIE = 0.001  # raw cosines must lead centred ones by this much noise, in deviations
 
 
 def published(settings: dict[str, Any]) -> dict[str, Any]:
@@ -42,8 +43,10 @@ class KernelModel(Model):
     neighbours: int = setting(300, Span(1, 100_000))
 
     def fit(self, training: Training) -> "KernelState":
-        tuned = self._for_tuning()._tune(Holdout.of(training))
-        state = self._state(self._ground(training), tuned, {})
+        held, trial = Holdout.of(training), self._for_tuning()
+        tried = {centred: trial._tune(held, centred) for centred in self._centrings()}
+        centred = min(tried, key=lambda each: tried[each].noise - each * _TIE)
+        state = self._state(self._ground(training, centred), tried[centred], {})
         state.solve()
         return state
 
@@ -61,13 +64,20 @@ class KernelModel(Model):
     def _for_tuning(self) -> Self:
         return self
 
-    def _ground(self, training: Training) -> "Ground":
+    def _centrings(self) -> tuple[bool, ...]:
+        """Whether to centre the ratings behind the cosines: the choices worth trying."""
+        if self.centre == "means":
+            return (False,)
+        # By raw cosines, a user who gave only low ratings is like those who gave high ones.
+        return (True,) if self.basis == "user" else (False, True)
+
+    def _ground(self, training: Training, centred: bool) -> "Ground":
         sides = Sides(training, self.basis == "user")
         levels = Levels.fit(training.store, self.centre == "means")
-        return Ground(sides, levels, Neighbours.fit(sides, self.neighbours))
+        return Ground(sides, levels, Neighbours.fit(sides, self.neighbours, centred))
 
-    def _tune(self, held: Holdout) -> Tuned:
-        ground = self._ground(held.rest)
+    def _tune(self, held: Holdout, centred: bool) -> Tuned:
+        ground = self._ground(held.rest, centred)
         trial = self._state(ground, Tuned(0.0, 0.0, 0.0, 1.0), {})
         trial.sketch()
         levels = ground.levels
