@@ -1,4 +1,9 @@
-"""The peers, each given ready-made input in its own form, and settings tuned for accuracy."""
+"""The peers, each given ready-made input in its own form.
+
+The penalties and step sizes of implicit, EASE, Surprise's SVD, River and Vowpal Wabbit won a
+coordinate search for accuracy within fold 0's training part: for each MovieLens set, but on 100K
+alone for the last two.
+"""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -35,6 +40,11 @@ class Numbered:
         return flat_lists(self.user_ids, self.item_ids[items])
 
 
+def _small(split: Split) -> bool:
+    """Whether the settings for MovieLens 100K apply, or those for 1M."""
+    return len(split.train) < 500_000
+
+
 def cmfrec(split: Split, threads: int) -> Iterator[Result]:
     from cmfrec import CMF
 
@@ -66,7 +76,7 @@ def myfm(split: Split, threads: int) -> Iterator[Result]:
         return [RelationBlock(row, table) for row, table in zip(rows, tables, strict=True)]
 
     train, shapes = blocks(data.users, data.items), [*pattern.shape, *pattern.shape[::-1]]
-    rank = 10 if len(split.train) < 500_000 else 32
+    rank = 10 if _small(split) else 32
     seconds, model = timed(
         lambda _: MyFMRegressor(rank).fit(
             None, split.train.ratings, train, n_iter=200, group_shapes=shapes
@@ -80,10 +90,12 @@ def implicit(split: Split, threads: int) -> Iterator[Result]:
 
     data = Numbered(split)
     liked = data.ratings.tocsr()
+    penalty, power = (25.0, 2) if _small(split) else (40.0, 1)
+    liked.data **= power
     liked.data /= liked.data.mean()
 
     def fit(_: None) -> Any:
-        model = AlternatingLeastSquares(64, 25.0, 2.0, num_threads=threads, random_state=0)
+        model = AlternatingLeastSquares(64, penalty, 2.0, num_threads=threads, random_state=0)
         model.fit(liked, show_progress=False)
         return model
 
@@ -117,9 +129,10 @@ def ease(split: Split, threads: int) -> Iterator[Result]:
     """Steck's closed form, which no package is needed for."""
     data = Numbered(split)
     seen = (data.ratings.toarray() > 0).astype(np.float32)
+    penalty = 500 if _small(split) else 2000
 
     def fit(_: None) -> Array:
-        inverse = np.linalg.inv(seen.T @ seen + 500 * np.eye(seen.shape[1], dtype=np.float32))
+        inverse = np.linalg.inv(seen.T @ seen + penalty * np.eye(seen.shape[1], dtype=np.float32))
         return np.asarray(-inverse / inverse.diagonal())
 
     seconds, weights = timed(fit)
@@ -130,7 +143,8 @@ def ease(split: Split, threads: int) -> Iterator[Result]:
 def surprise_svd(split: Split, threads: int) -> Iterator[Result]:
     from surprise import SVD
 
-    return _surprise(split, lambda: SVD(100, 50, lr_all=0.01, reg_all=0.08, random_state=0))
+    penalty = 0.11 if _small(split) else 0.08
+    return _surprise(split, lambda: SVD(100, 50, lr_all=0.01, reg_all=penalty, random_state=0))
 
 
 def surprise_knn(split: Split, threads: int) -> Iterator[Result]:
@@ -160,9 +174,8 @@ def river(split: Split, threads: int) -> Iterator[Result]:
     model = reco.BiasedMF(
         10,
         bias_optimizer=optim.SGD(0.025),
-        latent_optimizer=optim.SGD(0.02),
-        latent_initializer=optim.initializers.Normal(0, 0.05, seed=0),
-        l2_latent=0.05,
+        latent_optimizer=optim.SGD(0.05),
+        latent_initializer=optim.initializers.Normal(0, 0.1, seed=0),
     )
     for event in split.train.events():
         model.learn_one(*event)
@@ -191,7 +204,7 @@ def vowpal_wabbit(split: Split, threads: int) -> Iterator[Result]:
     )
 
     def fresh() -> Any:
-        model = Workspace("--quiet -b 24 --lrq ui10 --adaptive -l 0.1")
+        model = Workspace("--quiet -b 24 --lrq ui10 --lrqdropout --adaptive -l 0.1")
         for line in earlier:
             model.learn(line)
         return model
