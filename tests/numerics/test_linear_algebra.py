@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from foldin.numerics.jit import kernel
+from foldin.numerics.lanes import lane_starts
 from foldin.numerics.small import add_gram, invert, mirror, times
 from foldin.numerics.sparse import Rows, product
 from foldin.numerics.svd import scaled_svd
@@ -66,3 +68,18 @@ def test_gram_inverse_and_product_match_numpy(width, size):
     invert(gram, size, np.eye(width, dtype=np.float32), out)
     assert gram == pytest.approx(np.linalg.pinv(expected), abs=1e-6)
     assert (gram == gram.T).all()
+
+
+@kernel()
+def _mark_lane_starts(width, marks):
+    for _ in range(2):
+        for lane in lane_starts(width):
+            marks[lane] += 1
+
+
+@pytest.mark.parametrize("width", [0, 1, 16, 17, 160])
+def test_lane_starts_are_those_of_a_range(width):
+    marks, expected = np.zeros((2, 200), np.int64)
+    _mark_lane_starts(width, marks)
+    expected[:width:16] = 2
+    assert marks.tolist() == expected.tolist()

@@ -4,20 +4,25 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import repeat
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 import numpy as np
 
 from foldin import limits
 from foldin.errors import InputError, shown
-from foldin.numerics.arrays import I32, Array, grown, roomy
+from foldin.numerics.arrays import I32, Array, roomy
+
+if TYPE_CHECKING:
+    from foldin.data.integer_rows import IntegerRows
 
 Id = int | str
 
 # Integers that survive the trip to text and back: no sign but "-", no leading zero.
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _INT64 = range(-(2**63), 2**63)
-_TABLE_SPREAD = 16  # a lookup table may have this many cells per id
+_MANY = 32  # ids at once, from which it pays to set up a quicker search
 
 
 def clean_id(value: object, side: str) -> Id:
@@ -76,8 +81,7 @@ class Ids:
         self.given: list[Id | None] = []
         self.rows: dict[Id, int] = {}  # by the id as first given, and by its key
         self._texts = 0
-        self._table = np.zeros(0, np.int32)  # row + 1 by small integer key
-        self._tabled = 0
+        self._integers: tuple[IntegerRows | None, int] = None, 0  # and how many rows it covers
         for clean in given:
             self.add(clean)
 
@@ -108,7 +112,7 @@ class Ids:
             self.rows.pop(clean)
             self.rows.pop(id_key(clean), None)
             self._texts -= type(clean) is str
-            self._table, self._tabled = np.zeros(0, np.int32), 0
+            self._integers = None, 0
 
     def find(self, value: object) -> int:
         """The row of an id in any of its forms, or the spare row."""
@@ -120,10 +124,17 @@ class Ids:
 
     def find_many(self, values: Iterable[object]) -> I32:
         if isinstance(values, np.ndarray):
-            if values.dtype.kind in "iu" and (rows := self._find_small(values)) is not None:
-                return rows
-            if values.dtype.kind in "iuUO":
+            kind, many = values.dtype.kind, len(values) >= _MANY
+            if many and (kind == "i" or (kind == "u" and int(values.max()) in _INT64)):
+                return self._find_integers(values)
+            if kind in "iuUO":
                 values = values.tolist()
+        # A dict would take True for 1, so it is asked directly only for integers and text.
+        if type(values) is list and len(values) >= _MANY and set(map(type, values)) <= {int, str}:
+            rows = np.fromiter(map(self.rows.get, values, repeat(-1)), np.int32, len(values))
+            missed = np.flatnonzero(rows < 0)
+            rows[missed] = [self.find(values[at]) for at in missed.tolist()]
+            return rows
         return np.fromiter(map(self.find, values), np.int32)
 
     def from_text(self, text: str) -> Id:
@@ -145,23 +156,14 @@ class Ids:
 
         return [each for text in texts for each in split(text)]
 
-    def _find_small(self, numbers: Array) -> I32 | None:
-        """Look small integers up in a table, far faster than a dict."""
-        if not len(numbers) or numbers.min() < 0:
-            return None
-        end = int(numbers.max()) + 1
-        if end > len(self._table):
-            if end > _TABLE_SPREAD * max(len(self.given), len(numbers)):
-                return None
-            self._table, self._tabled = grown(self._table, roomy(end)), 0
-        for row in range(self._tabled, len(self.given)):
-            clean = self.given[row]
-            key = None if clean is None else id_key(clean)
-            if type(key) is int and 0 <= key < len(self._table):
-                self._table[key] = row + 1
-        self._tabled = len(self.given)
-        rows = self._table.take(numbers)
-        rows -= 1
-        if rows.min() < 0:
-            rows[rows < 0] = len(self.given)
-        return rows
+    def _find_integers(self, numbers: Array) -> I32:
+        from foldin.data.integer_rows import IntegerRows  # Numba is slow to import
+
+        (table, tabled), rows = self._integers, len(self.given)
+        if table is None or table.room < rows:
+            table, tabled = IntegerRows(roomy(rows)), 0
+        if tabled < rows:
+            keys = (None if clean is None else id_key(clean) for clean in self.given[tabled:])
+            table.add({key: row for row, key in enumerate(keys, tabled) if type(key) is int})
+        self._integers = table, rows
+        return table.find(numbers, rows)

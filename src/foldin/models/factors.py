@@ -6,7 +6,7 @@ import numpy as np
 
 from foldin.numerics.arrays import F32, F64, I32, grown, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, padded, splat, total
+from foldin.numerics.lanes import lane_starts, load, padded, splat, total
 from foldin.numerics.threads import Workers, even_spans
 
 # Places in `Factors.terms`, and the columns of `Factors.mood`.
@@ -55,7 +55,7 @@ class Factors(NamedTuple):
 @kernel(inline=True)
 def dot(left: F32, row: int, right: F32, other: int) -> float:
     sums = splat(0.0)
-    for lane in range(0, left.shape[1], LANES):
+    for lane in lane_starts(left.shape[1]):
         sums += load(left, (row, lane)) * load(right, (other, lane))
     return total(sums)  # type: ignore[no-any-return]
 
@@ -69,7 +69,7 @@ def faded(level: float, elapsed: float) -> float:
 def user_offset(factors: Factors, user: int) -> float:
     """All of a prediction but the dot product."""
     offset: float = factors.terms[MEAN]
-    if factors.terms[MOOD_WEIGHT] != 0 and factors.mood[user, LEVEL] != 0:
+    if factors.terms[MOOD_WEIGHT] != 0:  # asking who has a mood would cost more than it saves
         elapsed = factors.clock[0] - factors.mood[user, SINCE]
         offset += factors.terms[MOOD_WEIGHT] * faded(factors.mood[user, LEVEL], elapsed)
     return offset
@@ -83,4 +83,4 @@ def predict_pair(factors: Factors, user: int, item: int) -> float:
 @kernel()
 def _predict_pairs(factors: Factors, users: I32, items: I32, out: F64) -> None:
     for k in range(len(users)):
-        out[k] = predict_pair(factors, as_index(users[k]), as_index(items[k]))
+        out[k] = predict_pair(factors, as_index(np.uint32(users[k])), as_index(np.uint32(items[k])))

@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
@@ -116,6 +117,47 @@ def _paired(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), build
 
 
+class _StartsType(types.SimpleIteratorType):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("LaneStarts", types.intp)
+
+
+@register_model(_StartsType)
+class _StartsModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, front_type: Any) -> None:
+        members = [("next", types.EphemeralPointer(types.intp)), ("width", types.intp)]
+        super().__init__(manager, front_type, members)
+
+
+def _lane_starts(_: Any, width: Any) -> Any:
+    """`range(0, width, LANES)`, which LLVM would unroll eight times over, for its one or two steps.
+
+    On some processors that takes a fifth of the time to compile.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        starts = context.make_helper(builder, signature.return_type)
+        starts.width = arguments[0]
+        starts.next = cgutils.alloca_once_value(builder, starts.width.type(0))
+        return starts._getvalue()
+
+    return _StartsType()(types.intp), build
+
+
+def _next_start(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
+    starts = context.make_helper(builder, signature.args[0], arguments[0])
+    start = builder.load(starts.next)
+    result.set_valid(builder.icmp_signed("<", start, starts.width))
+    result.yield_(start)
+    # Passed through an empty piece of assembly, the step is one that LLVM cannot count.
+    following = builder.add(start, start.type(LANES))
+    unchanged = ir.FunctionType(start.type, [start.type])
+    following = builder.asm(unchanged, "", "=r,0", [following], side_effect=False)
+    following.attributes.add("readnone")
+    builder.assume(builder.icmp_signed(">=", following, start.type(0)))
+    builder.store(following, starts.next)
+
+
 def _define(symbol: Any, instruction: str) -> None:
     def typer(left: Any, right: Any) -> Any:
         return _lanes if left == right == _lanes else None
@@ -128,6 +170,8 @@ def _define(symbol: Any, instruction: str) -> None:
 
 
 load, store, splat, total, paired = map(intrinsic, (_load, _store, _splat, _total, _paired))
+lane_starts = intrinsic(_lane_starts)
+lower_builtin("iternext", _StartsType)(iternext_impl(RefType.UNTRACKED)(_next_start))
 _define(operator.add, "fadd")
 _define(operator.iadd, "fadd")
 _define(operator.sub, "fsub")

@@ -4,7 +4,7 @@ import math
 
 from foldin.numerics.arrays import F32
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, load, splat, store, total
+from foldin.numerics.lanes import LANES, lane_starts, load, splat, store, total
 
 _TILE = 8  # rows summed at once: enough to keep the multipliers busy, few enough for registers
 
@@ -13,7 +13,7 @@ _TILE = 8  # rows summed at once: enough to keep the multipliers busy, few enoug
 def add_gram(vectors: F32, count: int, gram: F32) -> None:
     """Add Σ v vᵀ over the first `count` vectors, in the blocks on and below the diagonal."""
     for top in range(0, vectors.shape[1], _TILE):
-        for lane in range(0, top + 1, LANES):
+        for lane in lane_starts(top + 1):
             a = b = c = d = e = f = g = h = splat(0.0)
             for k in range(count):
                 vector = load(vectors, (k, lane))
@@ -54,24 +54,24 @@ def invert(matrix: F32, size: int, identity: F32, column: F32) -> None:
         if matrix[pivot, pivot] <= 0:
             continue
         scale = splat(1 / math.sqrt(matrix[pivot, pivot]))
-        for lane in range(0, width, LANES):
+        for lane in lane_starts(width):
             own = load(identity, (pivot, lane))
             store(column, (lane,), (load(matrix, (pivot, lane)) * (splat(1.0) - own) - own) * scale)
             store(matrix, (pivot, lane), splat(0.0))
-        for lane in range(0, width, LANES):
+        for lane in lane_starts(width):
             kept, across = splat(1.0) - load(identity, (pivot, lane)), load(column, (lane,))
             for row in range(size):
                 swept = load(matrix, (row, lane)) * kept - splat(column[row]) * across
                 store(matrix, (row, lane), swept)
     for row in range(size):
-        for lane in range(0, width, LANES):
+        for lane in lane_starts(width):
             store(matrix, (row, lane), splat(0.0) - load(matrix, (row, lane)))
 
 
 @kernel()
 def times(matrix: F32, vector: F32, out: F32) -> None:
     """out = vector @ the matrix's first rows. The vector's length is a multiple of four."""
-    for lane in range(0, len(out), LANES):
+    for lane in lane_starts(len(out)):
         a = b = c = d = splat(0.0)
         for k in range(0, len(vector), 4):
             a += load(matrix, (k, lane)) * splat(vector[k])
@@ -84,7 +84,7 @@ def times(matrix: F32, vector: F32, out: F32) -> None:
 @kernel(inline=True)
 def inner(left: F32, right: F32) -> float:
     sums = splat(0.0)
-    for lane in range(0, len(left), LANES):
+    for lane in lane_starts(len(left)):
         sums += load(left, (lane,)) * load(right, (lane,))
     return float(total(sums))
 
@@ -92,12 +92,12 @@ def inner(left: F32, right: F32) -> float:
 @kernel(inline=True)
 def add_scaled(source: F32, factor: float, target: F32) -> None:
     """target += factor · source."""
-    for lane in range(0, len(target), LANES):
+    for lane in lane_starts(len(target)):
         store(target, (lane,), load(target, (lane,)) + splat(factor) * load(source, (lane,)))
 
 
 @kernel(inline=True)
 def set_scaled(source: F32, factor: float, target: F32) -> None:
     """target = factor · source."""
-    for lane in range(0, len(target), LANES):
+    for lane in lane_starts(len(target)):
         store(target, (lane,), splat(factor) * load(source, (lane,)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldin.numerics.arrays import F32, I32, I64, Array, zeros
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.numerics.threads import Workers, spans
 
 _ENTRIES_A_PIECE = 20_000
@@ -67,13 +67,13 @@ def _multiply(rows: Rows, dense: F32, first: int, last: int, out: F32) -> None:
                 a, b = splat(value[at]), splat(value[at + 1])
                 c, d = splat(value[at + 2]), splat(value[at + 3])
             i, j, k, m = other[at], other[at + 1], other[at + 2], other[at + 3]
-            for lane in range(0, dense.shape[1], LANES):
+            for lane in lane_starts(dense.shape[1]):
                 left = a * load(dense, (i, lane)) + b * load(dense, (j, lane))
                 right = c * load(dense, (k, lane)) + d * load(dense, (m, lane))
                 store(out, (row, lane), load(out, (row, lane)) + (left + right))
             at += 4
         for rest in range(at, end):
             a = splat(value[rest]) if valued else one
-            for lane in range(0, dense.shape[1], LANES):
+            for lane in lane_starts(dense.shape[1]):
                 sums = load(out, (row, lane)) + a * load(dense, (other[rest], lane))
                 store(out, (row, lane), sums)

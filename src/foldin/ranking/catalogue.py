@@ -7,7 +7,7 @@ import numpy as np
 from foldin.data.store import Store
 from foldin.numerics.arrays import F32, F64, I32, I64, U32, Mask, zeros
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, load, splat, total
+from foldin.numerics.lanes import lane_starts, load, splat, total
 
 BLOCK = 32  # items that share one bound in the search
 
@@ -130,6 +130,6 @@ def growth(terms: F64) -> float:
 @kernel(inline=True)
 def length(table: F32, row: int) -> float:
     sums = splat(0.0)
-    for lane in range(0, table.shape[1], LANES):
+    for lane in lane_starts(table.shape[1]):
         sums += load(table, (row, lane)) * load(table, (row, lane))
     return np.sqrt(total(sums))  # type: ignore[no-any-return]

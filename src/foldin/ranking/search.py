@@ -14,7 +14,7 @@ import numpy as np
 from foldin.models.factors import Factors, dot, user_offset
 from foldin.numerics.arrays import F32, F64, I32, Array, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, paired, splat, store
+from foldin.numerics.lanes import LANES, lane_starts, load, paired, splat, store
 from foldin.ranking.catalogue import (
     BLOCK,
     DEVIATION,
@@ -131,7 +131,7 @@ def _fold_in(
     """Fill the scratch space for a user, and count the items that neighbour lists reach."""
     weigh(catalogue, histories, user, scratch.weights)
     start, size, mark = histories.start[user], histories.count[user], scratch.mark
-    for lane in range(0, scratch.taste.shape[1], LANES):
+    for lane in lane_starts(scratch.taste.shape[1]):
         sums = splat(0.0)
         for k in range(size):
             item = np.uint32(histories.item[start + k])
@@ -182,7 +182,7 @@ def _multiply(taste: F32, vectors: F32, queue: I32, first: int, last: int, out: 
         i, j = np.uint32(queue[min(at, last - 1)]), np.uint32(queue[min(at + 1, last - 1)])
         k, m = np.uint32(queue[min(at + 2, last - 1)]), np.uint32(queue[min(at + 3, last - 1)])
         a = b = c = d = splat(0.0)
-        for lane in range(0, taste.shape[1], LANES):
+        for lane in lane_starts(taste.shape[1]):
             part = load(taste, (0, lane))
             a += part * load(vectors, (i, lane))
             b += part * load(vectors, (j, lane))

@@ -12,7 +12,7 @@ import numpy as np
 from foldin.data.store import CHANGES
 from foldin.numerics.arrays import F32, I32
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.numerics.packing import Packed, unpacked
 from foldin.ranking.catalogue import BLOCK, OF_FITTED, TOTAL, Catalogue, length
 from foldin.ranking.neighbours import Walk, fill_list, offer, withdraw
@@ -33,7 +33,7 @@ def _add(catalogue: Catalogue, item: int, sign: float, table: F32, row: int) -> 
     vectors, bounds = catalogue.vectors, catalogue.bounds
     # What is left after an item's last rating is rounding, and a trace of its raters.
     kept = 1.0 if catalogue.count[item] or catalogue.assumed[item] else 0.0
-    for lane in range(0, vectors.shape[1], LANES):
+    for lane in lane_starts(vectors.shape[1]):
         moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
         store(vectors, (item, lane), moved if kept else splat(0.0))
     block = bounds.place[item] // BLOCK
@@ -49,7 +49,7 @@ def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: 
     known = 1
     for at in range(first, last):
         known += catalogue.fitted[items[at]] > 0
-    for lane in range(0, step.shape[1], LANES):
+    for lane in lane_starts(step.shape[1]):
         share = splat(0.0)
         for at in range(first, last):
             share += load(catalogue.sources, (items[at], lane))

@@ -125,7 +125,7 @@ def _replaces(time: float, stored_time: float) -> bool:
     return not time < stored_time
 
 
-@kernel()
+@kernel(inner=True)
 def _put(ratings: Ratings, user: int, item: int, value: float, time: float) -> None:
     slot = find(ratings, user, item)
     if slot < 0:
@@ -146,7 +146,7 @@ def _put(ratings: Ratings, user: int, item: int, value: float, time: float) -> N
         _log(ratings, user, item, slot, old, value)
 
 
-@kernel(inline=True)
+@kernel(inner=True, inline=True)
 def _log(ratings: Ratings, user: _Row, item: _Row, slot: int, old: float, new: float) -> None:
     change = ratings.changes[ratings.tally[CHANGES]]
     change.user, change.item, change.slot, change.old, change.new = user, item, slot, old, new
@@ -154,14 +154,14 @@ def _log(ratings: Ratings, user: _Row, item: _Row, slot: int, old: float, new: f
     ratings.tally[EDITS] += 1
 
 
-@kernel(inline=True)
+@kernel(inner=True, inline=True)
 def _append(lists: Lists, row: np.int32, other: np.int32, slot: int) -> None:
     at = lists.start[row] + lists.count[row]
     lists.other[at], lists.slot[at] = other, slot
     lists.count[row] += 1
 
 
-@kernel()
+@kernel(inner=True)
 def _scan(lists: Lists, row: int, other: int) -> int:
     start, wanted, place = lists.start[row], np.int32(other), np.int32(0)
     others = lists.other[start : start + lists.count[row]]
@@ -170,7 +170,7 @@ def _scan(lists: Lists, row: int, other: int) -> int:
     return np.int64(lists.slot[start + place - 1]) if place else -1  # type: ignore[return-value]
 
 
-@kernel()
+@kernel(inner=True)
 def _unlist(lists: Lists, row: _Row, slot: int) -> None:
     at = last = lists.start[row] + lists.count[row] - 1
     while lists.slot[at] != slot:
@@ -185,7 +185,7 @@ def _room_for(count: np.int64) -> np.int64:
     return count + count // 2 + 4
 
 
-@kernel()
+@kernel(inner=True)
 def _has_room(lists: Lists, row: int) -> bool:
     if lists.count[row] == lists.room[row]:
         room = _room_for(np.int64(lists.count[row]))
@@ -195,7 +195,7 @@ def _has_room(lists: Lists, row: int) -> bool:
     return True
 
 
-@kernel()
+@kernel(inner=True)
 def _move(lists: Lists, row: _Row, room: np.int64) -> None:
     source, target = lists.start[row], lists.used[0]
     for k in range(lists.count[row]):

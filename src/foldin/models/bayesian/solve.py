@@ -19,7 +19,7 @@ from foldin.models.bayesian.beliefs import (
 )
 from foldin.numerics.arrays import F32, F64, I32, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, splat, store, total
+from foldin.numerics.lanes import LANES, lane_starts, load, splat, store, total
 from foldin.numerics.small import add_gram, invert, mirror, times
 from foldin.numerics.sparse import Rows
 
@@ -65,7 +65,7 @@ def sum_ratings(
     """The partner's bias lane takes (bias − rating), so the Gram matrix holds the targets too."""
     width = sums.shape[1]
     for row in range(len(sums)):
-        for lane in range(0, width, LANES):
+        for lane in lane_starts(width):
             store(sums, (row, lane), splat(0.0))
     leverage, discount = np.float32(0), np.float32(_DISCOUNT if terms.side == ITEMS else 0)
     for first in range(0, len(others), _BATCH):
@@ -76,7 +76,7 @@ def sum_ratings(
             leverage += used
             doubt = splat(root * root * (np.float32(1) - discount * used))
             value = splat(values[first + k])
-            for lane in range(0, width, LANES):
+            for lane in lane_starts(width):
                 target = load(terms.identity, (terms.side, lane)) * value
                 store(
                     gathered, (k, lane), splat(root) * (load(partner.mean, (other, lane)) - target)
@@ -86,7 +86,7 @@ def sum_ratings(
                     more = doubt * load(partner.covariance, (other, row, 0))
                     store(sums, (LANES + row, 0), load(sums, (LANES + row, 0)) + more)
             else:
-                for lane in range(0, width, LANES):
+                for lane in lane_starts(width):
                     more = doubt * load(partner.spread, (other, lane))
                     store(sums, (width, lane), load(sums, (width, lane)) + more)
         add_gram(gathered, count, sums)
@@ -106,7 +106,7 @@ def solve_row(
     matrix, vectors = scratch.matrix, scratch.vectors
     root = beliefs.trust[row, ROOT_WEIGHT]
     strength = terms.noise_precision * root * root
-    for lane in range(0, width, LANES):
+    for lane in lane_starts(width):
         scale = splat(strength) * (splat(1.0) - load(identity, (side, lane)))
         for k in range(width):
             expected = load(sums, (k, lane))
@@ -123,7 +123,7 @@ def solve_row(
     mean[side] = 1
     times(sums, mean, vectors[0])
     squares, trace = splat(0.0), splat(0.0)
-    for lane in range(0, width, LANES):
+    for lane in lane_starts(width):
         squares += load(mean, (lane,)) * load(vectors, (0, lane))
         met = splat(0.0)
         for k in range(size):
@@ -135,7 +135,7 @@ def solve_row(
         beliefs.spread[row, k] = min(max(vectors[0, k], 0) / (sums[k, k] + _TINY), matrix[k, k])
     if len(beliefs.covariance):
         for k in range(width):
-            for lane in range(0, width, LANES):
+            for lane in lane_starts(width):
                 store(beliefs.covariance, (row, k, lane), load(matrix, (k, lane)))
     count, error = float(sums[-1, 0]), max(float(total(squares)), 0.0)
     freedom = max(size - 1 - float(total(trace)), 0.0)
@@ -205,5 +205,5 @@ def _record(result: tuple[float, float, float], report: F64) -> None:
 @kernel(inner=True)
 def _add(matrix: F32, running: F32) -> None:
     for k in range(len(matrix)):
-        for lane in range(0, len(matrix), LANES):
+        for lane in lane_starts(len(matrix)):
             store(running, (k, lane), load(running, (k, lane)) + load(matrix, (k, lane)))

@@ -119,7 +119,7 @@ class BayesianState(State):
         )
         partner = self.items.beliefs, self.items.pattern_vector
         if len(items):
-            stream.fold_in(guest, 0, items, standard, *partner, self._work)
+            stream.fold_in_guest(guest, items, standard, *partner, self._work)
         vector = guest.beliefs.mean[0] * self._deviation
         return lambda targets: self.mean + (self.factors.items[targets] @ vector).astype(float)
 

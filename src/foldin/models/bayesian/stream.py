@@ -26,7 +26,7 @@ from foldin.models.bayesian.solve import Scratch, solve_row, sum_ratings
 from foldin.models.factors import MEAN
 from foldin.numerics.arrays import F32, F64, I32, I64, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import LANES, lane_starts, load, splat, store
 from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.small import add_scaled, inner, set_scaled, times
 
@@ -118,7 +118,7 @@ def kalman_step(
 @kernel(inner=True)
 def _narrow(covariance: F32, gain: F32, variance: float) -> None:
     set_scaled(gain, 1 / math.sqrt(variance), gain)  # the same factor on both sides: symmetric
-    for lane in range(0, len(gain), LANES):
+    for lane in lane_starts(len(gain)):
         across = load(gain, (lane,))
         for k in range(len(gain)):
             store(covariance, (k, lane), load(covariance, (k, lane)) - splat(gain[k]) * across)
@@ -217,7 +217,7 @@ def _can_solve(live: Live, row: int, count: int) -> bool:
     return count <= HEAVY and not (live.shared.partial[0] and live.in_basis[row])
 
 
-@kernel(inner=True)
+@kernel(inner=True, pasted=True)
 def solve_again(
     live: Live,
     row: int,
@@ -253,6 +253,14 @@ def solve_each(
 
 
 @kernel()
+def fold_in_guest(
+    guest: Live, others: I32, values: F32, partner: Beliefs, vectors: F32, work: Work
+) -> None:
+    """Python's way in to `fold_in`, compiled only once there is a visitor."""
+    fold_in(guest, as_index(0), others, values, partner, vectors, work)
+
+
+@kernel(inner=True)
 def fold_in(
     live: Live, row: int, others: I32, values: F32, partner: Beliefs, vectors: F32, work: Work
 ) -> None:

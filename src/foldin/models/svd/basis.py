@@ -20,7 +20,7 @@ from foldin.models.levels import Levels
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, load, padded, splat, store
+from foldin.numerics.lanes import lane_starts, load, padded, splat, store
 from foldin.numerics.sparse import product
 from foldin.numerics.svd import randomised_svd, widened
 
@@ -90,7 +90,7 @@ def fold(
 ) -> None:
     """Fold the stored ratings of `rows`, whose levels are in `own`, into the rows of `out`."""
     for k, row in enumerate(rows):
-        for lane in range(0, out.shape[1], LANES):
+        for lane in lane_starts(out.shape[1]):
             sums = load(basis.fill, (0, lane)) + splat(own[row]) * load(basis.fill, (1, lane))
             for at in range(lists.start[row], lists.start[row] + lists.count[row]):
                 other = lists.other[at]
