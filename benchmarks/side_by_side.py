@@ -11,7 +11,7 @@ from benchmarks.running import CHECKOUT, TINY, WORK, Row, real, run_job, split_a
 DATA = {"ml-100k": "100K", "ml-1m": "1M"}
 NAMES = {
     "ours.default": "foldin",
-    "ours.quick": "foldin, rank 14, 2 sweeps",
+    "ours.quick": "foldin, quick fit",
     "ours.blend": "foldin Blend",
     "ours.kmr": "foldin KMR",
     "peers.cmfrec": "cmfrec",
@@ -37,7 +37,7 @@ RACES = [
     ("A new user's rating, then top 10", "ours.default", "newcomer", ["peers.implicit"]),
     ("`recommend_many`, each user", "ours.default", "recommend_many", ["peers.implicit"]),
     ("`predict_many`, each pair", "ours.default", "predict_many", ["peers.cmfrec"]),
-    ("`KMR` fit", "ours.kmr", "fit", ["peers.surprise_knn"]),
+    ("`KMR`: fit, and predict the fold", "ours.kmr", "fold", ["peers.surprise_knn"]),
 ]
 
 
@@ -110,7 +110,9 @@ def plot(rows: list[Row]) -> None:
                 point, ours = (row["seconds"], row["rmse"]), row["job"].startswith("ours.")
                 colour = "#0b6bcb" if ours else "#555555"
                 axes.plot(*point, "o" if ours else "s", color=colour)
-                place = {"xytext": (6, -3), "textcoords": "offset points"}
+                left = row["job"] == "ours.kmr"  # it lies close to Surprise's
+                place = {"xytext": (-6 if left else 6, -3), "textcoords": "offset points"}
+                place["ha"] = "right" if left else "left"
                 axes.annotate(NAMES[row["job"]], point, color=colour, fontsize=8, **place)
         axes.set(xscale="log", xlabel="Seconds to fit, one core", title=f"MovieLens {data}, fold 0")
         axes.set_ylabel("RMSE (lower is better)")

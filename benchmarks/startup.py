@@ -5,15 +5,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import polars as pl
-
-from benchmarks.contenders.job import timed
+from benchmarks.contenders.job import Split, timed
 from benchmarks.contenders.ours import frame
 from benchmarks.interfaces import command_seconds
 from benchmarks.report import Tables, duration
-from benchmarks.running import SIZES, TINY, environment, peers_python, synthetic
+from benchmarks.running import SIZES, TINY, Row, environment, peers_python, run_job, synthetic
 from foldin.io.datasets import locate
-from foldin.io.reading import rating_table
 
 _SURPRISE = """
 import sys
@@ -29,17 +26,26 @@ def tables(tiny: bool) -> Tables:
 
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "ratings.csv"), Path(folder, "model.foldin")
-        frame(synthetic(TINY if tiny else SIZES["1M"])).write_csv(table)
+        frame(synthetic(TINY)).write_csv(table)
         command_seconds("fit", table if tiny else "ml-1m", "-o", model)
         times = {
-            "Reading a million-row synthetic CSV into ids": timed(lambda _: rating_table(table))[0],
-            "A bare `polars.read_csv` of it": timed(lambda _: pl.read_csv(table))[0],
             "`foldin --help`": median("--help"),
             "`foldin recommend`, MovieLens 1M": median("recommend", model, 1),
         }
         if not tiny:
             times |= _first_run(Path(folder)) | _cross_validation()
-    return {"processes": [{"Work": work, "Time": duration(each)} for work, each in times.items()]}
+    processes = [{"Work": work, "Time": duration(each)} for work, each in times.items()]
+    return {"processes": processes, "reading": _reading(tiny)}
+
+
+def _reading(tiny: bool) -> list[Row]:
+    whole, lines = synthetic(TINY if tiny else SIZES["1M"]), []
+    for threads in (1,) if tiny else (1, 2):
+        ours, bare = run_job("ours.reading", Split(whole, whole.take(slice(0))), threads)
+        times = {row["work"]: duration(row["seconds"]) for row in (ours, bare)}
+        ratio = f"{ours['seconds'] / bare['seconds']:.1f}×"
+        lines.append({"Threads": threads, **times, "Times as long": ratio})
+    return lines
 
 
 def _first_run(folder: Path) -> dict[str, float]:

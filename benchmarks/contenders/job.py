@@ -3,7 +3,7 @@
 import gc
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ Event = tuple[int, int, float]
 
 LIST_LENGTH = 10
 NEWCOMERS = 500
-_RUNS, _ENOUGH_SECONDS = 7, 10.0
+_RUNS, _LEAST_SECONDS, _ENOUGH_SECONDS = 7, 1.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,12 @@ class Result:
 def timed(
     work: Callable[[Any], Any], prepare: Callable[[], Any] = lambda: None
 ) -> tuple[float, Any]:
-    """The median seconds of up to seven runs, fewer if they are long, and the last answer."""
+    """The median seconds of seven runs, more if short and fewer if long, and the last answer."""
     seconds: list[float] = []
-    enough = time.perf_counter() + _ENOUGH_SECONDS
-    while len(seconds) < _RUNS and time.perf_counter() < enough:
+    began = time.perf_counter()
+    while time.perf_counter() - began < (
+        _ENOUGH_SECONDS if len(seconds) < _RUNS else _LEAST_SECONDS
+    ):
         subject = prepare()
         if not seconds or seconds[-1] > 0.01:  # it empties the caches, which short work would feel
             gc.collect()
@@ -83,6 +85,12 @@ def predict_then_learn(
         predicted.append(predict(event[0], event[1]))
         learn(*event)
     return predicted
+
+
+def with_whole_fold(fit: Result, each_pair: Result) -> Iterator[Result]:
+    assert fit.predicted is not None
+    yield from (fit, each_pair)
+    yield Result("fold", fit.seconds + each_pair.seconds * len(fit.predicted), fit.predicted)
 
 
 def flat_lists(users: Array, items: Array) -> tuple[Array, Array]:

@@ -1,15 +1,26 @@
 """foldin, through the public `Recommender` with the data's own ids."""
 
 import copy
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split, predict_then_learn, timed
+from benchmarks.contenders.job import (
+    LIST_LENGTH,
+    Part,
+    Result,
+    Split,
+    predict_then_learn,
+    timed,
+    with_whole_fold,
+)
 from foldin import BayesianSVD, Recommender
+from foldin.io.reading import rating_table
 from foldin.models.protocol import Model
 
 
@@ -57,7 +68,15 @@ def blend(split: Split, threads: int) -> Iterator[Result]:
 
 
 def kmr(split: Split, threads: int) -> Iterator[Result]:
-    yield from _fitted(split, threads, "kmr")[1:]
+    return with_whole_fold(*_fitted(split, threads, "kmr")[1:])
+
+
+def reading(split: Split, threads: int) -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "ratings.csv")
+        frame(split.train).write_csv(path)
+        yield Result("Reading it into ids", timed(lambda _: rating_table(path))[0])
+        yield Result("A bare `polars.read_csv`", timed(lambda _: pl.read_csv(path))[0])
 
 
 def _fitted(

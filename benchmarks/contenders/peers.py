@@ -20,6 +20,7 @@ from benchmarks.contenders.job import (
     flat_lists,
     predict_then_learn,
     timed,
+    with_whole_fold,
 )
 
 
@@ -164,8 +165,9 @@ def _surprise(split: Split, make: Callable[[], Any]) -> Iterator[Result]:
     seconds, model = timed(lambda _: make().fit(train))
     each, answers = timed(lambda _: model.test(test))
     predicted = np.array([answer.est for answer in answers])
-    yield Result("fit", seconds, predicted)
-    yield Result("predict_many", each / len(test), predicted)
+    return with_whole_fold(
+        Result("fit", seconds, predicted), Result("predict_many", each / len(test), predicted)
+    )
 
 
 def river(split: Split, threads: int) -> Iterator[Result]:
