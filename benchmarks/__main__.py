@@ -13,7 +13,7 @@ SECTIONS: dict[str, Callable[[bool], Tables]] = {
     "startup": startup.tables,
     "features": features.tables,
     "scale": scale.tables,
-    "service": lambda tiny: {"service": service.measure(tiny=tiny)},
+    "service": lambda tiny: {"service": service.table(tiny)},
     "spark": lambda tiny: {"spark": spark.measure(tiny=tiny)},
 }
 

@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -58,6 +59,13 @@ def measure(
             with _served(folder) as service:
                 rows += _memory(service, memory_minutes)
     return rows
+
+
+def table(tiny: bool) -> list[dict]:
+    """The rows as the docs show them."""
+    return [
+        {"Measure": row["measure"], "Result": f"{row['value']:,.0f}"} for row in measure(tiny=tiny)
+    ]
 
 
 class _Service:
@@ -171,7 +179,7 @@ def _served(folder: Path) -> Iterator[_Service]:
 
 
 def _serve_with_empty_route(model: Path) -> None:
-    from fastapi import Response
+    from fastapi import FastAPI, Response
     from fastapi.routing import APIRoute
 
     from foldin.cli.serve import run_server
@@ -180,7 +188,7 @@ def _serve_with_empty_route(model: Path) -> None:
     async def empty() -> Response:
         return Response()
 
-    def create_app(*arguments):
+    def create_app(*arguments: Any) -> FastAPI:
         created = usual(*arguments)
         created.router.routes.insert(0, APIRoute("/empty", empty))
         created.router.get("/shortcut")(empty)

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -21,16 +22,19 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 from pyspark.ml.recommendation import ALS
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 import foldin.spark
 from benchmarks.report import markdown
+from benchmarks.running import Row
 from foldin import BayesianSVD
 from foldin.data.synthetic import long_tailed_ratings
 from foldin.evaluation.splitting import Split, fold_numbers
 from foldin.io.export import ratings_frame
 from foldin.io.reading import rating_table
+
+Parts = Sequence[pl.DataFrame]  # to train on, and to test on
 
 DATA = os.environ.get("FOLDIN_DATA")
 CORES = 2
@@ -67,7 +71,7 @@ _COLUMNS = {
 
 
 @contextmanager
-def cluster(megabytes):
+def cluster(megabytes: int) -> Iterator[SparkSession]:
     """Executors in processes of their own. Everything listens on loopback only."""
     with tempfile.TemporaryDirectory() as scratch:
         environment = {
@@ -94,7 +98,7 @@ def cluster(megabytes):
             yield spark
 
 
-def measure(tiny=False, data=DATA):
+def measure(tiny: bool = False, data: str | None = DATA) -> list[Row]:
     """The table's rows, as text."""
     return [
         {title: form.format(row[key]) for key, (title, form) in _COLUMNS.items() if key in row}
@@ -102,7 +106,7 @@ def measure(tiny=False, data=DATA):
     ]
 
 
-def run(tiny=False, data=DATA):
+def run(tiny: bool = False, data: str | None = DATA) -> list[Row]:
     """`data` is the folder that holds ml-1m; without it, foldin fetches that."""
     shape = TINY if tiny else SYNTHETIC
     with cluster(1024 if tiny else 4096) as spark, _workspace(spark) as folder:
@@ -126,7 +130,7 @@ def run(tiny=False, data=DATA):
         return [*rows, _foldin(f"{shape[0] // 4:,} synthetic", *split, SWEEPS[0])]
 
 
-def tune(data=DATA):
+def tune(data: str | None = DATA) -> Iterator[Row]:
     """ALS's validation RMSE for each setting in `GRID`."""
     sets = {
         "MovieLens 1M": _movielens(data),
@@ -139,29 +143,29 @@ def tune(data=DATA):
 
 
 @contextmanager
-def _workspace(spark):
+def _workspace(spark: SparkSession) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         spark.sparkContext.setCheckpointDir(folder)  # without one, a long ALS overflows the stack
         yield folder
 
 
-def _movielens(data):
+def _movielens(data: str | None) -> Parts:
     table = rating_table(next(Path(data, "ml-1m").glob("ratings.dat*")) if data else "ml-1m")
     return [ratings_frame(part) for part in Split.of(table, fold_numbers(table) == 0)]
 
 
-def _synthetic(ratings, users, items):
+def _synthetic(ratings: int, users: int, items: int) -> Parts:
     columns = "user", "item", "rating", "timestamp"
     chunks = long_tailed_ratings(ratings, users, items)
     return _tenth_apart(pl.concat(pl.DataFrame(dict(zip(columns, c, strict=True))) for c in chunks))
 
 
-def _tenth_apart(ratings):
+def _tenth_apart(ratings: pl.DataFrame) -> Parts:
     apart = np.random.default_rng(0).random(len(ratings)) < 0.1
     return ratings.filter(~apart), ratings.filter(apart)
 
 
-def _as_parquet(spark, folder, split):
+def _as_parquet(spark: SparkSession, folder: Path, split: Parts) -> list[DataFrame]:
     for name, ratings in zip(("train", "test"), split, strict=True):
         (folder / name).mkdir(parents=True)
         for number, part in enumerate(ratings.iter_slices(len(ratings) // CORES + 1)):
@@ -169,14 +173,14 @@ def _as_parquet(spark, folder, split):
     return [spark.read.parquet(str(folder / name)) for name in ("train", "test")]
 
 
-def _rmse(predicted):
+def _rmse(predicted: DataFrame) -> float:
     return (
         predicted.select(sql.avg((sql.col("prediction") - sql.col("rating")) ** 2)).first()[0]
         ** 0.5
     )
 
 
-def _als(name, train, test, settings):
+def _als(name: str, train: DataFrame, test: DataFrame, settings: tuple[int, float, int]) -> Row:
     chosen = dict(zip(("rank", "regParam", "maxIter"), settings, strict=True))
     began = time.perf_counter()
     model = ALS(**chosen, numUserBlocks=CORES, numItemBlocks=CORES, seed=0).fit(train)
@@ -196,7 +200,7 @@ def _als(name, train, test, settings):
     }
 
 
-def _foldin(name, train, test, sweeps):
+def _foldin(name: str, train: DataFrame, test: DataFrame, sweeps: int | None) -> Row:
     tracemalloc.start()
     began = time.perf_counter()
     model = foldin.spark.fit(train, BayesianSVD(sweeps=sweeps), partitions=CORES)
@@ -218,7 +222,7 @@ def _foldin(name, train, test, sweeps):
     return row
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tiny", action="store_true", help="only check that it runs")
     parser.add_argument("--tune", action="store_true", help="search ALS's settings")
