@@ -6,20 +6,15 @@ arrays costs about as much as passing one; its caller then provides any scratch 
 """
 
 import functools
-import hashlib
-import inspect
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
 
 from foldin import progress
+from foldin.numerics.cache import DiskCache
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -29,7 +24,6 @@ as_index = cast(Callable[[Any], int], np.int64)
 
 # Not `fastmath=True`: that assumes there is no NaN or infinity, and the store uses both.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("foldin", appauthor=False))
 
 
 def kernel(
@@ -58,7 +52,7 @@ def kernel(
             no_cpython_wrapper=inner,
             _nrt=allocates,
         )(function)
-        _cache_on_disk(dispatcher, _fingerprint(function.__module__))
+        dispatcher._cache = DiskCache(function)
         return cast(Callable[_P, _R], dispatcher)
 
     return compiled
@@ -72,36 +66,6 @@ def bind(function: Any, *leading: Any, then: tuple[Any, ...] = ()) -> Callable[.
     """
     signature = tuple(numba.typeof(argument) for argument in (*leading, *then))
     return functools.partial(function.compile(signature), *leading)
-
-
-def _cache_on_disk(dispatcher: Any, fingerprint: str) -> None:
-    # Numba reads the setting once, here. Where no folder is writable, each run compiles afresh.
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE / fingerprint)
-    try:
-        with suppress(RuntimeError):
-            dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = usual
-
-
-@functools.cache
-def _fingerprint(module_name: str) -> str:
-    """A hash of a module and of those whose code can be compiled into its kernels.
-
-    Numba's own cache misses an edit to a callee in another file.
-    """
-    module = sys.modules[module_name]
-    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
-    digest.update(str(numba.config.BOUNDSCHECK).encode())
-    homes = {
-        each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", None)
-        for each in vars(module).values()
-    }
-    for home in sorted(h for h in homes if isinstance(h, str) and h.startswith("foldin.")):
-        if home != module_name:
-            digest.update(_fingerprint(home).encode())
-    return digest.hexdigest()[:16]
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
