@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split
 from foldin.data.synthetic import long_tailed_ratings
+from foldin.data.validation import list_quality, mae, relevance_threshold, rmse
 from foldin.evaluation.splitting import fold_numbers, without_repeats
-from foldin.io.reading import rating_table
-from foldin.validation import list_quality, mae, relevance_threshold, rmse
+from foldin.io.tables import rating_table
 
 CHECKOUT = Path(__file__).parent.parent
 WORK = CHECKOUT / "benchmarks" / ".work"

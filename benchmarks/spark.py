@@ -31,8 +31,8 @@ from benchmarks.running import Row
 from foldin import BayesianSVD
 from foldin.data.synthetic import long_tailed_ratings
 from foldin.evaluation.splitting import Split, fold_numbers
-from foldin.io.export import ratings_frame
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
+from foldin.io.tables.export import ratings_frame
 
 Parts = Sequence[pl.DataFrame]  # to train on, and to test on
 

@@ -10,7 +10,7 @@ from benchmarks.contenders.ours import frame
 from benchmarks.interfaces import command_seconds
 from benchmarks.report import Tables, duration
 from benchmarks.running import SIZES, TINY, Row, environment, peers_python, run_job, synthetic
-from foldin.io.datasets import locate
+from foldin.io.tables.datasets import locate
 
 _SURPRISE = """
 import sys

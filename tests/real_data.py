@@ -8,7 +8,7 @@ from functools import cache
 
 from foldin.evaluation import scoring
 from foldin.evaluation.splitting import Split, fold_numbers, without_repeats
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 
 FILES = {
     "ml-100k": "u.data",

@@ -20,7 +20,7 @@ from benchmarks.contenders.job import (
     with_whole_fold,
 )
 from foldin import BayesianSVD, Recommender
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.models.protocol import Model
 
 

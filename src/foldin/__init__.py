@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from foldin.errors import FoldinError
 
 if TYPE_CHECKING:
-    from foldin.io.reading import read_items, read_ratings, read_users
+    from foldin.io.tables import read_items, read_ratings, read_users
     from foldin.models.baseline import Baseline
     from foldin.models.bayesian import BayesianSVD
     from foldin.models.blend import Blend
@@ -35,7 +35,7 @@ __all__ = [
 
 # Imported on first use, so that `foldin --help` does not wait for Numba.
 _HOMES = {
-    "foldin.io.reading": ("read_items", "read_ratings", "read_users"),
+    "foldin.io.tables": ("read_items", "read_ratings", "read_users"),
     "foldin.models.baseline": ("Baseline",),
     "foldin.models.bayesian": ("BayesianSVD",),
     "foldin.models.blend": ("Blend",),

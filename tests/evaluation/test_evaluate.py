@@ -7,7 +7,7 @@ from foldin.data.dataset import Contents
 from foldin.evaluation import evaluate, score
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import by_folds
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.models import MODELS, model_named
 from foldin.ranking import Ranker
 from tests.evaluation.samples import clicks, noise, pairs_of, tastes

@@ -14,7 +14,7 @@ from foldin.evaluation.reproduction import drift, kernel_mapping
 from foldin.evaluation.reproduction.plan import QUICK
 from foldin.evaluation.reproduction.shared import first_and_rest, fitted, plain_means
 from foldin.evaluation.splitting import Split
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.numerics.threads import Workers
 from tests.evaluation.samples import pairs_of, tastes
 from tests.real_data import load

@@ -4,7 +4,7 @@ import pytest
 
 from foldin import FoldinError
 from foldin.evaluation.splitting import against, by_folds, by_time, without_repeats
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from tests.evaluation.samples import pairs_of, tastes
 
 

@@ -6,7 +6,7 @@ import pytest
 from foldin import Baseline, FoldinError, Recommender
 from foldin.evaluation import score, tune
 from foldin.evaluation.splitting import by_folds
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.models import MODELS
 from tests.evaluation.samples import clicks, pairs_of, tastes
 

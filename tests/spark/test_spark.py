@@ -14,7 +14,7 @@ import foldin.spark
 from foldin import KMR, BayesianSVD, FoldinError, Recommender
 from foldin.data.synthetic import film_catalogue
 from foldin.errors import DamagedFileError, InputError, ModelFileError, OverwriteError
-from foldin.io.export import ratings_frame
+from foldin.io.tables.export import ratings_frame
 from tests.real_data import fold, score
 
 QUICK = BayesianSVD(sweeps=4)

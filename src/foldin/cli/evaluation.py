@@ -24,7 +24,7 @@ from foldin.models import DEFAULT_MODEL, MODELS, model_named
 if TYPE_CHECKING:
     import polars as pl
 
-    from foldin.data.tables import RatingTable
+    from foldin.data.tables import EventTable
     from foldin.models.protocol import Model
 
 _DECIMALS = 4
@@ -240,7 +240,7 @@ def reproduce(
     """
     from foldin.cli.files import check_output
     from foldin.evaluation import reproduction
-    from foldin.io.datasets import locate
+    from foldin.io.tables.datasets import locate
 
     report = output / reproduction.REPORT
     if output.is_dir():
@@ -268,7 +268,7 @@ def _models(names: list[str] | None, assignments: list[str] | None) -> "list[Mod
 
 def _inputs(
     ratings: str, choice: ModelChoice, reading: Reading, details: DetailFiles
-) -> "tuple[RatingTable, dict[str, Any]]":
+) -> "tuple[EventTable, dict[str, Any]]":
     table = reading.ratings(ratings, choice.scale)
     items, users = details.tables(reading, ratings)
     fitting = {"scale": choice.scale, "seed": choice.seed, "threads": choice.threads}

@@ -59,7 +59,7 @@ def export(
       foldin export films.foldin --details items -o movies.parquet
       foldin export films.foldin --user ann --format table
     """
-    from foldin.io.export import details_frame
+    from foldin.io.tables.export import details_frame
 
     if details and user is not None:
         raise InputError("--user chooses ratings, so it cannot go with --details.")

@@ -15,7 +15,7 @@ from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, MODELS, PAPER_SUFFIX, model_named
 
 if TYPE_CHECKING:
-    from foldin.data.tables import DetailTable, RatingTable
+    from foldin.data.tables import DetailTable, EventTable
     from foldin.models.protocol import Model
     from foldin.recommender import Recommender
 
@@ -135,9 +135,9 @@ class Reading:
         bool, _reading("--skip-bad-rows", None, "Take the good rows, and report the others.")
     ] = False
 
-    def ratings(self, source: str, scale: tuple[float, float] | None = None) -> "RatingTable":
+    def ratings(self, source: str, scale: tuple[float, float] | None = None) -> "EventTable":
         """Read ratings, and say on standard error what the reader chose or skipped."""
-        from foldin.io.reading import ReadOptions, rating_table
+        from foldin.io.tables import ReadOptions, rating_table
 
         progress.report("Reading")
         table = rating_table(source, ReadOptions(**asdict(self), scale=scale))
@@ -158,8 +158,8 @@ class DetailFiles:
         self, reading: Reading, ratings: str | None = None
     ) -> "tuple[DetailTable | None, DetailTable | None]":
         """(items, users). Where `ratings` names a data set, its own items are the default."""
-        from foldin.io.datasets import default_items
-        from foldin.io.reading import ReadOptions, detail_table
+        from foldin.io.tables import ReadOptions, detail_table
+        from foldin.io.tables.datasets import default_items
 
         # Beside ratings, the options about one file's layout are meant for those.
         layout = reading if ratings is None else Reading()

@@ -65,7 +65,7 @@ def show_record(record: Row, format: str, decimals: int = 3) -> None:
 
 def show_frame(frame: "pl.DataFrame", format: str | None, path: Path | None = None) -> None:
     """Print a long list, or write it to a file, whose name gives the format unless that is set."""
-    from foldin.io.export import write_frame
+    from foldin.io.tables.export import write_frame
 
     if path is not None and str(path) != "-":
         write_frame(frame, path, None if format == "table" else format)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from foldin.data.ids import Id
-from foldin.data.tables import DetailTable, RatingTable
+from foldin.data.tables import DetailTable, EventTable
 
 
 @dataclass(frozen=True)
 class Update:
-    ratings: RatingTable | None = None
+    ratings: EventTable | None = None
     items: DetailTable | None = None
     users: DetailTable | None = None
     scale: tuple[float, float] | None = None  # declared first, as part of the same change

@@ -9,7 +9,7 @@ from foldin.data.details import Details
 from foldin.data.ids import Id, Ids
 from foldin.data.scale import Scale
 from foldin.data.store import Store
-from foldin.data.tables import DetailTable, IdColumn, RatingTable
+from foldin.data.tables import DetailTable, EventTable, IdColumn
 from foldin.errors import InputError
 from foldin.numerics.arrays import I32, I64, Mask, grown
 
@@ -60,7 +60,7 @@ class Side:
 class Contents:
     """A dataset without row numbers: what `fit` is given, and what a refresh starts from."""
 
-    ratings: RatingTable | None = None
+    ratings: EventTable | None = None
     items: DetailTable | None = None
     users: DetailTable | None = None
     hidden: list[Id] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Dataset:
 
     @classmethod
     def of(cls, contents: Contents) -> "Dataset":
-        table = contents.ratings or RatingTable(IdColumn.of([]), IdColumn.of([]), np.zeros(0))
+        table = contents.ratings or EventTable(IdColumn.of([]), IdColumn.of([]), np.zeros(0))
         users = Side(Ids("user", table.users.distinct))
         items = Side(Ids("item", table.items.distinct))
         _add(items, contents.hidden)
@@ -110,7 +110,7 @@ class Dataset:
             return Scale()
         return Scale(float(values.min()), float(values.max()))
 
-    def table(self, slots: I64 | None = None) -> RatingTable:
+    def table(self, slots: I64 | None = None) -> EventTable:
         """A copy of the ratings in `slots`, or of all, in order of arrival."""
         ratings = self.store.arrays
         users, items, values, times = (
@@ -123,7 +123,7 @@ class Dataset:
                 ratings.time[slots],
             )
         )
-        return RatingTable(
+        return EventTable(
             self.users.column(users),
             self.items.column(items),
             None if self.clicks else values.copy(),
@@ -140,7 +140,7 @@ class Dataset:
         users = IdColumn(ratings.user[:slots].copy(), self.users.ids.given.copy())  # type: ignore[arg-type]
         items = IdColumn(ratings.item[:slots].copy(), self.items.ids.given.copy())  # type: ignore[arg-type]
         values, times = ratings.value[:slots].copy(), ratings.time[:slots].copy()
-        table = RatingTable(users, items, None if clicks else values, times)
+        table = EventTable(users, items, None if clicks else values, times)
         live = len(self.store)
         rest = Contents(
             None,
@@ -160,7 +160,7 @@ class Dataset:
         return bool(self.store.arrays.by_user.count[row] or self.users.details.described[row])
 
 
-def checked_scale(table: RatingTable, scale: Scale, ratings_held: int) -> Scale:
+def checked_scale(table: EventTable, scale: Scale, ratings_held: int) -> Scale:
     """The scale once `table` is learned, or an error that names its first refused rating."""
     if table.values is None or not len(table):
         return scale

@@ -48,26 +48,31 @@ def _numbered(row: int) -> str:
 
 
 @dataclass(frozen=True)
-class RatingTable:
-    """Ratings in the order given. Repeats are still in it."""
+class EventTable:
+    """Events in the order given. Repeats are still in it.
+
+    With no `kinds`, every row is a rating or, if there are no `values` either, a click.
+    """
 
     users: IdColumn
     items: IdColumn
-    values: F64 | None  # finite; None for clicks and purchases
+    values: F64 | None  # finite: ratings, or the amounts of other kinds; None where each is 1
     times: F64 | None = None  # epoch seconds, NaN where a row has none
     notes: tuple[str, ...] = ()  # what the reader chose or skipped, for the user to see
     place: Callable[[int], str] = field(default=_numbered, compare=False)  # "a.csv, line 4"
+    kinds: IdColumn | None = None  # names as given; "rating" marks a rating
 
     def __len__(self) -> int:
         return len(self.users.codes)
 
-    def take(self, rows: Array | slice) -> "RatingTable":
+    def take(self, rows: Array | slice) -> "EventTable":
         """Some rows, by number or by mask."""
-        return RatingTable(
+        return EventTable(
             self.users.take(rows),
             self.items.take(rows),
             None if self.values is None else self.values[rows],
             None if self.times is None else self.times[rows],
+            kinds=None if self.kinds is None else self.kinds.take(rows),
         )
 
 
@@ -81,3 +86,4 @@ class DetailTable:
     ids: list[Id]
     columns: dict[str, list[Cell]]
     notes: tuple[str, ...] = ()
+    hidden: list[bool] | None = None  # for items, where the table says which are hidden

@@ -6,7 +6,7 @@ from foldin.data.changes import Update
 from foldin.data.dataset import Dataset, Side, checked_scale
 from foldin.data.ids import Id
 from foldin.data.scale import Scale
-from foldin.data.tables import DetailTable, RatingTable
+from foldin.data.tables import DetailTable, EventTable
 from foldin.errors import InputError
 from foldin.numerics.arrays import I32
 
@@ -86,7 +86,7 @@ def declared_scale(data: Dataset, ends: tuple[float, float]) -> Scale:
     return scale
 
 
-def _is_clicks(data: Dataset, table: RatingTable) -> bool:
+def _is_clicks(data: Dataset, table: EventTable) -> bool:
     clicks = table.values is None
     if len(data.store) and clicks != data.clicks:
         raise InputError(

@@ -10,7 +10,7 @@ import polars as pl
 
 from foldin import progress
 from foldin.data.dataset import Dataset
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
 from foldin.data.values import clean_count, clean_rating
 from foldin.errors import InputError, shown
 from foldin.evaluation import scoring
@@ -149,7 +149,7 @@ def _named(models: Models) -> dict[str, Model]:
 
 
 def _splits(
-    table: RatingTable, setup: Setup, split: str, folds: int, test_share: float, test: Any
+    table: EventTable, setup: Setup, split: str, folds: int, test_share: float, test: Any
 ) -> tuple[int, Iterable[Split]]:
     if split not in ("folds", "time"):
         raise InputError(f'The split must be "folds" or "time", not {shown(split)}.')
@@ -163,5 +163,5 @@ def _splits(
     return folds, by_folds(table, folds, setup.seed)
 
 
-def _start(table: RatingTable) -> RatingTable:
+def _start(table: EventTable) -> EventTable:
     return table.take(np.arange(min(len(table), WARM_UP_RATINGS)))

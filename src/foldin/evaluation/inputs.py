@@ -5,13 +5,13 @@ from typing import Any
 
 from foldin.data.dataset import Contents, checked_scale
 from foldin.data.scale import Scale, clean_scale
-from foldin.data.tables import DetailTable, RatingTable
+from foldin.data.tables import DetailTable, EventTable
 from foldin.data.values import clean_number
 from foldin.errors import InputError
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import without_repeats
-from foldin.io.datasets import default_items
-from foldin.io.reading import detail_table, rating_table
+from foldin.io.tables import detail_table, rating_table
+from foldin.io.tables.datasets import default_items
 from foldin.models.protocol import Model
 from foldin.recommender import Recommender
 from foldin.recommender.arguments import clean_seed, clean_threads, list_length
@@ -42,20 +42,20 @@ class Setup:
             clean_threads(threads),
         )
 
-    def read(self, ratings: Any) -> RatingTable:
+    def read(self, ratings: Any) -> EventTable:
         table = rating_table(ratings)
         if not len(table):
             raise InputError("There are no ratings to evaluate on.")
         checked_scale(table, self._declared, ratings_held=0)
         return without_repeats(table)
 
-    def contents(self, train: RatingTable) -> Contents:
+    def contents(self, train: EventTable) -> Contents:
         return Contents(train, self.items, self.users, [], self._declared)
 
-    def predictor(self, model: Model, train: RatingTable) -> Predictor:
+    def predictor(self, model: Model, train: EventTable) -> Predictor:
         return Predictor.fit(model, self.contents(train), self.seed, self.threads)
 
-    def recommender(self, model: Model, train: RatingTable) -> Recommender:
+    def recommender(self, model: Model, train: EventTable) -> Recommender:
         recommender = Recommender(model, scale=self.scale, seed=self.seed, threads=self.threads)
         return recommender.fit(train, self.items, self.users)
 

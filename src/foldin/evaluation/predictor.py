@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foldin.data.changes import Update
 from foldin.data.dataset import Contents, Dataset
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
 from foldin.data.writes import Write
 from foldin.engine import Engine, training_for
 from foldin.models.protocol import Model, State, Training
@@ -45,14 +45,14 @@ class Predictor:
         predictor._grow()
         return predictor
 
-    def update(self, ratings: RatingTable) -> None:
+    def update(self, ratings: EventTable) -> None:
         write = Write(self.data, Update(ratings))
         self._grow()
         write.commit()
         if len(self.data.store.changes):
             self.state.learn()
 
-    def predict(self, pairs: RatingTable) -> F64:
+    def predict(self, pairs: EventTable) -> F64:
         """A prediction for each row, clipped to the scale."""
         data = self.data
         users = data.users.ids.find_many(pairs.users.distinct)[pairs.users.codes]

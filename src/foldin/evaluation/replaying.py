@@ -12,7 +12,9 @@ import polars as pl
 
 from foldin import progress
 from foldin.data.ids import Id
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
+from foldin.data.validation import mae, rmse
+from foldin.data.validation.groups import places
 from foldin.data.values import clean_count
 from foldin.errors import InputError
 from foldin.evaluation.inputs import WARM_UP_RATINGS, Setup, clean_length, clean_share
@@ -22,8 +24,6 @@ from foldin.models.protocol import Model
 from foldin.numerics.arrays import F64, Array
 from foldin.recommender import Recommender
 from foldin.recommender.arguments import as_model
-from foldin.validation import mae, rmse
-from foldin.validation.groups import places
 
 METHODS = ("live", "refit", "frozen")
 _PERIODS = 10
@@ -91,7 +91,7 @@ class _Stream:
 
     setup: Setup
     model: Model
-    table: RatingTable
+    table: EventTable
     first: int
     n: int
 

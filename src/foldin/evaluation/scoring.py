@@ -8,18 +8,18 @@ import numpy as np
 
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Ids
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
+from foldin.data.validation import decision_metrics, list_quality, mae, relevance_threshold, rmse
+from foldin.data.validation.groups import group_means, places
+from foldin.data.validation.splits import pair_keys
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
 from foldin.evaluation.inputs import clean_length
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.splitting import without_repeats
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.numerics.arrays import F64, Array
 from foldin.recommender import Recommender
-from foldin.validation import decision_metrics, list_quality, mae, relevance_threshold, rmse
-from foldin.validation.groups import group_means, places
-from foldin.validation.splits import pair_keys
 
 ERROR_METRICS = ("mae", "rmse")
 DECISION_METRICS = ("sensitivity", "precision", "recall", "f1")
@@ -74,7 +74,7 @@ def score(
         return scores_of(answers(recommender, table, names, n), table, names, n, liked)
 
 
-def answers(recommender: Recommender, test: RatingTable, metrics: Sequence[str], n: int) -> Answers:
+def answers(recommender: Recommender, test: EventTable, metrics: Sequence[str], n: int) -> Answers:
     """Ask a recommender for what `metrics` need."""
     predicted = lists = None
     with recommender.reading() as engine:
@@ -91,7 +91,7 @@ def answers(recommender: Recommender, test: RatingTable, metrics: Sequence[str],
 
 def scores_of(
     answered: Answers,
-    test: RatingTable,
+    test: EventTable,
     metrics: Sequence[str],
     n: int = 10,
     liked: float | None = None,
@@ -127,7 +127,7 @@ def popular_lists(trained: Dataset, tested: IdColumn, n: int) -> tuple[Array, Ar
     return users[first], items[first]
 
 
-def _relevant(trained: Dataset, test: RatingTable, liked: float | None) -> tuple[Array, Array]:
+def _relevant(trained: Dataset, test: EventTable, liked: float | None) -> tuple[Array, Array]:
     users = test.users.codes
     items = trained.items.rows_for(test.items.distinct, [])[test.items.codes]
     if test.values is None or trained.clicks:

@@ -8,23 +8,23 @@ import numpy as np
 
 from foldin.data.dataset import Contents, Dataset
 from foldin.data.ids import Ids, id_key
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
+from foldin.data.validation import latest, time_order, user_folds
+from foldin.data.validation.splits import pair_keys
 from foldin.errors import InputError
 from foldin.numerics.arrays import I64, Mask
-from foldin.validation import latest, time_order, user_folds
-from foldin.validation.splits import pair_keys
 
 
 class Split(NamedTuple):
-    train: RatingTable
-    test: RatingTable
+    train: EventTable
+    test: EventTable
 
     @classmethod
-    def of(cls, table: RatingTable, tested: Mask) -> "Split":
+    def of(cls, table: EventTable, tested: Mask) -> "Split":
         return cls(table.take(~tested), table.take(tested))
 
 
-def without_repeats(table: RatingTable) -> RatingTable:
+def without_repeats(table: EventTable) -> EventTable:
     """One rating for each pair, the one that a model would keep."""
     keys = np.sort(pair_keys(table.users.codes, table.items.codes))
     if (keys[1:] != keys[:-1]).all():
@@ -33,12 +33,12 @@ def without_repeats(table: RatingTable) -> RatingTable:
     return replace(kept, times=None) if table.times is None else kept
 
 
-def fold_numbers(table: RatingTable, folds: int = 5, seed: int = 0) -> I64:
+def fold_numbers(table: EventTable, folds: int = 5, seed: int = 0) -> I64:
     """Each row's fold. It follows the ids, so the order of a file's rows does not matter."""
     return user_folds(id_ranks(table.users), id_ranks(table.items), folds, seed)
 
 
-def by_folds(table: RatingTable, folds: int = 5, seed: int = 0) -> Iterator[Split]:
+def by_folds(table: EventTable, folds: int = 5, seed: int = 0) -> Iterator[Split]:
     """Each user's ratings are dealt into `folds` parts, and each part is tested once."""
     numbers = fold_numbers(table, folds, seed)
     if len(np.unique(numbers)) < folds:
@@ -48,7 +48,7 @@ def by_folds(table: RatingTable, folds: int = 5, seed: int = 0) -> Iterator[Spli
     return (Split.of(table, numbers == fold) for fold in range(folds))
 
 
-def by_time(table: RatingTable, share: float = 0.2) -> Split:
+def by_time(table: EventTable, share: float = 0.2) -> Split:
     """The latest `share` of the ratings is tested."""
     if table.times is None or np.isnan(table.times).any():
         raise InputError("A split by time needs a timestamp on every rating.")
@@ -58,7 +58,7 @@ def by_time(table: RatingTable, share: float = 0.2) -> Split:
     return Split.of(table, tested)
 
 
-def against(table: RatingTable, test: RatingTable) -> Split:
+def against(table: EventTable, test: EventTable) -> Split:
     """`test` is tested. Any of its pairs that `table` also holds are left out of training."""
     if (table.values is None) != (test.values is None):
         raise InputError(
@@ -73,7 +73,7 @@ def against(table: RatingTable, test: RatingTable) -> Split:
     return Split(table.take(~shared), test)
 
 
-def in_time_order(table: RatingTable) -> RatingTable:
+def in_time_order(table: EventTable) -> EventTable:
     """The earliest first. With no timestamps, the order given."""
     return table if table.times is None else table.take(time_order(table.times))
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import polars as pl
 
 from foldin import progress
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
 from foldin.data.values import clean_count
 from foldin.errors import InputError, require, shown
 from foldin.evaluation.comparison import Judge
@@ -104,7 +104,7 @@ def _space(model: Model, keep: Collection[str]) -> dict[str, Domain]:
     return space
 
 
-def _splits(table: RatingTable, split: str, seed: int) -> tuple[Split, list[Split]]:
+def _splits(table: EventTable, split: str, seed: int) -> tuple[Split, list[Split]]:
     """The final test, and the validation splits of its training part."""
     if table.values is None:
         raise InputError(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.store import Store
+from foldin.data.validation import held_out
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32
-from foldin.validation import held_out
 
 _SHARE, _MOST = 0.1, 20_000
 _PRIOR_RATINGS = 5  # with few held ratings, the noise stays near the ratings' own deviation

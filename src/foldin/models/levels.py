@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.data.store import Lists, Ratings, Store
+from foldin.data.store import Events, Index, Store
 from foldin.models.baseline import Baseline
 from foldin.models.baseline.biases import best_biases, fit_biases, mean_and_deviation
 from foldin.numerics.arrays import F64, I32, Array, Arrays, grown
@@ -61,7 +61,7 @@ class Levels(NamedTuple):
     def standardised(self, values: F64) -> F64:
         return (values - self.mean) / self.deviation
 
-    def learn(self, ratings: Ratings, users: I32, items: I32) -> None:
+    def learn(self, ratings: Events, users: I32, items: I32) -> None:
         """Solve these rows again from their stored ratings."""
         for _ in range(1 if self.plain else _LEARN_SWEEPS):
             for lists, rows, own, others, penalty in (
@@ -79,7 +79,7 @@ class Levels(NamedTuple):
 
 @kernel()
 def _solve(
-    levels: Levels, lists: Lists, value: F64, rows: I32, own: F64, others: F64, penalty: float
+    levels: Levels, lists: Index, value: F64, rows: I32, own: F64, others: F64, penalty: float
 ) -> None:
     for row in rows:
         offsets = explained = 0.0

@@ -8,7 +8,7 @@ are those of the overlap's bounded walk, and the variance is that of all the rat
 
 import numpy as np
 
-from foldin.data.store import Lists
+from foldin.data.store import Index
 from foldin.numerics.arrays import F32, F64, I32
 from foldin.numerics.jit import as_index, kernel
 from foldin.ranking.neighbours import rater_stride, sampled_items
@@ -16,7 +16,7 @@ from foldin.ranking.neighbours import rater_stride, sampled_items
 _SHRINK = 3
 
 
-def agreements(by_item: Lists, by_user: Lists, values: F64, item: int, size: int) -> F32:
+def agreements(by_item: Index, by_user: Index, values: F64, item: int, size: int) -> F32:
     """A rated item's agreement with each of `size` items. All are 0 where ratings don't vary."""
     gaps, shared, out = np.zeros(size), np.zeros(size, np.int32), np.zeros(size, np.float32)
     variance = _compare(by_item, by_user, values, item, gaps, shared)
@@ -29,7 +29,7 @@ def agreements(by_item: Lists, by_user: Lists, values: F64, item: int, size: int
 
 @kernel()
 def _compare(
-    by_item: Lists, by_user: Lists, values: F64, item: int, gaps: F64, shared: I32
+    by_item: Index, by_user: Index, values: F64, item: int, gaps: F64, shared: I32
 ) -> float:
     """Add up squared differences and shared raters by item. Returns the ratings' variance."""
     first, raters = by_item.start[item], by_item.count[item]

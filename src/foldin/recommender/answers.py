@@ -12,7 +12,7 @@ from foldin.data.tables import Cell, IdColumn
 from foldin.data.values import clean_number
 from foldin.engine import Engine
 from foldin.errors import InputError, UnknownIdError, shown
-from foldin.io.export import ratings_frame
+from foldin.io.tables.export import ratings_frame
 from foldin.numerics.arrays import F64
 from foldin.recommender import results
 from foldin.recommender.arguments import (

@@ -8,7 +8,7 @@ import numpy as np
 from foldin import limits
 from foldin.data.dataset import Dataset, checked_scale
 from foldin.data.ids import Id, Ids, clean_id, id_key
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.data.values import clean_count, clean_rating
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, model_named
@@ -90,7 +90,7 @@ def visitor_ratings(data: Dataset, ratings: Any) -> tuple[I32, F64]:
     latest: dict[Id, float] = {id_key(item): value for item, value in given.items()}
     items, values = IdColumn.of(latest), np.array(list(latest.values()), np.float64)
     if not data.clicks:
-        table = RatingTable(items, items, values, place=lambda k: f"Item {items.distinct[k]!r}")
+        table = EventTable(items, items, values, place=lambda k: f"Item {items.distinct[k]!r}")
         checked_scale(table, data.scale, len(data.store))
     rows = data.items.ids.find_many(items.distinct)
     known = np.array([data.knows_item(row) for row in rows.tolist()], np.bool_)

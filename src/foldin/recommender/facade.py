@@ -13,9 +13,9 @@ from foldin.data.scale import Scale, clean_scale
 from foldin.data.values import MILLISECONDS_FROM, clean_rating, clean_time
 from foldin.engine import Config, Engine
 from foldin.errors import InputError
-from foldin.io.datasets import default_items
 from foldin.io.modelfile.database import PathLike, resolved
-from foldin.io.reading import detail_table, rating_table
+from foldin.io.tables import detail_table, rating_table
+from foldin.io.tables.datasets import default_items
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 from foldin.recommender.answers import Answers

@@ -9,7 +9,7 @@ from foldin.data.details import TITLE
 from foldin.data.ids import Id
 from foldin.data.tables import IdColumn
 from foldin.engine import Engine
-from foldin.io.export import id_series
+from foldin.io.tables.export import id_series
 from foldin.numerics.arrays import F64, I32, Array
 from foldin.ranking import Ranked
 

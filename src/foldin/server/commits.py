@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from foldin.data.dataset import Dataset
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import InputError
 from foldin.recommender import Recommender
 from foldin.server import limits
@@ -136,8 +136,8 @@ def _unanswered(group: list[_Waiting]) -> list[asyncio.Future[Any]]:
     return [each.done for each in group if not each.done.done()]
 
 
-def _table(ratings: list[Rating]) -> RatingTable:
-    return RatingTable(
+def _table(ratings: list[Rating]) -> EventTable:
+    return EventTable(
         IdColumn.of(each.user for each in ratings),
         IdColumn.of(each.item for each in ratings),
         None if ratings[0].rating is None else np.array([each.rating for each in ratings]),

@@ -10,9 +10,9 @@ import polars as pl
 from foldin.data.dataset import Side
 from foldin.data.ids import Id, Ids, id_key
 from foldin.data.scale import Scale
-from foldin.data.tables import IdColumn, RatingTable
-from foldin.io.export import ratings_frame
-from foldin.io.reading import rating_table
+from foldin.data.tables import EventTable, IdColumn
+from foldin.io.tables import rating_table
+from foldin.io.tables.export import ratings_frame
 from foldin.numerics.arrays import F64, I32, I64, Mask
 from foldin.spark.intake import Faults
 
@@ -61,7 +61,7 @@ class Block(NamedTuple):
 
     def frame(self) -> pl.DataFrame:
         users, items = IdColumn(self.users, self.user_ids), IdColumn(self.items, self.item_ids)
-        return ratings_frame(RatingTable(users, items, self.values, self.times))
+        return ratings_frame(EventTable(users, items, self.values, self.times))
 
     def only(self, keys: list[Id]) -> "Block":
         """The ratings of these users."""

@@ -18,15 +18,15 @@ from pyspark.sql.types import IntegralType, StringType
 
 from foldin.data.ids import Id, clean_id, id_key
 from foldin.data.scale import Scale
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
 from foldin.errors import InputError, shown
-from foldin.io.export import ratings_frame
-from foldin.io.reading import ReadOptions, rating_table
-from foldin.io.reading.faults import refusal
-from foldin.io.reading.id_columns import BAD, IdReader
-from foldin.io.reading.roles import Roles, choose_roles
-from foldin.io.reading.sources import open_table
-from foldin.io.reading.table import CHUNK_ROWS
+from foldin.io.tables import ReadOptions, rating_table
+from foldin.io.tables.export import ratings_frame
+from foldin.io.tables.faults import refusal
+from foldin.io.tables.id_columns import BAD, IdReader
+from foldin.io.tables.roles import Roles, choose_roles
+from foldin.io.tables.sources import open_table
+from foldin.io.tables.table import CHUNK_ROWS
 from foldin.numerics.arrays import I64
 from foldin.spark.cluster import each, packed, routed
 
@@ -165,7 +165,7 @@ def _split_ratings(
         yield home, frame[chosen]
 
 
-def _narrow(table: RatingTable) -> pl.DataFrame:
+def _narrow(table: EventTable) -> pl.DataFrame:
     """The smallest types that lose nothing, since every byte is shuffled."""
     frame = ratings_frame(table)
     exact = (frame["rating"].cast(pl.Float32).cast(pl.Float64) == frame["rating"]).all()

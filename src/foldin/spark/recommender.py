@@ -16,7 +16,7 @@ from foldin.data.ids import Id, clean_id, id_key
 from foldin.data.scale import Scale, clean_scale
 from foldin.data.values import clean_count
 from foldin.errors import InputError, shown
-from foldin.io.reading import ReadOptions, names
+from foldin.io.tables import ReadOptions, names
 from foldin.models.bayesian import BayesianSVD
 from foldin.models.bayesian.beliefs import FIRST_FACTOR
 from foldin.models.bayesian.fit import chosen_rank

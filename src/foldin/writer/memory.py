@@ -9,7 +9,7 @@ from foldin import forks
 from foldin.data.changes import Change, Update
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Id, clean_id
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.data.values import clean_rating
 from foldin.engine import Engine
 from foldin.errors import InputError, shown
@@ -128,7 +128,7 @@ class Writer:
 
 def one_rating(user: Id, item: Id, value: float | None, time: float) -> Update:
     return Update(
-        RatingTable(
+        EventTable(
             IdColumn.of([clean_id(user, "user")]),
             IdColumn.of([clean_id(item, "item")]),
             None if value is None else np.array([clean_rating(value)]),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from foldin import Baseline, FoldinError, Recommender
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import FileInUseError, ModelFileError, OverwriteError
 from foldin.io import modelfile
 from foldin.io.modelfile import chunks
@@ -185,7 +185,7 @@ def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path, monkeypa
     monkeypatch.setattr("foldin.writer.durable._FREE_REPLAY", 10**9)  # so that a load replays
     users, items = np.divmod(np.arange(1_000_000, dtype=np.int32), 1000)
     ids = list(range(1000))
-    table = RatingTable(IdColumn(users, ids), IdColumn(items, ids), 1.0 + (users + items) % 5)
+    table = EventTable(IdColumn(users, ids), IdColumn(items, ids), 1.0 + (users + items) % 5)
     rec = Recommender("baseline", auto_refresh=False).fit(table.take(slice(800_000)))
     tracemalloc.start()
     rec.save(tmp_path / "model")

@@ -6,7 +6,7 @@ import pytest
 from foldin import Baseline, BayesianSVD, Recommender
 from foldin.data.dataset import Contents
 from foldin.evaluation.predictor import Predictor
-from foldin.io.reading import detail_table
+from foldin.io.tables import detail_table
 from tests.real_data import FILES, fold, load
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from foldin import Recommender
 from foldin.data.synthetic import film_catalogue
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.models.bayesian.beliefs import free_lanes
 
 CATALOGUE = film_catalogue(viewers=200)
@@ -20,7 +20,7 @@ def test_beliefs_stay_finite_and_positive_definite_after_a_million_updates_to_on
     for batch in [*range(9), 0]:  # new items, then changes to the first of them
         first = 1000 + 100_000 * batch
         items = IdColumn(np.arange(100_000, dtype=np.int32), list(range(first, first + 100_000)))
-        rec.update(RatingTable(user, items, rng.integers(1, 6, 100_000).astype(float)))
+        rec.update(EventTable(user, items, rng.integers(1, 6, 100_000).astype(float)))
     with rec.reading() as engine:
         for side in engine.state.users, engine.state.items:
             free = free_lanes(side.terms.side, side.terms.size)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foldin import KMR, Baseline, PerceptronKMR, Recommender
+from foldin.data.validation import held_out
 from foldin.evaluation.splitting import Split, in_time_order
-from foldin.validation import held_out
 from tests.models.accuracy import errors, first_rows, five_folds, streamed
 from tests.real_data import fold, load, score
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldin.numerics.arrays import F64, I32, I64, U32, Array
 
-# Places in `Ratings.tally`: slots given out, ratings held, entries in `Ratings.changes`, and
+# Places in `Events.tally`: slots given out, ratings held, entries in `Events.changes`, and
 # all changes since the store was built.
 SLOTS, LIVE, CHANGES, EDITS = range(4)
 
@@ -16,7 +16,7 @@ CHANGE = np.dtype(
 )
 
 
-class Lists(NamedTuple):
+class Index(NamedTuple):
     """One side's index. Row r's ratings lie at `start[r] : start[r] + count[r]`, in slot order.
 
     A row that outgrows its `room` moves to the end of the pool, with more.
@@ -31,14 +31,14 @@ class Lists(NamedTuple):
     pending: I32  # scratch, zero between calls
 
 
-class Ratings(NamedTuple):
+class Events(NamedTuple):
     """Each rating keeps its slot until the next refresh, so a model can keep columns beside it.
 
     Slots follow the order of arrival. A deleted rating leaves a blank slot whose user is -1.
     """
 
-    by_user: Lists
-    by_item: Lists
+    by_user: Index
+    by_item: Index
     user: I32
     item: I32
     value: F64

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldin.data.store.layout import CHANGES, EDITS, LIVE, SLOTS, Lists, Ratings
+from foldin.data.store.layout import CHANGES, EDITS, LIVE, SLOTS, Events, Index
 from foldin.numerics.arrays import F32, F64, I32, I64
 from foldin.numerics.jit import kernel
 from foldin.numerics.packing import Packed, unpacked
@@ -11,7 +11,7 @@ _Row = int | np.int64
 
 
 @kernel()
-def fill_lists(lists: Lists, rows: I32, others: I32) -> None:
+def fill_lists(lists: Index, rows: I32, others: I32) -> None:
     """Index every slot, in lists that are empty and have room."""
     for slot in range(len(rows)):
         if rows[slot] >= 0:
@@ -19,7 +19,7 @@ def fill_lists(lists: Lists, rows: I32, others: I32) -> None:
 
 
 @kernel()
-def blank_repeats(ratings: Ratings, seen_at: I64) -> int:
+def blank_repeats(ratings: Events, seen_at: I64) -> int:
     """Settle repeated pairs in the first one's slot, blank the others, and count them."""
     lists, repeats = ratings.by_user, 0
     for user in range(len(lists.count)):
@@ -40,7 +40,7 @@ def blank_repeats(ratings: Ratings, seen_at: I64) -> int:
 
 
 @kernel()
-def gather(lists: Lists, column: F64, shift: float, factor: float, out: F32) -> None:
+def gather(lists: Index, column: F64, shift: float, factor: float, out: F32) -> None:
     """Lay (column − shift) · factor beside the lists."""
     for row in range(len(lists.count)):
         for at in range(lists.start[row], lists.start[row] + lists.count[row]):
@@ -48,7 +48,7 @@ def gather(lists: Lists, column: F64, shift: float, factor: float, out: F32) -> 
 
 
 @kernel()
-def find(ratings: Ratings, user: int, item: int) -> int:
+def find(ratings: Events, user: int, item: int) -> int:
     """A pair's slot, or -1. A vector scan of the shorter list needs no hash table's memory."""
     if ratings.by_user.count[user] <= ratings.by_item.count[item]:
         return _scan(ratings.by_user, user, item)
@@ -71,14 +71,14 @@ def put_one(packed: Packed, user: int, item: int, value: float, time: float) -> 
 
 
 @kernel()
-def put_many(ratings: Ratings, users: I32, items: I32, values: F64, times: F64) -> None:
+def put_many(ratings: Events, users: I32, items: I32, values: F64, times: F64) -> None:
     ratings.tally[CHANGES] = 0
     for k in range(len(users)):
         _put(ratings, np.int64(users[k]), np.int64(items[k]), values[k], times[k])  # type: ignore[arg-type]
 
 
 @kernel()
-def remove(ratings: Ratings, slots: I64) -> None:
+def remove(ratings: Events, slots: I64) -> None:
     """Delete ratings. With `slots` descending, a list that loses them all shifts nothing."""
     ratings.tally[CHANGES] = 0
     for slot in slots:
@@ -92,7 +92,7 @@ def remove(ratings: Ratings, slots: I64) -> None:
 
 
 @kernel()
-def rewind_clock(ratings: Ratings) -> None:
+def rewind_clock(ratings: Events) -> None:
     """Go back to the latest time still held."""
     before, latest = ratings.clock[0], -np.inf
     for slot in range(ratings.tally[SLOTS] - 1, -1, -1):
@@ -104,7 +104,7 @@ def rewind_clock(ratings: Ratings) -> None:
 
 
 @kernel()
-def make_room(lists: Lists, rows: I32) -> int:
+def make_room(lists: Index, rows: I32) -> int:
     """Let each of `rows` take one more entry. Returns the pool size needed, if it is too small."""
     for row in rows:
         lists.pending[row] += 1
@@ -126,7 +126,7 @@ def _replaces(time: float, stored_time: float) -> bool:
 
 
 @kernel(inner=True)
-def _put(ratings: Ratings, user: int, item: int, value: float, time: float) -> None:
+def _put(ratings: Events, user: int, item: int, value: float, time: float) -> None:
     slot = find(ratings, user, item)
     if slot < 0:
         slot, old = ratings.tally[SLOTS], np.nan
@@ -147,7 +147,7 @@ def _put(ratings: Ratings, user: int, item: int, value: float, time: float) -> N
 
 
 @kernel(inner=True, inline=True)
-def _log(ratings: Ratings, user: _Row, item: _Row, slot: int, old: float, new: float) -> None:
+def _log(ratings: Events, user: _Row, item: _Row, slot: int, old: float, new: float) -> None:
     change = ratings.changes[ratings.tally[CHANGES]]
     change.user, change.item, change.slot, change.old, change.new = user, item, slot, old, new
     ratings.tally[CHANGES] += 1
@@ -155,14 +155,14 @@ def _log(ratings: Ratings, user: _Row, item: _Row, slot: int, old: float, new: f
 
 
 @kernel(inner=True, inline=True)
-def _append(lists: Lists, row: np.int32, other: np.int32, slot: int) -> None:
+def _append(lists: Index, row: np.int32, other: np.int32, slot: int) -> None:
     at = lists.start[row] + lists.count[row]
     lists.other[at], lists.slot[at] = other, slot
     lists.count[row] += 1
 
 
 @kernel(inner=True)
-def _scan(lists: Lists, row: int, other: int) -> int:
+def _scan(lists: Index, row: int, other: int) -> int:
     start, wanted, place = lists.start[row], np.int32(other), np.int32(0)
     others = lists.other[start : start + lists.count[row]]
     for k in range(len(others)):
@@ -171,7 +171,7 @@ def _scan(lists: Lists, row: int, other: int) -> int:
 
 
 @kernel(inner=True)
-def _unlist(lists: Lists, row: _Row, slot: int) -> None:
+def _unlist(lists: Index, row: _Row, slot: int) -> None:
     at = last = lists.start[row] + lists.count[row] - 1
     while lists.slot[at] != slot:
         at -= 1
@@ -186,7 +186,7 @@ def _room_for(count: np.int64) -> np.int64:
 
 
 @kernel(inner=True)
-def _has_room(lists: Lists, row: int) -> bool:
+def _has_room(lists: Index, row: int) -> bool:
     if lists.count[row] == lists.room[row]:
         room = _room_for(np.int64(lists.count[row]))
         if lists.used[0] + room > len(lists.other):
@@ -196,7 +196,7 @@ def _has_room(lists: Lists, row: int) -> bool:
 
 
 @kernel(inner=True)
-def _move(lists: Lists, row: _Row, room: np.int64) -> None:
+def _move(lists: Index, row: _Row, room: np.int64) -> None:
     source, target = lists.start[row], lists.used[0]
     for k in range(lists.count[row]):
         lists.other[target + k] = lists.other[source + k]

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldin import limits
 from foldin.data.store import loops
-from foldin.data.store.layout import CHANGE, CHANGES, EDITS, LIVE, SLOTS, Lists, Ratings
+from foldin.data.store.layout import CHANGE, CHANGES, EDITS, LIVE, SLOTS, Events, Index
 from foldin.errors import InputError
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, grown, roomy
 from foldin.numerics.jit import bind
@@ -40,7 +40,7 @@ class Store:
         capacity = roomy(size)
         stamps = np.full(size, np.nan) if times is None else times
         self.shape = shape  # the rows in use: users, items
-        self.arrays = Ratings(
+        self.arrays = Events(
             _indexed(users[:size], items[:size], shape[0]),
             _indexed(items[:size], users[:size], shape[1]),
             grown(users, capacity),
@@ -116,7 +116,7 @@ class Store:
         if self.slots + len(users) > limits.RATINGS:
             raise InputError(f"A model holds at most {limits.RATINGS:,} ratings.")
         ratings = self.arrays
-        larger: dict[str, Array | Lists] = {}
+        larger: dict[str, Array | Index] = {}
         for name, rows, touched in (("by_user", shape[0], users), ("by_item", shape[1], items)):
             lists = _with_room(getattr(ratings, name), rows, touched)
             if lists is not getattr(ratings, name):
@@ -155,14 +155,14 @@ class Store:
             loops.rewind_clock(ratings)
 
 
-def _indexed(rows: I32, others: I32, size: int) -> Lists:
+def _indexed(rows: I32, others: I32, size: int) -> Index:
     capacity = size + size // 8 + 8  # each spare row costs a row of every learned table
     count = np.zeros(capacity + 1, np.int64)
     for first in range(0, len(rows), _COUNTING_CHUNK):  # bincount copies its input to int64
         count += np.bincount(rows[first : first + _COUNTING_CHUNK] + 1, minlength=capacity + 1)
     room = count[1:] + count[1:] // 16
     pool = 3 * int(room.sum()) + 64  # so that every list can move once; unused pages cost nothing
-    lists = Lists(
+    lists = Index(
         start=np.cumsum(room) - room,
         count=np.zeros(capacity, np.int32),
         room=room.astype(np.int32),
@@ -175,14 +175,14 @@ def _indexed(rows: I32, others: I32, size: int) -> Lists:
     return lists
 
 
-def _with_room(lists: Lists, rows: int, touched: I32) -> Lists:
+def _with_room(lists: Index, rows: int, touched: I32) -> Index:
     if rows >= len(lists.count):
         start = grown(lists.start, roomy(rows))
         count, room, pending = (
             grown(column, roomy(rows)) for column in (lists.count, lists.room, lists.pending)
         )
         # A copy of `used` too: the old lists must stay whole if a later allocation fails.
-        lists = Lists(start, count, room, lists.other, lists.slot, lists.used.copy(), pending)
+        lists = Index(start, count, room, lists.other, lists.slot, lists.used.copy(), pending)
     if needed := loops.make_room(lists, touched):
         used = lists.used[0]
         lists = lists._replace(
@@ -196,13 +196,13 @@ def _with_room(lists: Lists, rows: int, touched: I32) -> Lists:
     return lists
 
 
-def _rows(lists: Lists, size: int, column: F64 | None, shift: float, factor: float) -> Rows:
+def _rows(lists: Index, size: int, column: F64 | None, shift: float, factor: float) -> Rows:
     value: F32 = np.zeros(0 if column is None else lists.used[0], np.float32)
     if column is not None:
         loops.gather(lists, column, float(shift), float(factor), value)
     return Rows(lists.start[:size], lists.count[:size], lists.other, value)
 
 
-def _slots(lists: Lists, row: int) -> I64:
+def _slots(lists: Index, row: int) -> I64:
     start = lists.start[row]
     return lists.slot[start : start + lists.count[row]].astype(np.int64)

@@ -14,7 +14,7 @@ from foldin.evaluation.reproduction.published import MOVIELENS, TITLES
 from foldin.evaluation.reproduction.report import report
 from foldin.evaluation.reproduction.results import Results
 from foldin.evaluation.splitting import without_repeats
-from foldin.io.reading import rating_table
+from foldin.io.tables import rating_table
 from foldin.numerics.threads import Workers
 from foldin.recommender.arguments import clean_threads
 

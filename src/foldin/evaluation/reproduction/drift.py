@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from foldin.data.tables import IdColumn, RatingTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.evaluation.comparison import summarised
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.shared import Row, fitted, run_all, scored
@@ -25,9 +25,9 @@ _NOISE = 0.5
 
 
 class Switch(NamedTuple):
-    before: RatingTable
-    after: RatingTable  # by turns: each switcher's first rating, then each one's second
-    test: RatingTable  # the switchers' new taste, on films that they never rate
+    before: EventTable
+    after: EventTable  # by turns: each switcher's first rating, then each one's second
+    test: EventTable  # the switchers' new taste, on films that they never rate
 
 
 def switch_of_taste(seed: int) -> Switch:
@@ -38,7 +38,7 @@ def switch_of_taste(seed: int) -> Switch:
     switched = (user < SWITCHERS) & (turn >= BEFORE)
     likes = (user % 2 == film % 2) != switched
     rating = np.round(np.where(likes, 4.5, 1.5) + rng.normal(0, _NOISE, len(user))).clip(1, 5)
-    table = RatingTable(_column(user), _column(film), rating)
+    table = EventTable(_column(user), _column(film), rating)
     given = turn < BEFORE + AFTER
     return Switch(*map(table.take, (given & ~switched, given & switched, ~given & switched)))
 

@@ -8,7 +8,8 @@ from time import perf_counter
 import polars as pl
 
 from foldin import progress
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
+from foldin.data.validation import mae
 from foldin.evaluation.comparison import summarised
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.published import SVD_BASIS, SVD_RANK
@@ -16,14 +17,13 @@ from foldin.evaluation.reproduction.shared import Row, first_and_rest, fitted, r
 from foldin.evaluation.splitting import Split, by_folds
 from foldin.models.svd import FoldInSVD
 from foldin.numerics.threads import Workers
-from foldin.validation import mae
 
 _RANKS = (2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 25, 50, 100)
 _BASIS_STEP = 100
 _TIMINGS = 5  # the quickest counts: other work on the machine only ever adds time
 
 
-def by_rank(table: RatingTable, plan: Plan, workers: Workers) -> pl.DataFrame:
+def by_rank(table: EventTable, plan: Plan, workers: Workers) -> pl.DataFrame:
     def job(split: Split) -> Iterator[Row]:
         for rank in plan.thinned(_RANKS, SVD_RANK):
             yield {"rank": rank} | scored(
@@ -34,7 +34,7 @@ def by_rank(table: RatingTable, plan: Plan, workers: Workers) -> pl.DataFrame:
     return summarised(run_all("SVD by rank", jobs, workers), "rank")
 
 
-def by_basis_size(table: RatingTable, plan: Plan) -> pl.DataFrame:
+def by_basis_size(table: EventTable, plan: Plan) -> pl.DataFrame:
     """MAE and throughput with some users in the basis and the rest folded in. Timed, so serial."""
     users = len(table.users.distinct)
     sizes = sorted({*plan.thinned(range(_BASIS_STEP, users, _BASIS_STEP), SVD_BASIS), users})

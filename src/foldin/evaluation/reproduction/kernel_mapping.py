@@ -9,7 +9,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
+from foldin.data.validation import held_out
 from foldin.evaluation.comparison import summarised
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.reproduction import published
@@ -27,12 +28,11 @@ from foldin.evaluation.reproduction.shared import (
 from foldin.evaluation.splitting import Split, by_folds, in_time_order
 from foldin.models.kmr import KMR, PerceptronKMR
 from foldin.numerics.threads import Workers
-from foldin.validation import held_out
 
 STARTING_RATINGS = 100  # the perceptron is fitted on these, which sets the scale
 
 
-def characteristics(table: RatingTable) -> list[str]:
+def characteristics(table: EventTable) -> list[str]:
     """A column of Table I."""
     assert table.values is not None
     users, items = len(table.users.distinct), len(table.items.distinct)
@@ -48,7 +48,7 @@ def characteristics(table: RatingTable) -> list[str]:
     ]
 
 
-def growing(data: Mapping[str, RatingTable], plan: Plan, workers: Workers) -> pl.DataFrame:
+def growing(data: Mapping[str, EventTable], plan: Plan, workers: Workers) -> pl.DataFrame:
     """Tables II and III, Figures 1 to 4: adding users or items, against fitting from scratch."""
     jobs: list[Job] = []
     for dataset, table in data.items():
@@ -65,7 +65,7 @@ def growing(data: Mapping[str, RatingTable], plan: Plan, workers: Workers) -> pl
     return summarised(runs, "dataset", "method", "basis", "iterations", "new", "size")
 
 
-def sampling(data: Mapping[str, RatingTable], plan: Plan, workers: Workers) -> pl.DataFrame:
+def sampling(data: Mapping[str, EventTable], plan: Plan, workers: Workers) -> pl.DataFrame:
     """Table IV and Figure 5: the perceptron against the full solver, on the first ratings."""
     jobs = [
         partial(_sampled, dataset, in_time_order(table), size, seed)
@@ -107,7 +107,7 @@ def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> I
             yield keys | {"method": method, "iterations": iterations} | scored(updated, split.test)
 
 
-def _sampled(dataset: str, ordered: RatingTable, size: int, seed: int) -> Iterator[Row]:
+def _sampled(dataset: str, ordered: EventTable, size: int, seed: int) -> Iterator[Row]:
     sample = ordered.take(np.arange(min(size, len(ordered))))
     split = Split.of(sample, held_out(len(sample), 0.2, seed))
     keys = {"dataset": dataset, "size": size}
@@ -120,7 +120,7 @@ def _sampled(dataset: str, ordered: RatingTable, size: int, seed: int) -> Iterat
         yield keys | {"method": "perceptron", "basis": basis} | scored(perceptron, split.test)
 
 
-def _fed(model: PerceptronKMR, train: RatingTable, batch: int) -> Predictor:
+def _fed(model: PerceptronKMR, train: EventTable, batch: int) -> Predictor:
     """Each rating meets the means and the kernel as they were when it came, as in Algorithm 2."""
     predictor = fitted(model, train.take(np.arange(STARTING_RATINGS)))
     for first in range(STARTING_RATINGS, len(train), batch):

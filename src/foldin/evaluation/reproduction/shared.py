@@ -9,14 +9,14 @@ import polars as pl
 
 from foldin import progress
 from foldin.data.dataset import Contents, Dataset
-from foldin.data.tables import RatingTable
+from foldin.data.tables import EventTable
+from foldin.data.validation.groups import group_means
 from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.reproduction.published import METRICS
 from foldin.evaluation.scoring import Answers, Scores, scores_of
 from foldin.evaluation.splitting import Split, in_time_order
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
-from foldin.validation.groups import group_means
 
 Row = dict[str, Any]
 Job = Callable[[], Iterable[Row]]
@@ -34,18 +34,18 @@ def run_all(stage: str, jobs: Sequence[Job], workers: Workers) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def first_and_rest(train: RatingTable, side: str, size: int) -> tuple[RatingTable, RatingTable]:
+def first_and_rest(train: EventTable, side: str, size: int) -> tuple[EventTable, EventTable]:
     """The ratings of the first `size` "users" or "items" to appear, and all the others."""
     ordered = in_time_order(train)
     later = getattr(ordered, side).codes >= size  # ids are numbered as they first appear
     return ordered.take(~later), ordered.take(later)
 
 
-def fitted(model: Model, train: RatingTable) -> Predictor:
+def fitted(model: Model, train: EventTable) -> Predictor:
     return Predictor.fit(model, Contents(train), threads=1)
 
 
-def scored(predictor: Predictor, test: RatingTable) -> Scores:
+def scored(predictor: Predictor, test: EventTable) -> Scores:
     return scores_of(Answers(predictor.data, predictor.predict(test)), test, METRICS)
 
 

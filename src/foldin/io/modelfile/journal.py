@@ -13,7 +13,7 @@ import numpy as np
 from foldin.data.changes import Change, Forget, Hide, Rescale, Update
 from foldin.data.saved import checked
 from foldin.data.scale import clean_scale
-from foldin.data.tables import DetailTable, IdColumn, RatingTable
+from foldin.data.tables import DetailTable, EventTable, IdColumn
 from foldin.io.modelfile.database import CHUNK_BYTES
 from foldin.io.modelfile.plain import (
     check_ratings,
@@ -120,14 +120,14 @@ def _decoded(raw: bytes) -> Change:
     raise ValueError("a change is of no known kind")
 
 
-def _rating_table(header: dict[str, Any], raw: bytes) -> RatingTable:
+def _rating_table(header: dict[str, Any], raw: bytes) -> EventTable:
     count, columns, start = typed(header["count"], int), {}, 0
     for name in header["columns"]:
         columns[name] = np.frombuffer(raw, _COLUMNS[name], count, start).copy()
         start += columns[name].nbytes
     users, items = distinct_ids(header["users"]), distinct_ids(header["items"])
     check_ratings(columns.get("value"), columns.get("time"))
-    return RatingTable(
+    return EventTable(
         IdColumn(checked(columns, "user", np.int32, count, within=(0, len(users))), users),
         IdColumn(checked(columns, "item", np.int32, count, within=(0, len(items))), items),
         columns.get("value"),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES, Ratings
+from foldin.data.store import CHANGES, Events
 from foldin.models.factors import MEAN, Factors
 from foldin.numerics.arrays import F64
 from foldin.numerics.jit import kernel
@@ -43,7 +43,7 @@ def subtract_biases(rows: Rows, bias: F64, other_bias: F64) -> float:
 
 @kernel(brief=True)
 def learn(
-    ratings: Ratings, factors: Factors, weights: tuple[F64, F64], penalties: Penalties
+    ratings: Events, factors: Factors, weights: tuple[F64, F64], penalties: Penalties
 ) -> None:
     """Move both biases as running means of their residuals. `weights` counts what each holds."""
     users, items = factors.users, factors.items

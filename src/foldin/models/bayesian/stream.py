@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES, Lists
+from foldin.data.store import CHANGES, Index
 from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs
 from foldin.models.bayesian.live import CREDIT, NEXT, ROWS, Live
 from foldin.models.bayesian.mood import follow_mood
@@ -221,7 +221,7 @@ def _can_solve(live: Live, row: int, count: int) -> bool:
 def solve_again(
     live: Live,
     row: int,
-    lists: Lists,
+    lists: Index,
     stored: F64,
     mean: float,
     deviation: float,
@@ -241,7 +241,7 @@ def solve_again(
 def solve_each(
     live: Live,
     rows: I32,
-    lists: Lists,
+    lists: Index,
     stored: F64,
     mean: float,
     deviation: float,

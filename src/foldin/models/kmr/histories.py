@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import Ratings
+from foldin.data.store import Events
 from foldin.models.levels import Levels
 from foldin.numerics.arrays import F32, I32, I64, Array
 from foldin.numerics.jit import kernel
@@ -19,7 +19,7 @@ class Histories(NamedTuple):
     weight: F32
 
     @classmethod
-    def of(cls, ratings: Ratings, levels: Levels, alpha: F32, users: I32) -> "Histories":
+    def of(cls, ratings: Events, levels: Levels, alpha: F32, users: I32) -> "Histories":
         """The stored ratings of `users`, but for those of no weight."""
         size = ratings.by_user.count[users].sum()
         packed = cls(
@@ -37,7 +37,7 @@ class Histories(NamedTuple):
         return cls(edges, items.copy(), residuals.astype(np.float32), weights.astype(np.float32))
 
 
-def residuals_of(ratings: Ratings, levels: Levels, slots: I64) -> F32:
+def residuals_of(ratings: Events, levels: Levels, slots: I64) -> F32:
     out = np.empty(len(slots), np.float32)
     _residuals(ratings, levels, slots, out)
     return out
@@ -49,13 +49,13 @@ def _residual(levels: Levels, user: np.int32, item: np.int32, value: float) -> f
 
 
 @kernel()
-def _residuals(ratings: Ratings, levels: Levels, slots: I64, out: F32) -> None:
+def _residuals(ratings: Events, levels: Levels, slots: I64, out: F32) -> None:
     for k, slot in enumerate(slots):
         out[k] = _residual(levels, ratings.user[slot], ratings.item[slot], ratings.value[slot])
 
 
 @kernel()
-def _pack(ratings: Ratings, levels: Levels, alpha: F32, users: I32, out: Histories) -> None:
+def _pack(ratings: Events, levels: Levels, alpha: F32, users: I32, out: Histories) -> None:
     lists, filled = ratings.by_user, 0
     for number, user in enumerate(users):
         for at in range(lists.start[user], lists.start[user] + lists.count[user]):

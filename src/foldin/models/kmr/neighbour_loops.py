@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import Ratings
+from foldin.data.store import Events
 from foldin.models.kmr.sides import REACH, Changes, within_reach
 from foldin.numerics.arrays import F32, F64, I32, I64, Mask
 from foldin.numerics.jit import kernel
@@ -58,7 +58,7 @@ def _least_dot(table: Table) -> np.float32:
 
 
 @kernel()
-def measure(table: Table, ratings: Ratings, items: I32) -> None:
+def measure(table: Table, ratings: Events, items: I32) -> None:
     """Set the scales of these items."""
     lists = ratings.by_item
     for item in items:
@@ -69,7 +69,7 @@ def measure(table: Table, ratings: Ratings, items: I32) -> None:
 
 
 @kernel()
-def lay_entries(table: Table, ratings: Ratings, out: F32) -> None:
+def lay_entries(table: Table, ratings: Events, out: F32) -> None:
     """Lay the entries beside the users' lists, where a large job reads them faster."""
     lists = ratings.by_user
     for user in range(len(lists.count)):
@@ -78,7 +78,7 @@ def lay_entries(table: Table, ratings: Ratings, out: F32) -> None:
 
 
 @kernel()
-def choose(table: Table, ratings: Ratings, laid: F32, items: I32, tally: Tally) -> None:
+def choose(table: Table, ratings: Events, laid: F32, items: I32, tally: Tally) -> None:
     """Make these items' lists anew. `laid` is from `lay_entries`, or empty."""
     lists = ratings.by_item
     for item in items:
@@ -97,7 +97,7 @@ def choose(table: Table, ratings: Ratings, laid: F32, items: I32, tally: Tally) 
 
 @kernel()
 def choose_for_vector(
-    out: Table, scale: F32, ratings: Ratings, laid: F32, users: I32, values: F64, tally: Tally
+    out: Table, scale: F32, ratings: Events, laid: F32, users: I32, values: F64, tally: Tally
 ) -> None:
     """Make row 0 of `out` the list of an item that the store does not hold."""
     found, squares = np.int64(0), 0.0
@@ -113,7 +113,7 @@ def choose_for_vector(
 @kernel(inline=True)
 def _add(
     table: Table,
-    ratings: Ratings,
+    ratings: Events,
     laid: F32,
     first: int,
     last: int,
@@ -177,8 +177,8 @@ def _end_list(table: Table, row: np.int64, count: int) -> None:
 
 
 @kernel()
-def charge(table: Table, ratings: Ratings, changes: Changes, stale: I32) -> int:
-    """Count the changed pairs against each list. Lists out of credit go in `stale`: how many?"""
+def charge(table: Table, ratings: Events, changes: Changes, stale: I32) -> int:
+    """Count the changed pairs against each list. Index out of credit go in `stale`: how many?"""
     lists, count, first = ratings.by_user, 0, 0
     while first < len(changes.user):
         last, start, end = _same_user(ratings, changes, first)
@@ -206,7 +206,7 @@ def _spend(table: Table, item: np.int32, pairs: int, stale: I32, count: int) -> 
 
 
 @kernel()
-def follow(table: Table, ratings: Ratings, changes: Changes, now: F32, gain: F32) -> None:
+def follow(table: Table, ratings: Events, changes: Changes, now: F32, gain: F32) -> None:
     """Bring the dot products of the lists that are not stale up to date, a user at a time.
 
     `now` and `gain` are scratch by item, zero between calls: the user's entries, and their change.
@@ -238,7 +238,7 @@ def follow(table: Table, ratings: Ratings, changes: Changes, now: F32, gain: F32
 
 
 @kernel()
-def _same_user(ratings: Ratings, changes: Changes, first: int) -> tuple[int, int, int]:
+def _same_user(ratings: Events, changes: Changes, first: int) -> tuple[int, int, int]:
     """Where the user's changes end, and the stretch of the user's list that they meet."""
     user, last = np.int64(changes.user[first]), first + 1
     while last < len(changes.user) and changes.user[last] == user:

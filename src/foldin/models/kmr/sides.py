@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from foldin.data.store import Lists, Ratings
+from foldin.data.store import Events, Index
 from foldin.models.levels import Levels
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, F64, I32, I64
@@ -37,11 +37,11 @@ class Sides(NamedTuple):
         return (items, users) if self.exchanged else (users, items)
 
     @property
-    def ratings(self) -> Ratings:
+    def ratings(self) -> Events:
         ratings = self.training.store.arrays
         if not self.exchanged:
             return ratings
-        return Ratings(ratings.by_item, ratings.by_user, ratings.item, ratings.user, *ratings[4:])
+        return Events(ratings.by_item, ratings.by_user, ratings.item, ratings.user, *ratings[4:])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -73,7 +73,7 @@ def by_user_then_slot(users: I32, slots: I64) -> I64:
     return users.astype(np.int64) << 32 | slots
 
 
-def slots_of(lists: Lists, rows: I32) -> I64:
+def slots_of(lists: Index, rows: I32) -> I64:
     """The slots of these rows' ratings, row after row."""
     slots = np.empty(lists.count[rows].sum(), np.int64)
     _copy_slots(lists, rows, slots)
@@ -81,7 +81,7 @@ def slots_of(lists: Lists, rows: I32) -> I64:
 
 
 @kernel()
-def _copy_slots(lists: Lists, rows: I32, out: I64) -> None:
+def _copy_slots(lists: Index, rows: I32, out: I64) -> None:
     filled = 0
     for row in rows:
         for at in range(lists.start[row], lists.start[row] + lists.count[row]):
@@ -90,7 +90,7 @@ def _copy_slots(lists: Lists, rows: I32, out: I64) -> None:
 
 
 @kernel(inline=True)
-def within_reach(lists: Lists, row: int, slot: int) -> tuple[int, int]:
+def within_reach(lists: Index, row: int, slot: int) -> tuple[int, int]:
     """The stretch of a row's list that the rating in `slot` meets, or met before its deletion."""
     start = lists.start[row]
     low, high = start, start + lists.count[row]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.data.store import Lists
+from foldin.data.store import Index
 from foldin.models.baseline.loops import subtract_biases
 from foldin.models.levels import Levels
 from foldin.models.protocol import Training
@@ -86,7 +86,7 @@ def fit_bases(training: Training, levels: Levels, rank: int) -> tuple[Basis, Bas
 
 @kernel()
 def fold(
-    basis: Basis, lists: Lists, value: F64, levels: Levels, own: F64, rows: I32, out: F32
+    basis: Basis, lists: Index, value: F64, levels: Levels, own: F64, rows: I32, out: F32
 ) -> None:
     """Fold the stored ratings of `rows`, whose levels are in `own`, into the rows of `out`."""
     for k, row in enumerate(rows):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.data.store import Lists
+from foldin.data.store import Index
 from foldin.models.factors import Factors
 from foldin.models.holdout import Holdout, doubt
 from foldin.models.levels import Levels
@@ -149,7 +149,7 @@ class FoldInState(State):
             "tuned": np.array([self.weight, self._noise]),
         }
 
-    def _folded(self, basis: Basis, lists: Lists, own: F64, rows: I32) -> F32:
+    def _folded(self, basis: Basis, lists: Index, own: F64, rows: I32) -> F32:
         out = np.empty((len(rows), basis.vectors.shape[1]), np.float32)
         fold(basis, lists, self._training.store.arrays.value, self.levels, own, rows, out)
         return out

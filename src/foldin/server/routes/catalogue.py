@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from foldin.data.ids import Id, id_key
 from foldin.data.tables import Cell, DetailTable
 from foldin.errors import InputError
-from foldin.io.reading import ReadOptions, detail_table
+from foldin.io.tables import ReadOptions, detail_table
 from foldin.recommender import Recommender
 from foldin.server import answers, limits, questions
 from foldin.server.commits import Commits

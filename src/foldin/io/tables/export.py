@@ -1,0 +1,187 @@
+"""Results as Polars frames, and frames as files."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+import sys
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, cast
+
+import numpy as np
+
+from foldin.data.ids import Id
+from foldin.data.tables import Cell, DetailTable, EventTable, IdColumn
+from foldin.errors import InputError, shown
+from foldin.io.tables.spreadsheets import FORMULA, GUARDED, NEGATIVE_NUMBER, WHOLE_FLOAT
+from foldin.numerics.arrays import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
+_SUFFIXES = {"": "csv", "txt": "csv", "tab": "tsv", "ndjson": "jsonl", "pq": "parquet"}
+_TERMINAL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ROWS_AT_ONCE = 100_000
+
+
+def id_series(name: str, ids: Sequence[Id | None], rows: Array, all_integers: bool) -> pl.Series:
+    """The ids in `rows`: integers if all of their side's ids are, else text."""
+    import polars as pl
+
+    few = len(rows) < len(ids)
+    chosen = [ids[row] for row in rows.tolist()] if few else ids
+    if all_integers:
+        series = pl.Series(name, chosen, pl.Int64)
+    else:
+        series = pl.Series(
+            name, [each if each is None else str(each) for each in chosen], pl.String
+        )
+    return series if few else series.gather(rows)
+
+
+def ratings_frame(table: EventTable) -> pl.DataFrame:
+    """Columns user, item, rating (null for clicks) and timestamp (epoch seconds, or null)."""
+    import polars as pl
+
+    def ids(name: str, column: IdColumn) -> pl.Series:
+        all_integers = all(type(each) is int for each in column.distinct)
+        return id_series(name, column.distinct, column.codes, all_integers)
+
+    def numbers(name: str, values: Array | None) -> pl.Series:
+        if values is None:
+            return pl.Series(name, dtype=pl.Float64).clear(len(table))
+        return pl.Series(name, values, pl.Float64, nan_to_null=True)
+
+    times = numbers("timestamp", table.times)
+    if table.times is None or not np.any(np.floor(table.times) < table.times):
+        times = times.cast(pl.Int64)
+    return pl.DataFrame(
+        [ids("user", table.users), ids("item", table.items), numbers("rating", table.values), times]
+    )
+
+
+def details_frame(table: DetailTable, side: str) -> pl.DataFrame:
+    """The ids, in a column named for their side, and then the details."""
+    import polars as pl
+
+    def series(name: str, cells: list[Cell]) -> pl.Series:
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {tuple}:
+            return pl.Series(name, cells, pl.List(pl.String))
+        if kinds and kinds <= {int, float}:
+            return pl.Series(name, cells, pl.Int64 if kinds == {int} else pl.Float64)
+        return pl.Series(name, [cell if cell is None else str(cell) for cell in cells], pl.String)
+
+    all_integers = all(type(each) is int for each in table.ids)
+    ids = id_series(side, table.ids, np.arange(len(table.ids)), all_integers)
+    details = [
+        series(f"{name}_detail" if name == side else name, cells)
+        for name, cells in table.columns.items()
+    ]
+    return pl.DataFrame([ids, *details])
+
+
+def write_frame(
+    frame: pl.DataFrame, path: str | os.PathLike[str] | None, format: str | None = None
+) -> None:
+    """Write to a file, whole or not at all, or to standard output if `path` is None or "-"."""
+    if path is None or path == "-":
+        _print(frame, _checked_format(format or "csv"))
+        return
+    target = Path(path).expanduser()
+    name = target.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix[1:]
+    format = _checked_format(format or _SUFFIXES.get(suffix, suffix))
+    try:
+        with (
+            _replacing(target) as file,
+            gzip.GzipFile("", "wb", 6, file) if name.endswith(".gz") else nullcontext(file) as out,
+        ):
+            _write(frame, cast("IO[bytes]", out), format)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def _checked_format(format: str) -> str:
+    if format not in FORMATS:
+        raise InputError(f"Cannot write the format {shown(format)}: use {', '.join(FORMATS)}.")
+    return format
+
+
+def _print(frame: pl.DataFrame, format: str) -> None:
+    on_terminal = sys.stdout.isatty()
+    if on_terminal and format == "parquet":
+        raise InputError("Parquet cannot be shown on a terminal: name a file to write.")
+    if on_terminal:
+        for text in _texts(frame, format):
+            sys.stdout.write(_TERMINAL_CODE.sub(lambda code: f"\\u{ord(code[0]):04x}", text))
+    elif hasattr(sys.stdout, "buffer"):  # UTF-8, whatever the locale
+        sys.stdout.flush()
+        _write(frame, sys.stdout.buffer, format)
+    else:
+        sys.stdout.writelines(_texts(frame, format))
+    sys.stdout.flush()
+
+
+def _write(frame: pl.DataFrame, out: IO[bytes], format: str) -> None:
+    if format == "parquet":
+        frame.write_parquet(out)
+    else:
+        for text in _texts(frame, format):
+            out.write(text.encode())
+
+
+def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
+    for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
+        part = frame.slice(start, _ROWS_AT_ONCE)
+        if format == "jsonl":
+            yield part.write_ndjson()
+        elif format == "json":
+            yield ("," if start else "[") + part.write_json()[1:-1]
+        else:
+            separator = "\t" if format == "tsv" else ","
+            yield _guarded(part).write_csv(separator=separator, include_header=not start)
+    if format == "json":
+        yield "]\n"
+
+
+def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with flat cells, none of which a spreadsheet would run."""
+    import polars as pl
+
+    labels = pl.selectors.list().cast(pl.List(pl.String)).list.join("|")
+    text = pl.col(pl.String)
+    formula = text.str.contains(f"^{FORMULA}") & ~text.str.contains(f"^{NEGATIVE_NUMBER}$")
+    floats = text.str.contains(f"^{WHOLE_FLOAT}$").all()  # would be read back as integers
+    unsafe = formula | floats | text.str.contains(f"^{GUARDED}")
+    return (
+        frame.with_columns(labels)
+        .with_columns(pl.when(unsafe).then("'" + text).otherwise(text).name.keep())
+        .rename(lambda name: f"'{name}" if re.match(f"'*{FORMULA}", name) else name)
+    )
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete."""
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        with path.open("wb") as file:
+            yield file
+        return
+    path = Path(os.path.realpath(path))
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
