@@ -8,7 +8,7 @@ import pytest
 from foldin import FoldinError, Recommender
 from foldin.server.commits import Commits
 from foldin.server.metrics import Metrics
-from foldin.server.questions import Rating
+from foldin.server.requests import RatingBody
 
 
 def send_together(recommender, requests):
@@ -18,7 +18,7 @@ def send_together(recommender, requests):
     async def send():
         commits = Commits(recommender, metrics)
         batches = (
-            [Rating(user=user, item=item, rating=rating) for user, item, rating in rows]
+            [RatingBody(user=user, item=item, rating=rating) for user, item, rating in rows]
             for rows in requests
         )
         results = await asyncio.gather(*map(commits.rate, batches), return_exceptions=True)

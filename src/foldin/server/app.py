@@ -9,12 +9,12 @@ from foldin import __version__
 from foldin.recommender import Recommender
 from foldin.server import limits
 from foldin.server.access import Access
-from foldin.server.answers import Failure
 from foldin.server.commits import Commits
 from foldin.server.failures import handle_failures
 from foldin.server.gate import Gate
 from foldin.server.metrics import Metrics
-from foldin.server.routes import catalogue, lists, operations, pages, ratings
+from foldin.server.responses import FailureJson
+from foldin.server.routes import catalogue, lists, operations, pages, ratings, search
 from foldin.server.routing import LeanRoute, Shortcut
 
 BUSIEST = {("GET", "/recommendations"), ("POST", "/ratings")}
@@ -47,14 +47,15 @@ def create_app(recommender: Recommender, access: Access) -> FastAPI:
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         responses={
-            "4XX": {"model": Failure, "description": "Refused, and nothing was changed."},
-            503: {"model": Failure, "description": "The disk refused the write."},
+            "4XX": {"model": FailureJson, "description": "Refused, and nothing was changed."},
+            503: {"model": FailureJson, "description": "The disk refused the write."},
         },
     )
     router = app.router
     router.route_class = LeanRoute
     lists.add_routes(router, recommender)
     ratings.add_routes(router, recommender, commits)
+    search.add_routes(router, recommender)
     catalogue.add_routes(router, recommender, commits)
     operations.add_routes(router, recommender, commits, metrics)
     public = {"/health", "/openapi.json", *pages.add_routes(router)}

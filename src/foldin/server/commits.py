@@ -16,13 +16,13 @@ from foldin.errors import InputError
 from foldin.recommender import Recommender
 from foldin.server import limits
 from foldin.server.metrics import Metrics
-from foldin.server.questions import Rating
+from foldin.server.requests import RatingBody
 
 T = TypeVar("T")
 
 
 class _Waiting(NamedTuple):
-    work: list[Rating] | Callable[[], object]
+    work: list[RatingBody] | Callable[[], object]
     done: asyncio.Future[Any]
 
 
@@ -35,7 +35,7 @@ class Commits:
         self._waiting: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
 
-    async def rate(self, ratings: list[Rating]) -> None:
+    async def rate(self, ratings: list[RatingBody]) -> None:
         """Returns once all of them are on disk and learned; or raises, and none is."""
         if len({each.rating is None for each in ratings}) > 1:
             row = next(k for k, each in enumerate(ratings) if each.rating is None)
@@ -53,7 +53,7 @@ class Commits:
             await self._draining
         self._thread.shutdown()
 
-    def _enqueue(self, work: list[Rating] | Callable[[], object]) -> asyncio.Future[Any]:
+    def _enqueue(self, work: list[RatingBody] | Callable[[], object]) -> asyncio.Future[Any]:
         loop = asyncio.get_running_loop()
         waiting = _Waiting(work, loop.create_future())
         self._waiting.append(waiting)
@@ -96,7 +96,7 @@ class Commits:
             for done in _unanswered(group):
                 done.set_result(result)
 
-    def _learn(self, ratings: list[Rating]) -> None:
+    def _learn(self, ratings: list[RatingBody]) -> None:
         recommender, table = self._recommender, _table(ratings)
         users, items = [each.user for each in ratings], [each.item for each in ratings]
         with recommender.reading() as engine:
@@ -121,7 +121,7 @@ class Commits:
             self._metrics.error.add([predicted[row] - given[row] for row in new])
 
 
-def _is_routine(ratings: list[Rating], data: Dataset) -> bool:
+def _is_routine(ratings: list[RatingBody], data: Dataset) -> bool:
     """Of the model's kind and inside its range: accepted in any company, and changing no rule.
 
     Any other request goes alone, since it may widen the range that judges the next one.
@@ -136,7 +136,7 @@ def _unanswered(group: list[_Waiting]) -> list[asyncio.Future[Any]]:
     return [each.done for each in group if not each.done.done()]
 
 
-def _table(ratings: list[Rating]) -> EventTable:
+def _table(ratings: list[RatingBody]) -> EventTable:
     return EventTable(
         IdColumn.of(each.user for each in ratings),
         IdColumn.of(each.item for each in ratings),
@@ -145,7 +145,7 @@ def _table(ratings: list[Rating]) -> EventTable:
     )
 
 
-def _held(data: Dataset, ratings: Iterable[Rating]) -> list[float | None]:
+def _held(data: Dataset, ratings: Iterable[RatingBody]) -> list[float | None]:
     """The stored rating of each one's user and item."""
     store, user_row, item_row = data.store, data.users.ids.find, data.items.ids.find
     slots = [store.find(user_row(each.user), item_row(each.item)) for each in ratings]

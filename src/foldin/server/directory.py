@@ -1,7 +1,5 @@
 """Looking users or items up, by id or by the words of their titles."""
 
-import threading
-import weakref
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
@@ -15,9 +13,7 @@ from foldin.errors import UnknownIdError, shown
 from foldin.numerics.arrays import I32, Mask
 from foldin.recommender import Recommender
 from foldin.recommender.results import titles_of
-from foldin.server.answers import Entry
-
-_PAGE = 8192  # rows whose text is prepared together, so that a new title redoes only its own page
+from foldin.server.responses import EntryJson
 
 
 class Directory:
@@ -25,18 +21,14 @@ class Directory:
 
     def __init__(self, recommender: Recommender, kind: Literal["user", "item"]) -> None:
         self._recommender, self.kind = recommender, kind
-        self._searching = threading.Lock()
-        self._pages: weakref.WeakKeyDictionary[Side, dict[int, pl.Series]]
-        self._pages = weakref.WeakKeyDictionary()  # a refresh brings a new side, with new rows
-        self._stale: set[int] = set()
 
-    def entry(self, wanted: Id) -> Entry:
+    def entry(self, wanted: Id) -> EntryJson:
         entries = self._entries([wanted])
         if not entries:
             raise UnknownIdError(f"The {self.kind} {shown(wanted)} is not known.")
         return entries[0]
 
-    def search(self, text: str, n: int, where: Mapping[str, object] | None) -> list[Entry]:
+    def search(self, text: str, n: int, where: Mapping[str, object] | None) -> list[EntryJson]:
         """Those that hold every word, in any case or accent: the id itself, then the most rated."""
         with self._recommender.reading() as engine:
             side, counts = self._of(engine.data)
@@ -56,28 +48,20 @@ class Directory:
         best = np.argpartition(order, n)[:n] if n < len(rows) else np.arange(len(rows))
         return self._entries(side.named(rows[best[np.argsort(order[best])]].tolist()))
 
-    def retitled(self, ids: Iterable[Id]) -> None:
-        """Call after the details of `ids` have changed."""
-        with self._recommender.reading() as engine:
-            self._stale.update(self.side(engine.data).ids.find_many(ids) // _PAGE)
-
-    def side(self, data: Dataset) -> Side:
-        return self._of(data)[0]
-
     def _of(self, data: Dataset) -> tuple[Side, I32]:
         if self.kind == "user":
             return data.users, data.store.arrays.by_user.count
         return data.items, data.store.arrays.by_item.count
 
-    def _entries(self, ids: Iterable[Id | None]) -> list[Entry]:
-        entries: list[Entry] = []
+    def _entries(self, ids: Iterable[Id | None]) -> list[EntryJson]:
+        entries: list[EntryJson] = []
         with self._recommender.reading() as engine:
             side, counts = self._of(engine.data)
             # An id is None, or unknown, if it was forgotten during the search.
             for row in side.ids.find_many(each for each in ids if each is not None).tolist():
                 if counts[row] or side.details.described[row] or side.hidden[row]:
                     (known,) = side.named([row])
-                    entry: Entry = {
+                    entry: EntryJson = {
                         "title": titles_of(side).get(row),
                         "ratings": int(counts[row]),
                         "details": side.details.of(row),
@@ -90,17 +74,8 @@ class Directory:
         return entries
 
     def _matches(self, side: Side, size: int, text: str) -> Mask:
-        with self._searching:
-            pages = self._pages.setdefault(side, {})
-            while self._stale:
-                pages.pop(self._stale.pop(), None)
-            numbers = range(-(-size // _PAGE))
-            for number in numbers:
-                rows = range(number * _PAGE, min(size, (number + 1) * _PAGE))
-                if number not in pages or len(pages[number]) < len(rows):
-                    given, title = side.ids.given, titles_of(side).get
-                    pages[number] = _plain([f"{title(row, '')} {given[row]}" for row in rows])
-            texts = pl.concat([pages[number] for number in numbers]).head(size)
+        given, title = side.ids.given, titles_of(side).get
+        texts = _plain([f"{title(row, '')} {given[row]}" for row in range(size)])
         wanted = _plain([text])[0]
         found = np.ones(size, np.bool_)
         for word in set(words(wanted)) or [wanted.strip()]:

@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from foldin.server.answers import Accuracy
+from foldin.server.responses import AccuracyJson
 
 WINDOW = 100
 _HISTORY = 200
@@ -27,7 +27,7 @@ class LiveError:
             self._squared += math.hypot(*errors) ** 2
             self._latest.extend(errors)
 
-    def summary(self) -> Accuracy:
+    def summary(self) -> AccuracyJson:
         with self._lock:
             count, absolute, squared = self._count, self._absolute, self._squared
             sizes = np.abs(self._latest)

@@ -1,10 +1,9 @@
-"""Items and users: finding them, describing them, and hiding items."""
+"""Items and users: describing them, and hiding items."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from foldin.data.ids import Id, id_key
@@ -12,68 +11,49 @@ from foldin.data.tables import Cell, DetailTable
 from foldin.errors import InputError
 from foldin.io.tables import ReadOptions, detail_table
 from foldin.recommender import Recommender
-from foldin.server import answers, limits, questions
+from foldin.server import limits, requests, responses
 from foldin.server.commits import Commits
-from foldin.server.directory import Directory
 
 
 def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) -> None:
-    items, users = Directory(recommender, "item"), Directory(recommender, "user")
-
-    @router.get("/items", tags=["Catalogue"], summary="Search the items")
-    async def find_items(query: Annotated[questions.ItemSearch, Query()]) -> list[answers.Entry]:
-        """The most rated come first."""
-        return await find(items, query.item, query)
-
     @router.put("/items", tags=["Catalogue"], summary="Add or describe items")
-    async def put_items(body: questions.ItemBatch) -> answers.Accepted:
+    async def put_items(body: requests.ItemBatch) -> responses.AcceptedJson:
         """One or a list, all or nothing. Details that are left out stay as they are."""
         if any("hidden" in (row.model_extra or ()) for row in body):
             raise InputError("'hidden' is not a detail: use PUT or DELETE /hidden?item=.")
-        return await commits.run(lambda: describe(items, body))
+        return await commits.run(lambda: describe("item", body))
 
     @router.put("/hidden", tags=["Catalogue"], summary="Hide an item")
-    async def hide(query: Annotated[questions.AboutItem, Query()]) -> answers.Visibility:
+    async def hide(query: Annotated[requests.ItemQuery, Query()]) -> responses.VisibilityJson:
         """It stays out of every list, and keeps its ratings."""
         return await commits.run(lambda: set_hidden(query.item, True))
 
     @router.delete("/hidden", tags=["Catalogue"], summary="Show a hidden item again")
-    async def unhide(query: Annotated[questions.AboutItem, Query()]) -> answers.Visibility:
+    async def unhide(query: Annotated[requests.ItemQuery, Query()]) -> responses.VisibilityJson:
         return await commits.run(lambda: set_hidden(query.item, False))
 
-    @router.get("/users", tags=["Catalogue"], summary="Search the users")
-    async def find_users(query: Annotated[questions.UserSearch, Query()]) -> list[answers.Entry]:
-        """Those with most ratings come first."""
-        return await find(users, query.user, query)
-
     @router.put("/users", tags=["Catalogue"], summary="Add or describe users")
-    async def put_users(body: questions.UserBatch) -> answers.Accepted:
+    async def put_users(body: requests.UserBatch) -> responses.AcceptedJson:
         """As for items."""
-        return await commits.run(lambda: describe(users, body))
+        return await commits.run(lambda: describe("user", body))
 
-    async def find(
-        directory: Directory, wanted: str | None, search: questions.Search
-    ) -> list[answers.Entry]:
-        if wanted is not None:
-            return [directory.entry(wanted)]
-        return await run_in_threadpool(directory.search, search.q, search.n, search.conditions())
-
-    def describe(directory: Directory, batch: Sequence[BaseModel]) -> answers.Accepted:
-        if changes := _cells_by_id(directory.kind, batch):
+    def describe(
+        kind: Literal["user", "item"], batch: Sequence[BaseModel]
+    ) -> responses.AcceptedJson:
+        if changes := _cells_by_id(kind, batch):
             names = dict.fromkeys(name for cells in changes.values() for name in cells)
             # A table has a cell for each name in every row, and an empty one clears a detail.
             with recommender.reading() as engine:
-                side = directory.side(engine.data)
+                side = engine.data.items if kind == "item" else engine.data.users
                 rows = [side.details.of(side.ids.find(k)) | new for k, new in changes.items()]
             table = DetailTable([*changes], {n: [row.get(n) for row in rows] for n in names})
-            if directory.kind == "item":
+            if kind == "item":
                 recommender.update(items=table)
             else:
                 recommender.update(users=table)
-            directory.retitled(changes)
         return {"accepted": len(batch)}
 
-    def set_hidden(item: str, hidden: bool) -> answers.Visibility:
+    def set_hidden(item: str, hidden: bool) -> responses.VisibilityJson:
         with recommender.reading() as engine:
             known = engine.data.items.ids.from_text(item)
         (recommender.hide if hidden else recommender.unhide)(known)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Query
 from foldin.data.ids import Id
 from foldin.errors import InputError
 from foldin.recommender import Recommendation, Recommender
-from foldin.server import answers, questions
+from foldin.server import requests, responses
 
 _VISIT = {"ratings": {"318": 5, "1": 2}, "n": 5}
 
@@ -16,8 +16,8 @@ _VISIT = {"ratings": {"318": 5, "1": 2}, "n": 5}
 def add_routes(router: APIRouter, recommender: Recommender) -> None:
     @router.get("/recommendations", tags=["Lists"], summary="Recommend to a user")
     async def recommend(
-        query: Annotated[questions.Recommendations, Query()],
-    ) -> list[answers.Recommended]:
+        query: Annotated[requests.RecommendationQuery, Query()],
+    ) -> list[responses.RecommendationJson]:
         """It reflects every rating acknowledged so far. An unknown user gets popular items."""
         with recommender.reading() as engine:
             found = recommender.recommend(
@@ -38,8 +38,8 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
 
     @router.post("/recommendations", tags=["Lists"], summary="Recommend to a visitor")
     async def recommend_for(
-        body: Annotated[questions.Visit, Body(examples=[_VISIT])],
-    ) -> list[answers.Recommended]:
+        body: Annotated[requests.RecommendationBody, Body(examples=[_VISIT])],
+    ) -> list[responses.RecommendationJson]:
         """`ratings` maps items to ratings or, for clicks, lists items. Nothing is stored."""
         filters = body.model_dump(include={"where", "include_rated"})
         filters.update(among=body.among, exclude=body.exclude)
@@ -54,7 +54,9 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
             return recommended(found, body.details)
 
     @router.get("/prediction", tags=["Lists"], summary="Predict a rating")
-    async def predict(query: Annotated[questions.Prediction, Query()]) -> answers.Prediction:
+    async def predict(
+        query: Annotated[requests.PredictionQuery, Query()],
+    ) -> responses.PredictionJson:
         """With the interval from `low` to `high`. Unknown ids are predicted from what is known."""
         with recommender.reading() as engine:
             user = engine.data.users.ids.from_text(query.user)
@@ -70,7 +72,9 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
             }
 
     @router.get("/similar", tags=["Lists"], summary="Find similar items or users")
-    async def similar(query: Annotated[questions.Neighbours, Query()]) -> list[answers.Neighbour]:
+    async def similar(
+        query: Annotated[requests.SimilarQuery, Query()],
+    ) -> list[responses.SimilarJson]:
         """The most alike come first."""
         if query.user is not None and query.item is None:
             if query.among or query.exclude or query.where or query.details:
@@ -85,7 +89,7 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
                 query.n,
                 **query.filters(engine.data.items.ids),
             )
-            listed: list[answers.Neighbour] = [
+            listed: list[responses.SimilarJson] = [
                 {"item": item, "score": score, "title": title} for item, score, title in items
             ]
             if query.details:
@@ -94,12 +98,16 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
         return listed
 
     @router.get("/explanation", tags=["Lists"], summary="Explain a recommendation")
-    async def explain(query: Annotated[questions.Explanation, Query()]) -> list[answers.Reason]:
+    async def explain(
+        query: Annotated[requests.ExplanationQuery, Query()],
+    ) -> list[responses.ReasonJson]:
         """The user's own ratings that add most to this item's score."""
         return reasons(query.user, query.item, query.n)
 
-    def recommended(found: Iterable[Recommendation], details: bool) -> list[answers.Recommended]:
-        listed: list[answers.Recommended] = [
+    def recommended(
+        found: Iterable[Recommendation], details: bool
+    ) -> list[responses.RecommendationJson]:
+        listed: list[responses.RecommendationJson] = [
             {"item": item, "score": score, "rating": rating, "source": source, "title": title}
             for item, score, rating, source, title in found
         ]
@@ -108,7 +116,7 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
                 each["details"] = recommender.details(each["item"])
         return listed
 
-    def reasons(user: Id, item: Id, n: int) -> list[answers.Reason]:
+    def reasons(user: Id, item: Id, n: int) -> list[responses.ReasonJson]:
         return [
             {"item": rated, "rating": rating, "contribution": contribution, "title": title}
             for rated, rating, contribution, title in recommender.explain(user, item, n)

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from foldin.data.dataset import Dataset
 from foldin.recommender import Recommender
-from foldin.server import answers, questions
+from foldin.server import requests, responses
 from foldin.server.commits import Commits
 from foldin.server.metrics import Metrics
 
@@ -19,7 +19,7 @@ def add_routes(
     router: APIRouter, recommender: Recommender, commits: Commits, metrics: Metrics
 ) -> None:
     @router.get("/health", tags=["Service"], summary="Check that it is up")
-    async def health() -> answers.Status:
+    async def health() -> responses.StatusJson:
         """Needs no key."""
         return {"status": "ok"}
 
@@ -31,20 +31,20 @@ def add_routes(
 
     @router.put("/scale", tags=["Service"], summary="Declare the scale")
     async def declare_scale(
-        body: Annotated[questions.Scale, Body(examples=[{"low": 1, "high": 5}])],
-    ) -> questions.Scale:
+        body: Annotated[requests.ScaleBody, Body(examples=[{"low": 1, "high": 5}])],
+    ) -> requests.ScaleBody:
         """From then on, a rating outside it is refused."""
         await commits.run(lambda: setattr(recommender, "scale", (body.low, body.high)))
         return body
 
     @router.post("/refresh", tags=["Service"], summary="Start a refresh", status_code=202)
-    async def refresh() -> answers.Status:
+    async def refresh() -> responses.StatusJson:
         """It refits in the background, while reads and writes go on. /info shows when it ends."""
         await commits.run(lambda: recommender.refresh(wait=False))
         return {"status": "started"}
 
     @router.get("/accuracy", tags=["Service"], summary="Show the live error")
-    async def accuracy() -> answers.Accuracy:
+    async def accuracy() -> responses.AccuracyJson:
         """Each new rating is predicted, then learned. `history` follows `recent_mae`."""
         return metrics.error.summary()
 

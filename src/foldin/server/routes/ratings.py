@@ -7,19 +7,19 @@ from fastapi import APIRouter, Query
 
 from foldin.recommender import Recommender
 from foldin.recommender.results import titles_of
-from foldin.server import answers, questions
+from foldin.server import requests, responses
 from foldin.server.commits import Commits
 
 
 def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) -> None:
     @router.post("/ratings", tags=["Ratings"], summary="Rate")
-    async def rate(body: questions.Ratings) -> answers.Accepted:
+    async def rate(body: requests.Ratings) -> responses.AcceptedJson:
         """One rating or a list, all or nothing. Once answered, it is on disk and in every list."""
         await commits.rate(body)
         return {"accepted": len(body)}
 
     @router.get("/ratings", tags=["Ratings"], summary="List a user's ratings")
-    async def ratings(query: Annotated[questions.AboutUser, Query()]) -> list[answers.StoredRating]:
+    async def ratings(query: Annotated[requests.UserQuery, Query()]) -> list[responses.RatingJson]:
         """In order of arrival. An unknown user has none."""
         with recommender.reading() as engine:
             data, stored = engine.data, engine.data.store.arrays
@@ -42,7 +42,7 @@ def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) ->
             ]
 
     @router.delete("/ratings", tags=["Ratings"], summary="Erase a rating, a user or an item")
-    async def forget(query: Annotated[questions.Deletion, Query()]) -> answers.Deleted:
+    async def forget(query: Annotated[requests.DeletionQuery, Query()]) -> responses.DeletedJson:
         """With both ids, one rating goes. With one, that user or item goes, and all its ratings."""
         ids = query.model_dump(exclude_unset=True)
         return {"deleted": await commits.run(lambda: recommender.forget(**ids))}

@@ -21,33 +21,33 @@ Level = Annotated[float, Field(gt=0, lt=1)]
 Items = Annotated[list[ItemId], Field(max_length=limits.BATCH)]
 
 
-class Question(BaseModel):
+class StrictModel(BaseModel):
     # A misspelt "item" must not turn the deletion of a rating into that of a user.
     model_config = ConfigDict(extra="forbid")
 
 
-class AboutUser(Question):
+class UserQuery(StrictModel):
     user: QueryId
 
 
-class AboutItem(Question):
+class ItemQuery(StrictModel):
     item: QueryId
 
 
-class Deletion(Question):
+class DeletionQuery(StrictModel):
     user: QueryId | None = None
     item: QueryId | None = None
 
 
-class Prediction(AboutItem, AboutUser):
+class PredictionQuery(ItemQuery, UserQuery):
     level: Level = Field(0.9, description="How often the interval holds the real rating.")
 
 
-class Explanation(AboutItem, AboutUser):
+class ExplanationQuery(ItemQuery, UserQuery):
     n: Length = 5
 
 
-class Filtered(Question):
+class FilterQuery(StrictModel):
     n: Length = 10
     where: list[str] = Field(
         default_factory=list,
@@ -66,7 +66,7 @@ class Filtered(Question):
         return wanted
 
 
-class Listing(Filtered):
+class ListQuery(FilterQuery):
     among: list[str] = Field(default_factory=list, description="Only these items. Repeatable.")
     exclude: list[str] = Field(default_factory=list, description="Not these items. Repeatable.")
     details: bool = Field(False, description="Add each item's details.")
@@ -78,7 +78,7 @@ class Listing(Filtered):
         }
 
 
-class Recommendations(Listing, AboutUser):
+class RecommendationQuery(ListQuery, UserQuery):
     include_rated: bool = False
     level: Level | None = Field(None, description="Add intervals, such as at 0.9.")
     reasons: int = Field(
@@ -86,26 +86,12 @@ class Recommendations(Listing, AboutUser):
     )
 
 
-class Neighbours(Listing):
+class SimilarQuery(ListQuery):
     item: QueryId | None = None
     user: QueryId | None = Field(None, description="In place of an item, for similar users.")
 
 
-class Search(Filtered):
-    q: str = Field(
-        "", max_length=limits.SEARCH_CHARACTERS, description="Words of the title or the id."
-    )
-
-
-class ItemSearch(Search):
-    item: QueryId | None = Field(None, description="Just this item.")
-
-
-class UserSearch(Search):
-    user: QueryId | None = Field(None, description="Just this user.")
-
-
-class Rating(Question):
+class RatingBody(StrictModel):
     """Leave `rating` out for a click or a purchase."""
 
     user: UserId
@@ -114,7 +100,7 @@ class Rating(Question):
     timestamp: Time | None = Field(None, description="Epoch seconds, or ISO 8601.")
 
 
-class VisitorRating(Question):
+class VisitorRating(StrictModel):
     item: ItemId
     rating: Value | None = None
 
@@ -127,7 +113,7 @@ def _as_rows(given: object) -> object:
     return given
 
 
-class Visit(Question):
+class RecommendationBody(StrictModel):
     """A visitor's `ratings`; or a known `user`, for filters too long for a query."""
 
     ratings: Annotated[
@@ -144,19 +130,19 @@ class Visit(Question):
     details: bool = False
 
 
-class Scale(Question):
+class ScaleBody(StrictModel):
     low: Value
     high: Value
 
 
-class ItemDetails(BaseModel):
+class ItemBody(BaseModel):
     """Every other field is a detail: text, a number, a list of labels, or null to clear it."""
 
     model_config = ConfigDict(extra="allow")
     item: ItemId
 
 
-class UserDetails(BaseModel):
+class UserBody(BaseModel):
     """Every other field is a detail, as for items."""
 
     model_config = ConfigDict(extra="allow")
@@ -175,17 +161,17 @@ def _as_batch(given: object) -> object:
 
 
 Ratings = Annotated[
-    list[Rating],
-    BeforeValidator(_as_batch, Rating | list[Rating]),
+    list[RatingBody],
+    BeforeValidator(_as_batch, RatingBody | list[RatingBody]),
     Body(examples=[{"user": "ann", "item": 318, "rating": 5}]),
 ]
 ItemBatch = Annotated[
-    list[ItemDetails],
-    BeforeValidator(_as_batch, ItemDetails | list[ItemDetails]),
+    list[ItemBody],
+    BeforeValidator(_as_batch, ItemBody | list[ItemBody]),
     Body(examples=[{"item": 9001, "title": "Night Ferry", "genres": ["Drama", "Mystery"]}]),
 ]
 UserBatch = Annotated[
-    list[UserDetails],
-    BeforeValidator(_as_batch, UserDetails | list[UserDetails]),
+    list[UserBody],
+    BeforeValidator(_as_batch, UserBody | list[UserBody]),
     Body(examples=[{"user": "ann", "age": 34}]),
 ]

@@ -8,18 +8,18 @@ from foldin.data.ids import Id
 from foldin.data.tables import Cell
 
 
-class Failure(TypedDict):
+class FailureJson(TypedDict):
     detail: str
 
 
-class Reason(TypedDict):
+class ReasonJson(TypedDict):
     item: Id
     rating: float | None
     contribution: float
     title: str | None
 
 
-class Recommended(TypedDict):
+class RecommendationJson(TypedDict):
     item: Id
     score: float
     rating: float | None
@@ -27,11 +27,11 @@ class Recommended(TypedDict):
     title: str | None
     low: NotRequired[float]
     high: NotRequired[float]
-    reasons: NotRequired[list[Reason]]
+    reasons: NotRequired[list[ReasonJson]]
     details: NotRequired[dict[str, Cell]]
 
 
-class Neighbour(TypedDict):
+class SimilarJson(TypedDict):
     item: NotRequired[Id]
     user: NotRequired[Id]
     score: float
@@ -39,7 +39,7 @@ class Neighbour(TypedDict):
     details: NotRequired[dict[str, Cell]]
 
 
-class Prediction(TypedDict):
+class PredictionJson(TypedDict):
     user: Id
     item: Id
     rating: float
@@ -48,7 +48,7 @@ class Prediction(TypedDict):
     level: float
 
 
-class StoredRating(TypedDict):
+class RatingJson(TypedDict):
     user: Id
     item: Id
     rating: float | None
@@ -56,7 +56,7 @@ class StoredRating(TypedDict):
     title: str | None
 
 
-class Entry(TypedDict):
+class EntryJson(TypedDict):
     item: NotRequired[Id]
     user: NotRequired[Id]
     title: str | None
@@ -65,24 +65,24 @@ class Entry(TypedDict):
     details: dict[str, Cell]
 
 
-class Accepted(TypedDict):
+class AcceptedJson(TypedDict):
     accepted: int
 
 
-class Deleted(TypedDict):
+class DeletedJson(TypedDict):
     deleted: int
 
 
-class Visibility(TypedDict):
+class VisibilityJson(TypedDict):
     item: Id
     hidden: bool
 
 
-class Status(TypedDict):
+class StatusJson(TypedDict):
     status: str
 
 
-class Accuracy(TypedDict):
+class AccuracyJson(TypedDict):
     predictions: int
     mae: float | None
     rmse: float | None
