@@ -4,27 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldin.models.drift import Drift, mood_offset
 from foldin.numerics.arrays import F32, F64, I32, grown, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, padded, splat, total
 from foldin.numerics.threads import Workers, even_spans
 
-# Places in `Factors.terms`, and the columns of `Factors.mood`.
-MEAN, MOOD_WEIGHT = range(2)
-LEVEL, SINCE = range(2)
-
-MOOD_SECONDS = 3600.0  # a mood counts half after this long
-_PAIRS_A_PIECE = 100_000
+_PAIRS_A_PIECE = 100_000  # about a millisecond, which pays for handing it to a thread
 
 
 class Factors(NamedTuple):
-    """prediction = mean + users[u] · items[i] + weight · the user's fading mood."""
+    """prediction = mean + scale · users[u] · items[i] + the user's mood."""
 
     users: F32
     items: F32
-    mood: F64  # for each user, a running mean of recent errors and its time; or no rows at all
-    terms: F64
-    clock: F64  # the store's
+    mean: float
+    scale: float
+    drift: Drift
 
     @classmethod
     def blank(cls, users: int, items: int, width: int, mean: float) -> "Factors":
@@ -32,15 +28,15 @@ class Factors(NamedTuple):
         return cls(
             zeros((users, padded(width)), np.float32),
             zeros((items, padded(width)), np.float32),
-            np.zeros((0, 2)),
-            np.array([mean, 0.0]),
-            np.zeros(1),
+            float(mean),
+            1.0,
+            Drift.blank(),
         )
 
-    def grown(self, users: int, items: int, stranger: F32, novelty: F32) -> "Factors":
+    def grown(self, users: int, items: int, new_user: F32, new_item: F32) -> "Factors":
         """With more rows, which hold the vector of an unknown user or of an unknown item."""
         return self._replace(
-            users=grown(self.users, users, stranger), items=grown(self.items, items, novelty)
+            users=grown(self.users, users, new_user), items=grown(self.items, items, new_item)
         )
 
     def predict(self, users: I32, items: I32, workers: Workers) -> F64:
@@ -60,24 +56,10 @@ def dot(left: F32, row: int, right: F32, other: int) -> float:
     return total(sums)  # type: ignore[no-any-return]
 
 
-@kernel(inline=True)
-def faded(level: float, elapsed: float) -> float:
-    return level * MOOD_SECONDS / (MOOD_SECONDS + abs(elapsed))
-
-
-@kernel(inline=True)
-def user_offset(factors: Factors, user: int) -> float:
-    """All of a prediction but the dot product."""
-    offset: float = factors.terms[MEAN]
-    if factors.terms[MOOD_WEIGHT] != 0:  # asking who has a mood would cost more than it saves
-        elapsed = factors.clock[0] - factors.mood[user, SINCE]
-        offset += factors.terms[MOOD_WEIGHT] * faded(factors.mood[user, LEVEL], elapsed)
-    return offset
-
-
 @kernel(brief=True, inline=True)
 def predict_pair(factors: Factors, user: int, item: int) -> float:
-    return user_offset(factors, user) + dot(factors.users, user, factors.items, item)
+    product = dot(factors.users, user, factors.items, item)
+    return factors.mean + factors.scale * product + mood_offset(factors.drift, user)
 
 
 @kernel()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.models.factors import Factors, dot, user_offset
+from foldin.models.factors import Factors, predict_pair
 from foldin.numerics.arrays import F32, F64, I32, Array, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, lane_starts, load, paired, splat, store
@@ -217,7 +217,6 @@ def search(
         popular = catalogue.terms[POPULARITY] / (catalogue.terms[TOTAL] + 1)
         popular /= NEWCOMER + histories.count[user]
         most_popular = popular * _SLACK
-        offset = user_offset(factors, user) if liking.noise else 0.0
         for k in range(n):
             scores[row, k] = -1.0
         worst, size = -1.0, 0
@@ -251,7 +250,7 @@ def search(
                     continue
                 rating = np.nan
                 if liking.noise:
-                    rating = offset + dot(factors.users, user, factors.items, item)
+                    rating = predict_pair(factors, user, item)
                     # Φ lies under its tangent at zero, which is far quicker to work out.
                     if score * (0.5 + max(rating - catalogue.terms[LIKED], 0.0) * steepest) < worst:
                         continue

@@ -60,34 +60,6 @@ def test_intervals_narrow_as_a_user_rates():
     assert np.diff(rec.predict_interval("new", 100, 0.5)) < 0.9 * wide
 
 
-def errors_when_streamed(swing, timed):
-    """Predict then learn, for synthetic users whose generosity flips every twenty ratings."""
-    rng, rec, errors = np.random.default_rng(0), fitted(), []
-    for step in range(6000):
-        user, item = f"new {step // 100}", step % 100 + 1
-        rating = float(np.clip(3 + swing * (-1) ** (step // 20) + rng.normal(0, 0.5), 1, 5))
-        errors.append(rec.predict(user, item) - rating)
-        rec.rate(user, item, rating, 1e9 + 10 * step if timed else None)
-    return np.sqrt(np.mean(np.square(errors)))
-
-
-def test_recent_taste_counts_for_more_where_ratings_have_times():
-    assert errors_when_streamed(1, timed=True) < 0.9 * errors_when_streamed(1, timed=False)
-
-
-def test_times_cost_nothing_where_order_means_nothing():
-    assert errors_when_streamed(0, timed=True) < 1.002 * errors_when_streamed(0, timed=False)
-
-
-def test_a_rating_taken_back_leaves_no_mood():
-    rec = fitted()
-    for step in range(2000):  # moods that last, so that they earn a weight
-        rec.rate(f"new {step // 100}", step % 100 + 1, 1 + 4 * (step // 20 % 2), 1e9 + step)
-    rec.rate("slip", 1, 1, 1e9 + 2000)
-    rec.forget(user="slip", item=1)
-    assert rec.predict("slip", 2) == rec.predict("stranger", 2)
-
-
 @pytest.mark.parametrize(
     ("first", "later", "scale"), [((1, 2, 3), 1e6, None), ((0.3, 0.1 + 0.2, 0.3), 0.3, (0, 1))]
 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.store import CHANGES, Events
-from foldin.models.factors import MEAN, Factors
+from foldin.models.factors import Factors
 from foldin.numerics.arrays import F64
 from foldin.numerics.jit import kernel
 from foldin.numerics.sparse import Rows
@@ -50,7 +50,7 @@ def learn(
     for k in range(ratings.tally[CHANGES]):
         change = ratings.changes[k]
         user, item = change.user, change.item
-        predicted = factors.terms[MEAN] + users[user, USER_BIAS] + items[item, ITEM_BIAS]
+        predicted = factors.mean + users[user, USER_BIAS] + items[item, ITEM_BIAS]
         gained, error = 0, 0.0
         if not np.isnan(change.new):
             gained, error = 1, change.new - predicted

@@ -8,12 +8,13 @@ import numpy as np
 
 from foldin import limits
 from foldin.models.baseline.biases import mean_and_deviation
-from foldin.models.bayesian import fit, mood
+from foldin.models.bayesian import fit
 from foldin.models.bayesian.beliefs import FIRST_FACTOR, ITEMS, USERS, Beliefs
 from foldin.models.bayesian.live import Live, blank_rows, shared_of
 from foldin.models.bayesian.pattern import DETAILS, PATTERN_RANK, level_of
 from foldin.models.bayesian.prior import STARTING_NOISE_PRECISION, Prior
 from foldin.models.bayesian.state import BayesianState
+from foldin.models.drift import Drift
 from foldin.models.protocol import Model, Training
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, I32, Array, Arrays, prefixed
@@ -29,6 +30,7 @@ class BayesianSVD(Model):
     """
 
     name: ClassVar[str] = "bayesian-svd"
+    layout: ClassVar[int] = 2
 
     rank: int | None = setting(None, Span(1, limits.RANK), search=Span(4, 62, log=True))
     sweeps: int | None = setting(None, Span(1, 1000), search=Span(4, 32, log=True))
@@ -48,7 +50,10 @@ class BayesianSVD(Model):
             training, state_arrays(users, items, mean, deviation, precision, size)
         )
         state.describe(_only_described(state.users), _only_described(state.items))
-        mood.replay_recent(store, state.factors, state.mood_sums)
+        log = store.arrays
+        state.factors.drift.replay(
+            store, lambda slots: log.value[slots] - state.predict(log.user[slots], log.item[slots])
+        )
         return state
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> BayesianState:
@@ -113,9 +118,7 @@ def state_arrays(
         **prefixed("users", users),
         **prefixed("items", items),
         "numbers": np.array([mean, deviation, noise_precision, size]),
-        "mood": np.zeros((len(users["seen"]), 2)),
-        "mood_sums": mood.starting_sums(deviation),
-        "terms": np.array([mean, 0.0]),
+        **prefixed("drift", Drift.blank(len(users["seen"]), deviation)._asdict()),
     }
 
 

@@ -15,9 +15,10 @@ from foldin.models.bayesian.live import (
     shared_arrays,
     with_rows,
 )
+from foldin.models.drift import Drift
 from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training, Visitor
-from foldin.numerics.arrays import F64, I32, Array, Arrays, grown, prefixed, under, zeros
+from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
 from foldin.numerics.packing import pack
 
@@ -37,15 +38,9 @@ class BayesianState(State):
                 ("items", ITEMS, training.item_features),
             )
         )
-        self.mood_sums = checked(arrays, "mood_sums", np.float64, 3)
-        self.factors = Factors(
-            zeros(self.users.beliefs.mean.shape, np.float32),
-            self.items.beliefs.mean,
-            checked(arrays, "mood", np.float64, None, 2),
-            checked(arrays, "terms", np.float64, 2),
-            training.store.arrays.clock,
-        )
-        self._serve(slice(None))
+        drift = Drift.restore(under("drift", arrays), training.store.shape[0])
+        means = self.users.beliefs.mean, self.items.beliefs.mean
+        self.factors = Factors(*means, self.mean, self._deviation, drift)
         features = max(len(self.users.shared.weights), len(self.items.shared.weights))
         self._work = stream.Work.of(self.factors.users.shape[1], features)
         self.grow()
@@ -55,12 +50,10 @@ class BayesianState(State):
         users, items, _ = training.store.capacity
         self.users = grown_side(self.users, users, training.user_features.matrix)
         self.items = grown_side(self.items, items, training.item_features.matrix)
-        stranger = self.users.shared.stranger * np.float32(self._deviation)
         self.factors = self.factors._replace(
-            users=grown(self.factors.users, users, stranger),
+            users=self.users.beliefs.mean,
             items=self.items.beliefs.mean,
-            mood=grown(self.factors.mood, users),
-            clock=training.store.arrays.clock,
+            drift=self.factors.drift.grown(users),
         )
         self._learner: Callable[[], object] | None = None
 
@@ -70,9 +63,7 @@ class BayesianState(State):
     def learner(self) -> Callable[[], object]:
         if self._learner is None:
             sides = self._training.store.arrays, self.users, self.items, self.factors
-            self._learner = bind(
-                stream.learn, pack(*sides, self.mood_sums, self._deviation, self._work)
-            )
+            self._learner = bind(stream.learn, pack(*sides, self._work))
         return self._learner
 
     def describe(self, users: I32, items: I32) -> None:
@@ -87,15 +78,13 @@ class BayesianState(State):
             if len(ready := rows[~waiting]):
                 arguments = lists, ratings.value, self.mean, self._deviation, partner, self._work
                 stream.solve_each(live, ready, *arguments)
-        self._serve(users)
 
     def erase(self, users: I32, items: I32) -> None:
         for live, rows in ((self.users, users), (self.items, items)):
             blank = blank_rows(1, live.shared.stranger, live.terms.side)
             for name, array in row_arrays(live, len(live.seen)).items():
                 array[rows] = blank[name]
-        self.factors.mood[users] = 0
-        self._serve(users)
+        self.factors.drift.erase(users)
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
@@ -129,11 +118,5 @@ class BayesianState(State):
             **prefixed("users", shared_arrays(self.users) | row_arrays(self.users, users)),
             **prefixed("items", shared_arrays(self.items) | row_arrays(self.items, items)),
             "numbers": self._numbers,
-            "mood": self.factors.mood[:users],
-            "mood_sums": self.mood_sums,
-            "terms": self.factors.terms,
+            **prefixed("drift", self.factors.drift.arrays(users)),
         }
-
-    def _serve(self, users: I32 | slice) -> None:
-        """Predictions read the users' means in the ratings' own units."""
-        self.factors.users[users] = self.users.beliefs.mean[users] * np.float32(self._deviation)

@@ -12,7 +12,6 @@ import numpy as np
 from foldin.data.store import CHANGES, Index
 from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs
 from foldin.models.bayesian.live import CREDIT, NEXT, ROWS, Live
-from foldin.models.bayesian.mood import follow_mood
 from foldin.models.bayesian.pattern import (
     CONSTANT,
     CONSTANT_VALUE,
@@ -23,7 +22,7 @@ from foldin.models.bayesian.pattern import (
     pattern_scale,
 )
 from foldin.models.bayesian.solve import Scratch, solve_row, sum_ratings
-from foldin.models.factors import MEAN
+from foldin.models.drift import follow_change
 from foldin.numerics.arrays import F32, F64, I32, I64, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, lane_starts, load, splat, store
@@ -64,20 +63,20 @@ def standardised(rating: float, mean: float, deviation: float) -> float:
 
 @kernel(brief=True)
 def learn(packed: Packed) -> None:
-    ratings, users, items, factors, mood_sums, deviation, work = unpacked(packed)
-    mean, changes = factors.terms[MEAN], ratings.changes[: ratings.tally[CHANGES]]
-    for change in changes:
+    ratings, users, items, factors, work = unpacked(packed)
+    mean, deviation = factors.mean, factors.scale
+    changes = ratings.changes[: ratings.tally[CHANGES]]
+    for number, change in enumerate(changes):
         user, item = as_index(change.user), as_index(change.item)
         new = standardised(change.new, mean, deviation)
+        error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
+        follow_change(factors.drift, ratings, number, error * deviation)
         if math.isnan(change.old):
-            error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
-            follow_mood(factors, mood_sums, user, error * deviation, ratings.time[change.slot])
             _gain_partner(users, user, items.pattern_vector[item], work.features, work.vectors)
             _gain_partner(items, item, users.pattern_vector[user], work.features, work.vectors)
             noise = 1 / users.terms.noise_precision
             kalman_step(users.beliefs, user, items.beliefs, item, new, noise, work.vectors)
         else:
-            factors.mood[user, 0] = factors.mood[user, 1] = 0  # it may rest on the old rating
             _revise(users, user, items, item, new, work.vectors[0])
             _revise(items, item, users, user, new, work.vectors[0])
     stored, vectors = ratings.value, factors.users.shape[1] // LANES
@@ -92,7 +91,6 @@ def learn(packed: Packed) -> None:
                 solve_again(users, user, ratings.by_user, stored, mean, deviation, items, work)
             if items.stale[item]:
                 solve_again(items, item, ratings.by_item, stored, mean, deviation, users, work)
-            set_scaled(users.beliefs.mean[user], deviation, factors.users[user])
 
 
 @kernel(inner=True, inline=True)
