@@ -61,6 +61,7 @@ class EventTable:
     notes: tuple[str, ...] = ()  # what the reader chose or skipped, for the user to see
     place: Callable[[int], str] = field(default=_numbered, compare=False)  # "a.csv, line 4"
     kinds: IdColumn | None = None  # names as given; "rating" marks a rating
+    details: "DetailTable | None" = None  # of its items, where the log has titles or prices
 
     def __len__(self) -> int:
         return len(self.users.codes)

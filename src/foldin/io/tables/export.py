@@ -45,24 +45,41 @@ def id_series(name: str, ids: Sequence[Id | None], rows: Array, all_integers: bo
 
 
 def ratings_frame(table: EventTable) -> pl.DataFrame:
-    """Columns user, item, rating (null for clicks) and timestamp (epoch seconds, or null)."""
+    """Columns user, item, rating (null for any other kind) and timestamp."""
     import polars as pl
 
-    def ids(name: str, column: IdColumn) -> pl.Series:
-        all_integers = all(type(each) is int for each in column.distinct)
-        return id_series(name, column.distinct, column.codes, all_integers)
+    ratings = np.full(len(table), np.nan) if table.values is None else table.values
+    if table.kinds is not None:
+        rated = np.array([kind == "rating" for kind in table.kinds.distinct], bool)
+        ratings = np.where(rated[table.kinds.codes], ratings, np.nan)
+    return _frame(table, pl.Series("rating", ratings, nan_to_null=True))
 
-    def numbers(name: str, values: Array | None) -> pl.Series:
-        if values is None:
-            return pl.Series(name, dtype=pl.Float64).clear(len(table))
-        return pl.Series(name, values, pl.Float64, nan_to_null=True)
 
-    times = numbers("timestamp", table.times)
-    if table.times is None or not np.any(np.floor(table.times) < table.times):
+def events_frame(table: EventTable) -> pl.DataFrame:
+    """Columns user, item, event, value (a rating or an amount) and timestamp."""
+    import polars as pl
+
+    only = "click" if table.values is None else "rating"
+    kinds = table.kinds or IdColumn(np.zeros(len(table), np.int32), [only])
+    values = np.ones(len(table)) if table.values is None else table.values
+    events = id_series("event", kinds.distinct, kinds.codes, all_integers=False)
+    return _frame(table, events, pl.Series("value", values, pl.Float64))
+
+
+def _frame(table: EventTable, *between: pl.Series) -> pl.DataFrame:
+    """Times are epoch seconds or null, and whole numbers where all of them can be."""
+    import polars as pl
+
+    seconds = np.full(len(table), np.nan) if table.times is None else table.times
+    times = pl.Series("timestamp", seconds, pl.Float64, nan_to_null=True)
+    if not np.any(np.floor(seconds) < seconds):
         times = times.cast(pl.Int64)
-    return pl.DataFrame(
-        [ids("user", table.users), ids("item", table.items), numbers("rating", table.values), times]
-    )
+    return pl.DataFrame([_ids("user", table.users), _ids("item", table.items), *between, times])
+
+
+def _ids(name: str, column: IdColumn) -> pl.Series:
+    all_integers = all(type(each) is int for each in column.distinct)
+    return id_series(name, column.distinct, column.codes, all_integers)
 
 
 def details_frame(table: DetailTable, side: str) -> pl.DataFrame:
@@ -79,11 +96,13 @@ def details_frame(table: DetailTable, side: str) -> pl.DataFrame:
 
     all_integers = all(type(each) is int for each in table.ids)
     ids = id_series(side, table.ids, np.arange(len(table.ids)), all_integers)
+    taken = {side} if table.hidden is None else {side, "hidden"}
     details = [
-        series(f"{name}_detail" if name == side else name, cells)
+        series(f"{name}_detail" if name in taken else name, cells)
         for name, cells in table.columns.items()
     ]
-    return pl.DataFrame([ids, *details])
+    hidden = [] if table.hidden is None else [pl.Series("hidden", table.hidden, pl.Boolean)]
+    return pl.DataFrame([ids, *details, *hidden])
 
 
 def write_frame(
