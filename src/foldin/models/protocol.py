@@ -7,9 +7,10 @@ from typing import ClassVar
 
 from foldin.data.features import Features
 from foldin.data.store import Store
-from foldin.models.factors import Factors
+from foldin.models.factors import Factors, predict_pair
 from foldin.models.settings import Settings
 from foldin.numerics.arrays import F64, I32, Array, Arrays
+from foldin.numerics.jit import bind
 from foldin.numerics.threads import Workers
 
 Visitor = Callable[[I32], F64]
@@ -65,6 +66,13 @@ class State(ABC):
     @abstractmethod
     def predict(self, users: I32, items: I32) -> F64:
         """The predicted rating of each pair."""
+
+    def predictor(self) -> Callable[[int, int], float]:
+        """`predict` for one user and item as one compiled call, valid until `grow`.
+
+        A model without `factors` gives its own.
+        """
+        return bind(predict_pair, self.factors, then=(0, 0))
 
     @abstractmethod
     def variance(self, users: I32, items: I32) -> F64:

@@ -1,6 +1,6 @@
 """Factors miss what only a few close items share. A kernel over their errors adds it back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -116,6 +116,9 @@ class BlendState(State):
     def predict(self, users: I32, items: I32) -> F64:
         distinct, histories = np.unique(users, return_inverse=True)
         return self.base.predict(users, items) + self._lift(self.errors(distinct), histories, items)
+
+    def predictor(self) -> Callable[[int, int], float]:
+        return lambda user, item: float(self.predict(*np.array([[user], [item]], np.int32))[0])
 
     def variance(self, users: I32, items: I32) -> F64:
         return self.base.variance(users, items)

@@ -1,7 +1,7 @@
 """What both kernel models share. They differ only in how they find the weights α."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -167,6 +167,9 @@ class KernelState(State):
         users, items = self.sides.ordered(users, items)
         distinct, histories = np.unique(users, return_inverse=True)
         return self._ratings(levels, self.histories(distinct), histories, items)
+
+    def predictor(self) -> Callable[[int, int], float]:
+        return lambda user, item: float(self.predict(*np.array([[user], [item]], np.int32))[0])
 
     def variance(self, users: I32, items: I32) -> F64:
         return self.noise**2 * doubt(self._store, users, items)
