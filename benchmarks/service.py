@@ -183,19 +183,18 @@ def _serve_with_empty_route(model: Path) -> None:
     from fastapi.routing import APIRoute
 
     from foldin.cli.serve import run_server
-    from foldin.server import app
+    from foldin.server import service
 
     async def empty() -> Response:
         return Response()
 
-    def create_app(*arguments: Any) -> FastAPI:
-        created = usual(*arguments)
+    def create_app(*arguments: Any, **options: Any) -> FastAPI:
+        created = usual(*arguments, **options)
         created.router.routes.insert(0, APIRoute("/empty", empty))
         created.router.get("/shortcut")(empty)
-        app.BUSIEST.add(("GET", "/shortcut"))
         return created
 
-    usual, app.create_app = app.create_app, create_app
+    usual, service.create_app = service.create_app, create_app
     run_server(model, port=0)
 
 

@@ -16,6 +16,9 @@ BEARER = {"authorization": f"Bearer {KEY}"}
         (["--allow-host", "films.example.com"], "needs an API key"),
         (["--api-key-file", "missing.txt"], "Cannot read the key file"),
         (["--scale", 5, 1], "from low to high"),
+        (["--refresh-every", "nightly"], "such as 30m"),
+        (["--read-only", "--refresh-every", "1h"], "--read-only forbids"),
+        (["--read-only", "--workers", 2], "new.foldin"),
     ],
 )
 def test_it_refuses_to_start_and_makes_no_file(tmp_path, options, cause):
@@ -90,6 +93,12 @@ def test_every_route_but_health_needs_the_key(locked_server):
             for headers in ({}, {"authorization": f"Bearer {KEY[:-1]}"}, {"x-api-key": b"\xe9"}):
                 response = locked_server.http.request(method, path, headers=headers)
                 assert "API key" in refusal(response, 401)
+
+
+def test_a_probe_is_answered_whatever_its_host(locked_server):
+    for method in ("GET", "HEAD"):
+        probe = locked_server.http.request(method, "/health", headers={"host": "10.1.2.3:8000"})
+        assert probe.status_code == 200
 
 
 def test_the_key_opens_it_and_is_never_logged(locked_server):

@@ -7,6 +7,7 @@ import pytest
 
 from foldin import FoldinError, Recommender
 from foldin.server.commits import Commits
+from foldin.server.health import Health
 from foldin.server.metrics import Metrics
 from foldin.server.requests import RatingBody
 
@@ -16,7 +17,7 @@ def send_together(recommender, requests):
     metrics = Metrics(recommender)
 
     async def send():
-        commits = Commits(recommender, metrics)
+        commits = Commits(recommender, metrics, Health(recommender.info))
         batches = (
             [RatingBody(user=user, item=item, rating=rating) for user, item, rating in rows]
             for rows in requests
@@ -27,7 +28,9 @@ def send_together(recommender, requests):
 
     results = asyncio.run(send())
     assert all(result is None or isinstance(result, FoldinError) for result in results)
-    return [result is None for result in results], metrics.commits.collect()[0].samples[0].value
+    return [result is None for result in results], next(
+        f for f in metrics.collect() if f.name == "foldin_rating_commits"
+    ).samples[0].value
 
 
 def send_alone(recommender, rows):

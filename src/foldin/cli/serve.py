@@ -1,5 +1,6 @@
 """`foldin serve`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +9,13 @@ from typer import Option
 
 from foldin.cli.options import ModelArgument, ScaleOption
 from foldin.cli.output import counted, notice
-from foldin.errors import require
+from foldin.errors import InputError, require, shown
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
+
+_MOST_WORKERS = 256  # each holds the whole model, so more than this is a slip
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 PortOption = Annotated[
     int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes any free port.")
@@ -24,6 +28,17 @@ def serve(
         str, Option("--host", metavar="ADDRESS", help="Any but loopback needs an API key.")
     ] = DEFAULT_HOST,
     port: PortOption = DEFAULT_PORT,
+    workers: Annotated[
+        int,
+        Option("--workers", metavar="N", min=1, max=_MOST_WORKERS, help="Processes that answer."),
+    ] = 1,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Follow the model, and refuse every write.")
+    ] = False,
+    refresh_every: Annotated[
+        str | None,
+        Option("--refresh-every", metavar="TIME", help="Refit on a schedule: 30m, 6h or 1d, say."),
+    ] = None,
     key_file: Annotated[
         Path | None,
         Option("--api-key-file", metavar="FILE", help="Holds the key. Or set FOLDIN_API_KEY."),
@@ -39,7 +54,11 @@ def serve(
     scale: ScaleOption = None,
     threads: Annotated[
         int | None,
-        Option("--threads", metavar="N", help="For a refresh. By default, all cores but one."),
+        Option(
+            "--threads",
+            metavar="N",
+            help="For a refresh. By default, the cores that workers leave.",
+        ),
     ] = None,
 ) -> None:
     """Serve a model over HTTP, with a page to try it on. A new path starts an empty model.
@@ -47,12 +66,15 @@ def serve(
     Examples:
       foldin serve films.foldin --open
       foldin serve shop.foldin --scale 1 5 --port 9000
-      foldin serve films.foldin --host 0.0.0.0 --api-key-file key.txt
+      foldin serve films.foldin --workers 4 --host 0.0.0.0 --api-key-file key.txt
     """
     run_server(
         model,
         host=host,
         port=port,
+        workers=workers,
+        read_only=read_only,
+        refresh_every=refresh_every,
         open_browser=open_browser,
         key_file=key_file,
         allowed_hosts=allowed_hosts or (),
@@ -63,10 +85,13 @@ def serve(
 
 
 def run_server(
-    path: Path,
+    location: str | Path,
     *,
     host: str = DEFAULT_HOST,
     port: int = DEFAULT_PORT,
+    workers: int = 1,
+    read_only: bool = False,
+    refresh_every: str | None = None,
     open_browser: bool = False,
     key_file: Path | None = None,
     allowed_hosts: Sequence[str] = (),
@@ -75,40 +100,52 @@ def run_server(
     threads: int | None = None,
 ) -> None:
     """Returns after SIGTERM or Ctrl-C, with the model checkpointed and closed."""
-    for module in ("fastapi", "uvicorn", "prometheus_client"):
+    for module in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require(module, "serve")
     import threading
     import webbrowser
 
     from foldin.data.scale import clean_scale
     from foldin.numerics.threads import Workers
-    from foldin.recommender import Recommender
     from foldin.server import process
     from foldin.server.access import Access, read_key
-    from foldin.server.app import create_app
-    from foldin.server.warmup import warm_up
+    from foldin.server.service import Info, ServeOptions
+    from foldin.server.workers import serve_on
 
     # All that can be refused is checked before a file is made.
+    if read_only and (scale or refresh_every):
+        raise InputError("--scale and --refresh-every change the model, which --read-only forbids.")
     address = process.Address.of(host, port)
     access = Access(address.ip, read_key(key_file), allowed_hosts)
-    scale, is_new = clean_scale(scale), not Path(path).expanduser().exists()
-    if threads is None:
-        threads = max(1, Workers().threads - 1)  # a core stays free to answer during a refresh
-    with (
-        address.reserved() as listener,
-        Recommender.open(path, create=True, background=True, threads=threads) as recommender,
-        process.until_stopped(),
-    ):
-        if is_new:
-            notice(f"{path} did not exist, so it starts as an empty model.")
-        if scale:
-            recommender.scale = scale
-        warm_up(recommender)
-        app = create_app(recommender, access)
-        url, held = process.listen(listener), counted(recommender.info()["ratings"], "rating")
-        guard = ", with an API key" if access.needs_key else ""
-        notice(f"Serving {path} ({held}) at {url}{guard}. Press Ctrl-C to stop.")
+    options = ServeOptions(
+        str(location),
+        access,
+        # Each worker keeps a core to answer on during a refresh.
+        threads=max(1, Workers().threads - workers) if threads is None else threads,
+        scale=clean_scale(scale),
+        read_only=read_only,
+        refresh_seconds=None if refresh_every is None else _seconds(refresh_every),
+        access_log=access_log,
+    )
+
+    def announce(info: Info) -> None:
+        url, held = process.listen(listener), counted(info["ratings"], "rating")
+        if not info["users"] and not info["items"]:
+            notice(f"Nothing is in {location} yet, so it starts as an empty model.")
+        manner = f", with {workers} workers" if workers > 1 else ""
+        manner += ", read-only" if read_only else ""
+        manner += ", with an API key" if access.needs_key else ""
+        notice(f"Serving {location} ({held}) at {url}{manner}. Press Ctrl-C to stop.")
         if open_browser:  # on a thread, since a browser in the terminal would never return
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        process.run(app, listener, access_log=access_log)
+
+    with address.reserved() as listener:
+        serve_on(listener, options, workers, announce)
     notice("Stopped.")
+
+
+def _seconds(text: str) -> float:
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]?)", text.strip().lower())
+    if not found or not float(found[1]):
+        raise InputError(f"--refresh-every takes a time such as 30m, 6h or 1d, not {shown(text)}.")
+    return float(found[1]) * _SECONDS_IN[found[2]]

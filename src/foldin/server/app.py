@@ -1,39 +1,61 @@
 """The application, put together from its parts."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
 from foldin import __version__
+from foldin.errors import FoldinError
 from foldin.recommender import Recommender
 from foldin.server import limits
 from foldin.server.access import Access
 from foldin.server.commits import Commits
 from foldin.server.failures import handle_failures
 from foldin.server.gate import Gate
+from foldin.server.health import Health
 from foldin.server.metrics import Metrics
 from foldin.server.responses import FailureJson
 from foldin.server.routes import catalogue, lists, operations, pages, ratings, search
-from foldin.server.routing import LeanRoute, Shortcut
+from foldin.server.routing import LeanRoute, RouterBypass
 
-BUSIEST = {("GET", "/recommendations"), ("POST", "/ratings")}
+_log = logging.getLogger("foldin.server")
 
 _DESCRIPTION = (
-    "When a rating is acknowledged, it is on disk and in the next answer. "
+    "When an event is acknowledged, it is on disk and in the next answer. "
     f"A request may hold {limits.BODY_BYTES >> 20} MiB and {limits.BATCH:,} rows, "
     f"and ask for {limits.LIST_LENGTH:,} results."
 )
 
 
-def create_app(recommender: Recommender, access: Access) -> FastAPI:
+def create_app(
+    recommender: Recommender,
+    access: Access,
+    metrics: Metrics,
+    *,
+    read_only: bool = False,
+    refresh_seconds: float | None = None,
+) -> FastAPI:
     """The caller opens `recommender`, and closes it after the application has stopped."""
-    metrics = Metrics(recommender)
-    commits = Commits(recommender, metrics)
+    health = Health(recommender.info)
+    commits = Commits(recommender, metrics, health, read_only)
+
+    async def refresh_every(seconds: float) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            try:
+                await commits.run(lambda: recommender.refresh(wait=False))
+            except FoldinError as error:
+                _log.error("A scheduled refresh did not start. %s", error)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        schedule = asyncio.create_task(refresh_every(refresh_seconds)) if refresh_seconds else None
         yield
+        if schedule:
+            schedule.cancel()
         await commits.close()
 
     app = FastAPI(
@@ -48,7 +70,7 @@ def create_app(recommender: Recommender, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         responses={
             "4XX": {"model": FailureJson, "description": "Refused, and nothing was changed."},
-            503: {"model": FailureJson, "description": "The disk refused the write."},
+            503: {"model": FailureJson, "description": "The storage failed: try again."},
         },
     )
     router = app.router
@@ -57,10 +79,15 @@ def create_app(recommender: Recommender, access: Access) -> FastAPI:
     ratings.add_routes(router, recommender, commits)
     search.add_routes(router, recommender)
     catalogue.add_routes(router, recommender, commits)
-    operations.add_routes(router, recommender, commits, metrics)
+    operations.add_routes(router, recommender, commits, metrics, health)
     public = {"/health", "/openapi.json", *pages.add_routes(router)}
     handle_failures(app)
-    app.add_middleware(Shortcut, router.routes, BUSIEST)
+    metrics.name_routes(
+        (method.upper(), path)
+        for path, methods in app.openapi()["paths"].items()
+        for method in methods
+    )
+    app.add_middleware(RouterBypass, router.routes)
     app.add_middleware(Gate, access, metrics, public)  # the last added runs first
     if access.needs_key:
         _document_key(app, public)

@@ -9,12 +9,14 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from fastapi import HTTPException
 
 from foldin.data.dataset import Dataset
 from foldin.data.tables import EventTable, IdColumn
-from foldin.errors import InputError
+from foldin.errors import InputError, ModelFileError
 from foldin.recommender import Recommender
 from foldin.server import limits
+from foldin.server.health import Health
 from foldin.server.metrics import Metrics
 from foldin.server.requests import RatingBody
 
@@ -29,7 +31,10 @@ class _Waiting(NamedTuple):
 class Commits:
     """Applies writes in order of arrival, on one thread, so that reads never wait for the disk."""
 
-    def __init__(self, recommender: Recommender, metrics: Metrics) -> None:
+    def __init__(
+        self, recommender: Recommender, metrics: Metrics, health: Health, read_only: bool = False
+    ) -> None:
+        self._health, self._read_only = health, read_only
         self._recommender, self._metrics = recommender, metrics
         self._thread = ThreadPoolExecutor(1, "foldin-commits")
         self._waiting: deque[_Waiting] = deque()
@@ -54,6 +59,8 @@ class Commits:
         self._thread.shutdown()
 
     def _enqueue(self, work: list[RatingBody] | Callable[[], object]) -> asyncio.Future[Any]:
+        if self._read_only:
+            raise HTTPException(403, "This service is read-only.")
         loop = asyncio.get_running_loop()
         waiting = _Waiting(work, loop.create_future())
         self._waiting.append(waiting)
@@ -87,12 +94,15 @@ class Commits:
         try:
             result = await asyncio.get_running_loop().run_in_executor(self._thread, write)
         except Exception as error:
+            if isinstance(error, ModelFileError):
+                self._health.saw_write(stored=False)
             if isinstance(error, InputError) and len(group) > 1:
                 for each in group:  # nobody is refused for another's mistake
                     await self._commit([each])
             for done in _unanswered(group):
                 done.set_exception(error)
         else:
+            self._health.saw_write(stored=True)
             for done in _unanswered(group):
                 done.set_result(result)
 
@@ -114,11 +124,10 @@ class Commits:
             with recommender.reading() as engine:  # some may have lost to a later timestamp
                 after = _held(engine.data, (ratings[row] for row in changed))
             changed = [row for row, now in zip(changed, after, strict=True) if now != before[row]]
-        self._metrics.commits.inc()
-        self._metrics.learned.inc(len(new) + len(changed))
+        self._metrics.count(rating_commits=1, ratings_learned=len(new) + len(changed))
         if predicted and table.values is not None:
             given = table.values.tolist()
-            self._metrics.error.add([predicted[row] - given[row] for row in new])
+            self._metrics.errors.add([abs(predicted[row] - given[row]) for row in new])
 
 
 def _is_routine(ratings: list[RatingBody], data: Dataset) -> bool:

@@ -5,6 +5,7 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from foldin.server import limits
 from foldin.server.access import Access
 from foldin.server.failures import failure
 from foldin.server.metrics import Metrics
@@ -35,13 +36,17 @@ class Gate:
                 message["headers"] = [*message["headers"], *_HEADERS]
             return send(message)
 
-        app = self._app
-        if refusal := self._access.refusal(dict(scope["headers"]), scope["path"] in self._public):
+        app, path = self._app, scope["path"]
+        # A load balancer probes under any name, and learns nothing of the model.
+        if path != "/health" and (
+            refusal := self._access.refusal(dict(scope["headers"]), path in self._public)
+        ):
             challenge = {"www-authenticate": "Bearer"} if refusal.status == 401 else None
             app = failure(*refusal, challenge)
+        elif len(scope["query_string"]) > limits.QUERY_BYTES:
+            size = f"{limits.QUERY_BYTES >> 10} KiB"
+            app = failure(414, f"The query is over the limit of {size}: POST it as JSON.")
         try:
             await app(scope, receive, send_with_headers)
         finally:
-            # Only paths that exist become labels, or a scanner could fill the memory with them.
-            path = scope["path"] if "route" in scope else "other"
             self._metrics.answered(scope["method"], path, status, perf_counter() - started)

@@ -1,6 +1,5 @@
-"""The life of a server process: its socket, its signals, and its settings."""
+"""The life of a server process: its socket and its signals."""
 
-import gc
 import signal
 import socket
 import sys
@@ -9,15 +8,9 @@ from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
-import uvicorn
-from fastapi import FastAPI
-
 from foldin.errors import InputError, shown
 
-_DRAIN_SECONDS = 10  # how long a stalled client can hold up a shutdown
-# A refresh runs some Python on another thread. At the default of 5 ms, a request could wait that
-# long each time it came back from compiled code.
-_SWITCH_SECONDS = 0.0002
+BACKLOG = 2048  # connections that wait to be accepted: Uvicorn's default
 
 
 class Address(NamedTuple):
@@ -40,7 +33,8 @@ class Address(NamedTuple):
     @contextmanager
     def reserved(self) -> Iterator[socket.socket]:
         """A socket that is bound, so that a busy port shows at once, but not yet listening."""
-        with socket.socket(self.family) as listener:
+        # asyncio turns Nagle's delay off only on a socket that names its protocol.
+        with socket.socket(self.family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
             if sys.platform != "win32":  # there it would let two servers share the port
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             with _explained(self.location):
@@ -52,33 +46,11 @@ def listen(listener: socket.socket) -> str:
     """Start to take connections. Returns the URL to open on this machine."""
     host, port = location = listener.getsockname()[:2]
     with _explained(location):
-        listener.listen()
+        listener.listen(BACKLOG)
     address = ip_address(host)
     if address.is_unspecified:
         host = "127.0.0.1" if address.version == 4 else "::1"
     return f"http://{host}:{port}" if address.version == 4 else f"http://[{host}]:{port}"
-
-
-def run(app: FastAPI, listener: socket.socket, *, access_log: bool = False) -> None:
-    """Answer until SIGTERM or Ctrl-C, and then finish the requests in hand."""
-    config = uvicorn.Config(
-        app,
-        ws="none",
-        log_level="info" if access_log else "warning",
-        access_log=access_log,
-        server_header=False,
-        proxy_headers=access_log,  # only the log shows a client's address
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-    )
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.collect()
-    gc.freeze()  # or each full collection would pause for all that has been imported
-    try:
-        uvicorn.Server(config).run([listener])
-    finally:
-        gc.unfreeze()
-        sys.setswitchinterval(usual)
 
 
 @contextmanager

@@ -88,3 +88,7 @@ class AccuracyJson(TypedDict):
     rmse: float | None
     recent_mae: float | None
     history: list[float]
+    lists: int
+    hit_rate: float | None
+    recent_hit_rate: float | None
+    hit_history: list[float]

@@ -1,6 +1,6 @@
 """From a request to a handler's arguments, and from its result to JSON."""
 
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import unquote_plus
 
@@ -47,30 +47,26 @@ class LeanRoute(APIRoute):
         return handle
 
 
-class Shortcut:
-    """Middleware that hands the `busiest` (method, path) pairs straight to their handlers.
+class RouterBypass:
+    """Middleware that finds a lean route in a dict, as none has a parameter in its path.
 
-    The router's search and its bookkeeping, which they don't need, would be a third of their cost.
+    FastAPI's router is left with the errors. benchmarks/service.py measures what it would cost.
     """
 
-    def __init__(
-        self, app: ASGIApp, routes: Iterable[BaseRoute], busiest: Collection[tuple[str, str]]
-    ) -> None:
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
         self._app = app
-        self._routes = {
-            (method, route.path): (route, route.get_route_handler())
+        self._handlers = {
+            (method, route.path): route.get_route_handler()
             for route in routes
             if isinstance(route, LeanRoute)
             for method in route.methods or ()
-            if (method, route.path) in busiest
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = scope["type"] == "http" and self._routes.get((scope["method"], scope["path"]))
-        if not found:
+        handle = self._handlers.get((scope.get("method", ""), scope.get("path", "")))
+        if handle is None:
             await self._app(scope, receive, send)
             return
-        scope["route"], handle = found
         request = Request(scope, receive)
         try:
             response = await handle(request)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -10,17 +10,21 @@ from foldin.data.dataset import Dataset
 from foldin.recommender import Recommender
 from foldin.server import requests, responses
 from foldin.server.commits import Commits
+from foldin.server.health import Health
 from foldin.server.metrics import Metrics
 
 _STEP_SAMPLE = 10_000
 
 
 def add_routes(
-    router: APIRouter, recommender: Recommender, commits: Commits, metrics: Metrics
+    router: APIRouter, recommender: Recommender, commits: Commits, metrics: Metrics, health: Health
 ) -> None:
-    @router.get("/health", tags=["Service"], summary="Check that it is up")
-    async def health() -> responses.StatusJson:
-        """Needs no key."""
+    @router.head("/health", include_in_schema=False)
+    @router.get("/health", tags=["Service"], summary="Check that it can work", name="health")
+    async def check_health() -> responses.StatusJson:
+        """503 while writes fail. Needs no key, and answers to any host name."""
+        if not await health.is_well():
+            raise HTTPException(503, "The model's storage is failing. The log has the cause.")
         return {"status": "ok"}
 
     @router.get("/info", tags=["Service"], summary="Describe the model")
@@ -46,7 +50,7 @@ def add_routes(
     @router.get("/accuracy", tags=["Service"], summary="Show the live error")
     async def accuracy() -> responses.AccuracyJson:
         """Each new rating is predicted, then learned. `history` follows `recent_mae`."""
-        return metrics.error.summary()
+        return metrics.accuracy()
 
     @router.get(
         "/metrics",
