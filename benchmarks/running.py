@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split
+from foldin.data.liked import liked_from
+from foldin.data.metrics import list_quality, mae, rmse
 from foldin.data.synthetic import long_tailed_ratings
-from foldin.data.validation import list_quality, mae, relevance_threshold, rmse
 from foldin.evaluation.splitting import fold_numbers, without_repeats
 from foldin.io.tables import rating_table
 
@@ -106,7 +107,7 @@ def _accuracy(result: Result, split: Split) -> Row:
         )
         scores = {"rmse": rmse(actual, predicted), "mae": mae(actual, predicted)}
     if result.lists is not None:
-        liked = split.test.take(actual >= relevance_threshold(split.train.ratings))
+        liked = split.test.take(actual >= liked_from(actual.min(), actual.max()))
         catalogue = len(np.unique(split.train.items))
         scores["ndcg"] = list_quality(
             result.lists, (liked.users, liked.items), LIST_LENGTH, catalogue

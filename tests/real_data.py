@@ -1,11 +1,13 @@
-"""Public data sets, their five folds, and scores on them, for every test of accuracy.
+"""Public data sets, their five folds, their logs, and scores on them, for every test of accuracy.
 
 train, test = fold(real_data, "ml-100k")
 assert score(Recommender().fit(train), test)["rmse"] < 0.88
+assert judge_lists(log(real_data, "deskdrop"), test="replay")["ndcg"] > 0.5
 """
 
 from functools import cache
 
+from benchmarks.logs import read_log
 from foldin.evaluation import scoring
 from foldin.evaluation.splitting import Split, fold_numbers, without_repeats
 from foldin.io.tables import rating_table
@@ -31,6 +33,12 @@ def fold(folder, name, number=0):
     """(train, test) of one of the five folds. `fit` and `update` take either as it is."""
     table = load(folder, name)
     return Split.of(table, fold_numbers(table) == number)
+
+
+@cache
+def log(folder, name):
+    """One of `benchmarks.logs.LOGS`, ready for `judge_lists`."""
+    return rating_table(read_log(folder, name))
 
 
 def score(recommender, test, metrics=("rmse", "mae", "ndcg")):

@@ -28,6 +28,26 @@ def clicks():
     return [{"user": u, "item": i, "timestamp": time} for u, i, _, time in tastes()]
 
 
+def chains(users=30, items=50, length=10):
+    """Clicks in which each user takes a run of items in turn, one a day."""
+    starts = np.random.default_rng(0).integers(items, size=users).tolist()
+    return [
+        {"user": user, "item": (start + step) % items, "timestamp": 1_600_000_000 + DAY * step}
+        for user, start in enumerate(starts)
+        for step in range(length)
+    ]
+
+
+class Follower:
+    """A user's own recommender: it lists the items after the one that she took last."""
+
+    def fit(self, events):
+        self.last = dict(events.sort("timestamp").select("user", "item").iter_rows())
+
+    def recommend(self, user, n):
+        return (self.last.get(user, 0) + np.arange(1, n + 1)) % 50
+
+
 def pairs_of(table):
     users = [table.users.distinct[code] for code in table.users.codes]
     items = [table.items.distinct[code] for code in table.items.codes]

@@ -33,6 +33,7 @@ def test_evaluate_prints_the_librarys_figures_in_every_format(foldin):
     expected = evaluate(tastes(), "baseline").row(0, named=True)
     command = "evaluate ratings.csv --model baseline"
     assert f"{expected['mae']:.4f} ± {expected['mae_sd']:.4f}" in foldin(command).out
+    assert f"{expected['last_out_mrr']:.4f}" in foldin(command).out.partition("last out:")[2]
     assert json.loads(foldin(f"{command} --format json").out)[0]["f1"] == expected["f1"]
     rows = list(csv.DictReader(foldin(f"{command} --format csv").out.splitlines()))
     assert float(rows[0]["ndcg"]) == expected["ndcg"]
@@ -47,9 +48,28 @@ def test_the_help_names_every_metric():
     assert all(name in MetricsOption.__metadata__[0].help for name in METRICS)
 
 
-def test_replay_prints_the_whole_then_periods_then_histories(foldin):
-    whole, periods, histories = foldin("replay ratings.csv --model baseline").out.split("\n\n")
-    assert [line.split()[0] for line in whole.splitlines()] == ["method", "live", "refit", "frozen"]
+def test_a_users_own_class_is_found_in_the_current_folder(foldin, tmp_path):
+    (tmp_path / "own_models.py").write_text(
+        "class Fixed:\n"
+        "    def __init__(self, first=0): self.first = first\n"
+        "    def fit(self, events): pass\n"
+        "    def recommend(self, user, n): return range(self.first, self.first + n)\n"
+    )
+    command = "ratings.csv --model own_models:Fixed --metrics ndcg --format json"
+    for tool, key, label in (("evaluate", "model", "Fixed"), ("replay", "method", "live")):
+        real, absent = (
+            json.loads(foldin(f"{tool} {command} --set first={k}").out) for k in (0, 99)
+        )
+        assert real[0][key] == label
+        assert real[0]["ndcg"] > absent[0]["ndcg"] == 0
+
+
+def test_replay_prints_the_whole_then_periods_then_histories_then_the_tests(foldin):
+    printed = foldin("replay ratings.csv --model baseline").out
+    whole, _, periods, histories, *_, tests = printed.split("\n\n")
+    methods = [line.split()[0] for line in whole.splitlines()]
+    assert methods == ["method", "live", "refit", "frozen", "popularity", "trending"]
+    assert "last_out" in tests
     assert "2021-05-11" in periods
     assert "10–19" in histories
 
@@ -89,7 +109,8 @@ def test_each_command_draws_a_plot(foldin, command):
         ("evaluate missing.csv --plot plot.txt", "must end in .png"),
         ("replay missing.csv --plot nowhere/plot.png", "no folder nowhere"),
         ("evaluate ratings.csv --set colour=red", "no setting 'colour'"),
-        ("evaluate ratings.csv --test-share 0.1", "--split time"),
+        ("evaluate ratings.csv --folds 3 --test-share 0.1", "a split by time"),
+        ("evaluate ratings.csv --model absent:Model", "No module named 'absent'"),
         ("evaluate ratings.csv --split time --folds 3", "--folds"),
         ("evaluate clicks.csv --split time", "timestamp"),
         ("tune clicks.csv", "nothing needs tuning"),

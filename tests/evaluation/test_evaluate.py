@@ -3,28 +3,70 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from foldin import Baseline, FoldinError, Recommender
-from foldin.data.dataset import Contents
-from foldin.evaluation import evaluate, score
-from foldin.evaluation.predictor import Predictor
+from foldin.evaluation import Trending, evaluate, judge_lists, score
 from foldin.evaluation.splitting import by_folds
 from foldin.io.tables import rating_table
-from foldin.models import MODELS, model_named
-from foldin.ranking import Ranker
-from tests.evaluation.samples import clicks, noise, pairs_of, tastes
+from foldin.models import model_named
+from tests.evaluation.samples import Follower, chains, clicks, noise, pairs_of, tastes
 
 
 def row_of(table, model):
     return table.filter(model=model).row(0, named=True)
 
 
-def test_the_default_model_stands_beside_the_baseline_and_popularity():
+def test_the_default_model_stands_beside_the_baseline_popularity_and_trending():
     table = evaluate(tastes())
-    assert table["model"].to_list() == ["bayesian-svd", "baseline", "popularity"]
-    ours, baseline, popularity = table.to_dicts()
+    assert table["model"].to_list() == ["bayesian-svd", "baseline", "popularity", "trending"]
+    ours, baseline, popularity, _ = table.to_dicts()
     assert ours["rmse"] < baseline["rmse"]
+    assert ours["rmse_sd"] > 0
     assert ours["fit_seconds"] > 0
     assert popularity["rmse"] is None
     assert 0 < popularity["ndcg"] < 1
+
+
+def test_lists_are_judged_by_the_three_tests_in_time_order():
+    (row, _, _) = evaluate(tastes(), "baseline", metrics="ndcg,hit_rate,mrr").to_dicts()
+    for test in ("replay", "period", "last_out"):
+        alone = judge_lists(tastes(), "baseline", test)
+        for metric in ("ndcg", "hit_rate", "mrr", "ndcg_se"):
+            assert row[f"{test}_{metric}"] == alone[metric]
+    assert row["ndcg"] == row["replay_ndcg"]
+
+
+def test_tests_can_be_chosen_and_then_take_a_log_with_no_times_in_its_order():
+    untimed = [(row["user"], row["item"]) for row in chains()]
+    table = evaluate(untimed, Follower, tests="last-out", metrics="mrr")
+    assert [name for name in table.columns if name.endswith("_mrr")] == ["last_out_mrr"]
+    assert row_of(table, "Follower")["mrr"] == 1
+
+
+@pytest.mark.parametrize("how", [{"split": "folds"}, {"folds": 5}])
+def test_lists_on_folds_get_no_times_but_predictions_do(how):
+    seen = []
+
+    class Spy(Trending):
+        def fit(self, events):
+            seen.append(events["timestamp"].count())
+            return super().fit(events)
+
+        def predict(self, user, item):
+            return 3
+
+    table = evaluate(tastes(), Spy(9), metrics="mae,ndcg", **how)
+    assert all(seen[::2])
+    assert seen[1::2] == [0] * 5
+    assert table["model"].to_list() == ["Spy", "baseline", "popularity"]
+    assert table["mae"][0] == pytest.approx(np.mean([abs(row[2] - 3) for row in tastes()]), 0.01)
+    assert table["ndcg_sd"].min() > 0
+
+
+def test_a_recommender_is_judged_as_its_model_is_and_is_left_alone():
+    mine = Recommender("baseline", scale=(1, 5))
+    table = evaluate(tastes(), {"mine": mine}, metrics="rmse,ndcg")
+    given, named = table.drop("model", "^.*seconds.*$").rows()[:2]
+    assert given == named
+    assert mine.info()["ratings"] == 0
 
 
 def test_means_and_deviations_are_those_of_fitting_each_fold_oneself():
@@ -39,23 +81,10 @@ def test_means_and_deviations_are_those_of_fitting_each_fold_oneself():
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_model_alone_predicts_what_its_recommender_does(name):
-    rows = tastes()
-    early = rating_table([row for row in rows[:900] if row[0] < 30])
-    late = rating_table([row for row in rows[:900] if row[0] >= 30])
-    test = rating_table([*rows[900:], ("new", "unseen", 3, 0)])
-    predictor = Predictor.fit(model_named(name), Contents(early))
-    predictor.update(late)
-    recommender = Recommender(name, auto_refresh=False).fit(early).update(late)
-    expected = recommender.predict_many(*zip(*pairs_of(test), strict=True))
-    np.testing.assert_array_equal(predictor.predict(test), expected)
-
-
-def test_errors_alone_fit_no_ranking(monkeypatch):
-    monkeypatch.delattr(Ranker, "fit")
+def test_errors_alone_judge_no_lists():
     table = evaluate(tastes(), "baseline", metrics="mae, RMSE")
     assert table.columns[:5] == ["model", "mae", "mae_sd", "rmse", "rmse_sd"]
+    assert table.height == 1
 
 
 @pytest.mark.parametrize("how", [{}, {"split": "time"}, {"test": noise()[:300]}])
@@ -106,7 +135,7 @@ def test_a_recommender_that_knows_nothing_cannot_be_scored():
 
 def test_clicks_get_list_metrics_only():
     table = evaluate(clicks())
-    assert table["model"].to_list() == ["affinity", "popularity"]
+    assert table["model"].to_list() == ["affinity", "popularity", "trending"]
     assert "mae" not in table.columns
     assert table["ndcg"].min() > 0
 
@@ -119,8 +148,8 @@ def test_models_are_labelled_by_what_sets_them_apart():
 
 
 def test_a_metric_that_nothing_defines_is_null():
-    table = evaluate(tastes(), "baseline", metrics="ndcg", liked=6)
-    assert table["ndcg"].to_list() == [None, None]
+    table = evaluate(tastes(), "baseline", metrics="ndcg", liked=6, tests="period")
+    assert table["ndcg"].to_list() == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -129,6 +158,10 @@ def test_a_metric_that_nothing_defines_is_null():
         (tastes(), {"metrics": "auc"}, "no metric 'auc'"),
         (tastes(), {"metrics": []}, "no metric"),
         (tastes(), {"folds": 1}, "folds must be from 2"),
+        (tastes(), {"tests": "next"}, "no test 'next'"),
+        (tastes(), {"tests": "period", "folds": 3}, "neither folds"),
+        (tastes(), {"models": [Follower(), Follower()]}, "Two models are called Follower"),
+        (tastes(), {"models": {"trending": "svd"}}, "is taken"),
         (tastes(), {"n": 0}, "at least 1"),
         (tastes(), {"split": "random"}, '"folds" or "time"'),
         (tastes(), {"split": "time", "test_share": 20}, "between 0 and 1"),

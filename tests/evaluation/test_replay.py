@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from foldin import FoldinError, Recommender
-from foldin.evaluation import replay
-from tests.evaluation.samples import clicks, noise, tastes
+from foldin.evaluation import judge_lists, replay
+from tests.evaluation.samples import Follower, chains, clicks, noise, tastes
 
 
 def overall(table, column):
-    return dict(table.filter(by="all").select("method", column).iter_rows())
+    return dict(table.filter(by="all").select("method", column).drop_nulls().iter_rows())
 
 
 def errors_of(recommender, rows):
@@ -36,7 +36,7 @@ def test_each_method_scores_what_a_plain_loop_does():
 
 
 def test_no_rating_is_learned_before_it_is_predicted():
-    assert min(overall(replay(noise() * 2), "rmse").values()) > 1.95
+    assert min(overall(replay(noise() * 2, metrics="rmse"), "rmse").values()) > 1.95
 
 
 def test_periods_and_histories_each_cover_every_replayed_rating():
@@ -56,7 +56,7 @@ def test_history_counts_a_users_earlier_ratings_fitted_ones_included():
 
 def test_only_methods_that_learn_have_a_speed():
     table = replay(tastes(), "baseline")
-    assert overall(table, "ratings_per_second")["frozen"] is None
+    assert list(overall(table, "ratings_per_second")) == ["live", "refit"]
     live = table.row(0, named=True)
     assert 0 < live["update_median_us"] <= live["update_p99_us"] <= live["update_max_us"]
 
@@ -68,6 +68,24 @@ def test_a_late_rating_far_outside_the_early_range_is_replayed():
 
 def test_clicks_are_replayed_by_hit_rate():
     assert all(0.2 < rate < 0.9 for rate in overall(replay(clicks()), "hit_rate").values())
+
+
+def test_lists_are_replayed_beside_popularity_and_trending_and_in_the_three_tests():
+    table = replay(tastes(), "baseline", start=0.8, refits=1)
+    streamed = overall(table, "ndcg")
+    assert list(streamed) == ["live", "refit", "frozen", "popularity", "trending"]
+    tests = table.filter(by="test")
+    assert tests["group"].unique(maintain_order=True).to_list() == ["replay", "period", "last_out"]
+    for method, ndcg in tests.filter(group="replay").select("method", "ndcg").iter_rows():
+        assert streamed[method] == ndcg
+    period = tests.filter(group="period", method="live")
+    assert period["mrr"].item() == judge_lists(tastes(), "baseline", "period")["mrr"]
+
+
+def test_an_object_that_cannot_learn_gains_only_from_refits():
+    found = overall(replay(chains(), Follower, refits=8, n=1), "hit_rate")
+    assert found["live"] == found["frozen"]
+    assert found["refit"] == 1
 
 
 def test_a_frozen_list_moves_past_what_the_user_has_since_taken():

@@ -4,19 +4,17 @@ import re
 from contextlib import redirect_stdout
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 import pytest
 
-from foldin import KMR
 from foldin.cli.app import run
 from foldin.evaluation.reproduction import drift, kernel_mapping
 from foldin.evaluation.reproduction.plan import QUICK
-from foldin.evaluation.reproduction.shared import first_and_rest, fitted, plain_means
+from foldin.evaluation.reproduction.shared import first_and_rest, plain_means
 from foldin.evaluation.splitting import Split
 from foldin.io.tables import rating_table
 from foldin.numerics.threads import Workers
-from tests.evaluation.samples import pairs_of, tastes
+from tests.evaluation.samples import pairs_of
 from tests.real_data import load
 
 
@@ -82,17 +80,6 @@ def test_plain_means_worked_by_hand():
     # Predicted: 2 + 3 − 3 for (b, y), and a's own mean of 4 for a new item.
     test = rating_table([("b", "y", 1), ("a", "new", 4)])
     assert plain_means(Split(train, test))["mae"] == pytest.approx(0.5)
-
-
-def test_a_copy_learns_as_its_original_would_and_leaves_it_alone():
-    first, rest = first_and_rest(rating_table(tastes()), "users", 30)
-    original = fitted(KMR.paper(), first)
-    before = original.predict(rest)
-    copy = original.copy(KMR.paper())
-    copy.update(rest)
-    np.testing.assert_array_equal(original.predict(rest), before)
-    original.update(rest)
-    np.testing.assert_array_equal(original.predict(rest), copy.predict(rest))
 
 
 def test_the_switch_of_taste_is_tested_on_films_never_rated():

@@ -1,12 +1,13 @@
-"""A model's errors on real ratings, with no ranking fitted beside it."""
+"""A model's errors on real ratings."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.dataset import Contents
-from foldin.evaluation.predictor import Predictor
+from foldin import Recommender
+from foldin.evaluation.contender import ids_of
+from foldin.evaluation.reproduction.shared import predicted
 from foldin.evaluation.splitting import in_time_order
 from tests.real_data import fold
 
@@ -17,8 +18,12 @@ class Errors(NamedTuple):
     coverage: float  # of the 90% intervals
 
 
+def fitted(model, train, items=None):
+    return Recommender(model, threads=1, auto_refresh=False, tune_lists=False).fit(train, items)
+
+
 def errors(model, train, test):
-    return _errors(Predictor.fit(model, Contents(train), threads=1), test)
+    return _errors(fitted(model, train), test)
 
 
 @cache
@@ -35,20 +40,19 @@ def first_rows(table, side, size):
     return np.isin(column.codes, np.argsort(earliest, kind="stable")[:size])
 
 
-def streamed(model, train, fitted, test, batch=None):
-    """Fit the ratings that `fitted` marks, and add the rest in time order."""
-    predictor = Predictor.fit(model, Contents(train.take(fitted)), threads=1)
-    rest = in_time_order(train.take(~fitted))
+def streamed(model, train, first_part, test, batch=None):
+    """Fit the ratings that `first_part` marks, and add the rest in time order."""
+    recommender = fitted(model, train.take(first_part))
+    rest = in_time_order(train.take(~first_part))
     for first in range(0, len(rest), batch or len(rest)):
-        predictor.update(rest.take(slice(first, first + (batch or len(rest)))))
-    return _errors(predictor, test)
+        recommender.update(rest.take(slice(first, first + (batch or len(rest)))))
+    return _errors(recommender, test)
 
 
-def _errors(predictor, test):
-    misses = np.abs(predictor.predict(test) - test.values)
-    users, items = (
-        side.ids.find_many(column.distinct)[column.codes]
-        for side, column in ((predictor.data.users, test.users), (predictor.data.items, test.items))
-    )
-    inside = misses <= 1.645 * np.sqrt(predictor.state.variance(users, items))
+def _errors(recommender, test):
+    misses = np.abs(predicted(recommender, test) - test.values)
+    some = test.take(slice(None, None, max(len(test) // 2000, 1)))  # intervals come one at a time
+    pairs = ids_of(some.users).tolist(), ids_of(some.items).tolist()
+    low, high = np.transpose(list(map(recommender.predict_interval, *pairs)))
+    inside = (low <= some.values) & (some.values <= high)
     return Errors(misses.mean(), np.sqrt(np.mean(misses**2)), inside.mean())

@@ -1,5 +1,7 @@
 """Commands that measure models: evaluate, replay, tune and reproduce."""
 
+import pkgutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from foldin.data.tables import EventTable
-    from foldin.models.protocol import Model
 
 _DECIMALS = 4
 _MOST_COLUMNS = 4
@@ -43,7 +44,8 @@ ModelsOption = Annotated[
     Option(
         "--model",
         metavar="NAME",
-        help=f"Any of {', '.join(MODELS)}, with commas between or repeated; or all.",
+        help=f"Any of {', '.join(MODELS)}, with commas between or repeated; or all; or a class of "
+        "your own with fit and recommend, as MODULE:NAME.",
         rich_help_panel="Model",
     ),
 ]
@@ -52,8 +54,16 @@ MetricsOption = Annotated[
     Option(
         "--metrics",
         metavar="NAMES",
-        help="Any of mae, rmse, sensitivity, precision, recall, f1, ndcg, list_recall and "
-        "coverage, with commas between. By default, all.",
+        help="Any of mae, rmse, sensitivity, precision, recall, f1, ndcg, hit_rate, mrr, "
+        "list_recall and coverage, with commas between. By default, all.",
+    ),
+]
+LikedOption = Annotated[
+    float | None,
+    Option(
+        "--liked",
+        metavar="RATING",
+        help="The lowest rating that lists should find; by default, the scale's top quarter.",
     ),
 ]
 
@@ -62,9 +72,18 @@ def evaluate(
     ratings: RatingsArgument,
     models: ModelsOption = None,
     assignments: SetOption = None,
-    split: SplitOption = "folds",
+    split: Annotated[
+        Literal["folds", "time"] | None,
+        Option("--split", help="By default, ratings are judged on folds, and lists in time order."),
+    ] = None,
+    tests: Annotated[
+        str | None,
+        Option(
+            "--tests", metavar="NAMES", help="Of lists in time order: replay, period, last-out."
+        ),
+    ] = None,
     folds: Annotated[
-        int | None, Option("--folds", metavar="K", help="How many folds; by default, 5.")
+        int | None, Option("--folds", metavar="K", help="Judge on this many folds.")
     ] = None,
     test_share: Annotated[
         float | None,
@@ -75,14 +94,7 @@ def evaluate(
     ] = None,
     metrics: MetricsOption = None,
     n: LengthOption = 10,
-    liked: Annotated[
-        float | None,
-        Option(
-            "--liked",
-            metavar="RATING",
-            help="The lowest rating that lists should find; by default, the scale's top quarter.",
-        ),
-    ] = None,
+    liked: LikedOption = None,
     plot: PlotOption = None,
     format: FormatOption = "table",
     scale: ScaleOption = None,
@@ -92,17 +104,17 @@ def evaluate(
     reading: Reading,
     details: DetailFiles,
 ) -> None:
-    """Compare models on held-out ratings, beside the baseline and popularity.
+    """Compare models on held-out events, beside the baseline, popularity and trending.
 
     Examples:
       foldin evaluate ml-100k
       foldin evaluate ratings.csv --model all --metrics rmse,ndcg --plot models.png
-      foldin evaluate ratings.csv --split time
+      foldin evaluate orders.csv --tests replay --model bayesian-svd,mine:Model
     """
     from foldin import evaluation
 
-    if test_share is not None and split != "time":
-        raise InputError("--test-share goes with --split time.")
+    if test_share is not None and (split == "folds" or folds is not None or test is not None):
+        raise InputError("--test-share goes with a split by time, and not with folds or --test.")
     if folds is not None and (split == "time" or test is not None):
         raise InputError("--folds goes with neither --split time nor --test.")
     chosen = _models(models, assignments)
@@ -114,9 +126,10 @@ def evaluate(
             table,
             chosen,
             split=split,
-            folds=5 if folds is None else folds,
+            folds=folds,
             test_share=0.2 if test_share is None else test_share,
             test=None if test is None else reading.ratings(test, scale),
+            tests=tests,
             metrics=metrics,
             n=n,
             liked=liked,
@@ -126,9 +139,14 @@ def evaluate(
             seed=seed,
             threads=threads,
         )
-    if table.values is None:
-        notice("Clicks are ranked by affinity alone, which is the same for every model.")
-    show_rows(_readable(result) if format == "table" else result.to_dicts(), format)
+    if format == "table":
+        _show_evaluation(result)
+    else:
+        show_rows(result.to_dicts(), format)
+    if "affinity" in result["model"]:
+        notice("With no ratings, every model gives the same lists: the row named affinity.")
+    if table.times is None and tests is None and test is None and folds is None and not split:
+        notice("There are no timestamps, so all is judged on random folds.")
     if plot:
         evaluation.plot_evaluation(result, plot)
 
@@ -141,7 +159,12 @@ def replay(
     refits: Annotated[
         int, Option("--refits", metavar="N", help="How often the periodic refit fits again.")
     ] = 10,
-    n: Annotated[int, Option("-n", metavar="N", help="For clicks, the length of lists.")] = 10,
+    metrics: Annotated[
+        str | None,
+        Option("--metrics", metavar="NAMES", help="Any of mae, rmse, ndcg, hit_rate and mrr."),
+    ] = None,
+    n: LengthOption = 10,
+    liked: LikedOption = None,
     plot: PlotOption = None,
     format: FormatOption = "table",
     *,
@@ -149,7 +172,9 @@ def replay(
     reading: Reading,
     details: DetailFiles,
 ) -> None:
-    """Predict each rating, then learn it, in time order; beside a refit and a frozen model.
+    """Foretell each event, then learn it, in time order.
+
+    Beside it stand a periodic refit, a frozen model, popularity and trending.
 
     Examples:
       foldin replay ml-100k --plot replay.png
@@ -157,13 +182,15 @@ def replay(
     """
     from foldin import evaluation
 
-    model = choice.model()
+    model = _model(choice.name, settings_from(choice.assignments))
     _check_plot(plot, ratings)
     with progress_bars():
         table, shared = _inputs(ratings, choice, reading, details)
         if table.times is None:
             notice("There are no timestamps, so the rows are replayed in the order given.")
-        result = evaluation.replay(table, model, start=start, refits=refits, n=n, **shared)
+        result = evaluation.replay(
+            table, model, start=start, refits=refits, metrics=metrics, n=n, liked=liked, **shared
+        )
     if format == "table":
         _show_replay(result)
     else:
@@ -253,17 +280,31 @@ def reproduce(
     notice(f"The whole report is in {report}.")
 
 
-def _models(names: list[str] | None, assignments: list[str] | None) -> "list[Model]":
+def _models(names: list[str] | None, assignments: list[str] | None) -> list[Any]:
     """Each setting goes to those of the models that have it."""
     listed = [name.strip() for each in names or [DEFAULT_MODEL] for name in each.split(",")]
     listed = [name for each in listed for name in (MODELS if each == "all" else [each])]
     settings = settings_from(assignments)
-    known = {name: set(model_named(name).settings()) for name in listed}
+    known = {name: set() if ":" in name else set(model_named(name).settings()) for name in listed}
     unknown = set(settings).difference(*known.values())  # passed on, to be refused
     return [
-        model_named(name, {k: v for k, v in settings.items() if k in known[name] | unknown})
+        _model(name, {k: v for k, v in settings.items() if k in known[name] | unknown})
         for name in listed
     ]
+
+
+def _model(name: str, settings: dict[str, Any]) -> Any:
+    """One of foldin's, or MODULE:NAME for the user's own, sought in the current folder too."""
+    if ":" not in name:
+        return model_named(name, settings)
+    sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(name)
+        return found(**settings) if callable(found) or settings else found
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot make the model {name}: {error}.") from error
+    finally:
+        sys.path.pop()
 
 
 def _inputs(
@@ -283,12 +324,32 @@ def _check_plot(plot: Path | None, *inputs: str | None) -> None:
         check_output(check_plot(plot), *inputs)
 
 
-def _readable(result: "pl.DataFrame") -> list[Row]:
+def _show_evaluation(result: "pl.DataFrame") -> None:
+    """One table for what was held out, and one for each test in time order."""
+    from foldin.evaluation.protocols import TESTS
+
+    tables = {
+        test: [name.removeprefix(f"{test}_") for name in result.columns if name.startswith(test)]
+        for test in TESTS
+    }
+    in_order = {name for names in tables.values() for name in names}
+    names = [
+        name for name in result.columns if f"{name}_sd" in result.columns and name not in in_order
+    ]
+    show_rows(_readable(result, names), "table")
+    for test, metrics in tables.items():
+        if metrics:
+            print(f"\nLists in time order, {test.replace('_', ' ')}:")
+            part = result.select("model", **{name: f"{test}_{name}" for name in metrics})
+            show_rows(part.to_dicts(), "table", decimals=_DECIMALS)
+
+
+def _readable(result: "pl.DataFrame", names: list[str]) -> list[Row]:
     """Cells of "mean ± deviation", with the models across where that is narrower."""
-    names = [name for name in result.columns[1:] if not name.endswith("_sd")]
     cells = {
         row["model"]: {name: _spread(row[name], row[f"{name}_sd"]) for name in names}
         for row in result.to_dicts()
+        if any(row[name] is not None for name in names[:-2] or names)  # not only the two times
     }
     if len(names) <= max(_MOST_COLUMNS, len(cells)):
         return [{"model": model, **row} for model, row in cells.items()]
@@ -303,11 +364,21 @@ def _spread(mean: float | None, deviation: float | None) -> str:
 def _show_replay(result: "pl.DataFrame") -> None:
     import polars as pl
 
+    from foldin.evaluation.plots import headline_metrics
+
     speeds = pl.selectors.starts_with("ratings_per_", "update_")
-    overall = result.filter(by="all").drop("by", "group").with_columns(speeds.round().cast(int))
-    show_rows(overall.to_dicts(), "table", decimals=_DECIMALS)
-    metric = "rmse" if "rmse" in result.columns else "hit_rate"
-    for by, heading in (("time", "period from"), ("history", "user's ratings so far")):
-        part = result.filter(by=by).pivot("method", index=["group", "ratings"], values=metric)
-        print(f"\n{metric} by {by}:")
-        show_rows(part.rename({"group": heading}).to_dicts(), "table", decimals=_DECIMALS)
+    overall = result.filter(by="all").drop("by", "group")
+    show_rows(overall.drop(speeds).to_dicts(), "table", decimals=_DECIMALS)
+    if (learning := overall.select("method", speeds.round().cast(int)).drop_nulls()).height:
+        print("\nThe speed of learning:")
+        show_rows(learning.to_dicts(), "table")
+    for metric in headline_metrics(result):
+        for by, heading in (("time", "period from"), ("history", "user's events so far")):
+            part = result.filter(by=by).drop_nulls(metric)
+            part = part.pivot("method", index=["group", "ratings"], values=metric)
+            print(f"\n{metric} by {by}:")
+            show_rows(part.rename({"group": heading}).to_dicts(), "table", decimals=_DECIMALS)
+    if (tests := result.filter(by="test")).height:
+        print("\nThe tests of lists in time order:")
+        tests = tests.drop("by", "ratings", speeds, pl.selectors.matches("^(mae|rmse)$"))
+        show_rows(tests.rename({"group": "test"}).to_dicts(), "table", decimals=_DECIMALS)

@@ -1,13 +1,13 @@
 """A picture of the table that each tool returns."""
 
 import math
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import polars as pl
 
 from foldin.evaluation.drawing import COLOURS, GREY, PlotPath, panels
-from foldin.evaluation.replaying import METHODS
+from foldin.evaluation.protocols import TESTS
 from foldin.evaluation.scoring import ERROR_METRICS, METRICS
 
 TITLES = {
@@ -21,47 +21,73 @@ TITLES = {
     "list_recall": "List recall",
     "coverage": "Coverage",
     "hit_rate": "Hit rate",
+    "mrr": "MRR",
 }
-_METHOD_NAMES = {"live": "Learning at once", "refit": "Periodic refit", "frozen": "Frozen"}
+_METHODS = {
+    "live": "Learning at once",
+    "refit": "Periodic refit",
+    "frozen": "Frozen",
+    "popularity": "Popularity",
+    "trending": "Trending",
+}
+_HEADLINES = ("rmse", "mae", "ndcg", "hit_rate", "mrr")
 _ACROSS = 3
 
 
 def plot_evaluation(table: pl.DataFrame, path: PlotPath) -> None:
     """A panel for each metric of `evaluate`, with a dot and its deviation for each model."""
-    metrics = [name for name in table.columns if name in METRICS]
-    columns = min(len(metrics), _ACROSS)
-    rows = math.ceil(len(metrics) / columns)
+    charts = [
+        (f"{test}_{metric}", metric, test.replace("_", " ").capitalize())
+        for metric in METRICS
+        for test in TESTS
+        if f"{test}_{metric}" in table.columns
+    ]
+    in_order = {metric for _, metric, _ in charts}
+    charts[:0] = [(name, name, "") for name in table.columns if name in set(METRICS) - in_order]
+    columns = min(len(charts), _ACROSS)
+    rows = math.ceil(len(charts) / columns)
     height = 1.0 + rows * (0.9 + 0.22 * table.height)
-    title = "Models on held-out data (mean ± deviation over folds)"
-    if table[f"{metrics[0]}_sd"].is_null().all():
-        title = "Models on held-out data"
-    with panels(path, title, rows, columns, height) as grid:
-        for number, (axes, metric) in enumerate(zip(grid, metrics, strict=False)):
-            scores = table.select("model", metric, f"{metric}_sd").iter_rows()
-            for place, ((name, mean, sd), colour) in enumerate(zip(scores, cycle(COLOURS))):
-                if mean is not None:
-                    axes.errorbar(mean, place, xerr=sd, fmt="o", ms=6, color=colour, label=name)
+    with panels(
+        path, "Held-out data (bars: the deviation over folds)", rows, columns, height
+    ) as grid:
+        for number, (axes, (column, metric, test)) in enumerate(zip(grid, charts, strict=False)):
+            for place, (row, colour) in enumerate(zip(table.to_dicts(), cycle(COLOURS))):
+                if row[column] is not None:
+                    look = {"fmt": "o", "ms": 6, "color": colour, "label": row["model"]}
+                    axes.errorbar(row[column], place, xerr=row.get(f"{column}_sd"), **look)
             names = [name.split()[0] if number % columns == 0 else "" for name in table["model"]]
             axes.set_yticks(range(table.height), names)
-            axes.set(xlabel=_with_direction(metric), ylim=(table.height - 0.5, -0.5))
+            axes.set(title=test, xlabel=_with_direction(metric), ylim=(table.height - 0.5, -0.5))
             axes.locator_params(axis="x", nbins=4)
-        for axes in grid[len(metrics) :]:
+        for axes in grid[len(charts) :]:
             axes.set_visible(False)
+
+
+def headline_metrics(table: pl.DataFrame) -> list[str]:
+    """Of those in a table from `replay`, one metric for ratings and one for lists."""
+    held = [name for name in _HEADLINES if name in table.columns]
+    errors = [name for name in held if name in ERROR_METRICS]
+    return errors[:1] + held[len(errors) :][:1]
 
 
 def plot_replay(table: pl.DataFrame, path: PlotPath) -> None:
     """The quality that `replay` found: over time, and by the length of a user's history."""
-    metric = "rmse" if "rmse" in table.columns else "hit_rate"
-    across = {"time": "Start of the period", "history": "Ratings the user had so far"}
-    with panels(path, "Predict, then learn, in time order", 1, 2, 4.0) as grid:
-        for axes, (by, xlabel) in zip(grid, across.items(), strict=True):
-            for method, colour, marker in zip(METHODS, COLOURS, "os^", strict=False):
+    metrics = headline_metrics(table)
+    across = {"time": "Start of the period", "history": "Events the user had so far"}
+    height = 1 + 3.0 * len(metrics)
+    with panels(path, "Predict, then learn, in time order", len(metrics), 2, height) as grid:
+        for axes, (metric, by) in zip(grid, product(metrics, across), strict=True):
+            for (method, name), colour, marker in zip(
+                _METHODS.items(), COLOURS, "os^vD", strict=False
+            ):
                 part = table.filter(by=by, method=method)
-                axes.plot(part[metric], marker=marker, color=colour, label=_METHOD_NAMES[method])
+                if part[metric].count():
+                    axes.plot(part[metric], marker=marker, color=colour, label=name)
+            groups = table.filter(by=by, method="live")["group"]
             axes.set_xticks(
-                range(part.height), part["group"], rotation=40, ha="right", rotation_mode="anchor"
+                range(len(groups)), groups, rotation=40, ha="right", rotation_mode="anchor"
             )
-            axes.set(xlabel=xlabel, ylabel=_with_direction(metric))
+            axes.set(xlabel=across[by], ylabel=_with_direction(metric))
         grid[0].figure.align_xlabels()
 
 

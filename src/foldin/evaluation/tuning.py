@@ -14,13 +14,11 @@ from foldin import progress
 from foldin.data.tables import EventTable
 from foldin.data.values import clean_count
 from foldin.errors import InputError, require, shown
-from foldin.evaluation.comparison import Judge
-from foldin.evaluation.inputs import Setup
-from foldin.evaluation.scoring import ERROR_METRICS, chosen_metrics
-from foldin.evaluation.splitting import Split, by_folds, by_time
+from foldin.evaluation.experiment import Experiment, as_subject
+from foldin.evaluation.scoring import ERROR_METRICS, LIST_METRICS, chosen_metrics, split_scores
+from foldin.evaluation.splitting import Split, by_folds, by_time, rated_rows
 from foldin.models.protocol import Model
 from foldin.models.settings import Domain, Span
-from foldin.recommender.arguments import as_model
 
 _MOST_TRIALS = 100_000
 _ENOUGH_TO_VALIDATE = 10_000  # ratings; smaller data is validated on more folds
@@ -48,18 +46,26 @@ def tune(
     tuned model.
     """
     optuna = require("optuna", "tune")
-    setup = Setup.of(ratings, items, users, scale, seed, threads)
-    model = as_model(model)
+    experiment = Experiment.of(
+        ratings, items=items, users=users, scale=scale, seed=seed, threads=threads
+    )
+    model = as_subject(model)
+    if not isinstance(model, Model):
+        raise InputError(f"Only a model such as KMR() can be tuned, not {shown(model)}.")
     trials = clean_count(trials, "The number of trials", _MOST_TRIALS, 1)
-    metric, *others = chosen_metrics(metric, clicks=False)
+    metric, *others = chosen_metrics(metric, rated=True)
     if others:
         raise InputError("A search follows one metric: name only one.")
     space = _space(model, [keep] if isinstance(keep, str) else keep)
-    final, validation = _splits(setup.read(ratings), split, setup.seed)
-    judge = Judge(setup, [metric])
+    final, validation = _splits(experiment.table, split, experiment.seed)
+
+    def judged(candidate: Model, part: Split) -> float:
+        if split == "folds" and metric in LIST_METRICS:
+            part = part.untimed()
+        return split_scores(experiment, candidate, part, [metric])[metric]
 
     def validated(candidate: Model) -> float:
-        found = fmean(judge(candidate, each)[metric] for each in validation)
+        found = fmean(judged(candidate, each) for each in validation)
         if math.isnan(found):
             raise InputError(f"These ratings are too few to measure {metric} on.")
         return found
@@ -69,7 +75,9 @@ def tune(
     tried = [model]
     sign = 1 if metric in ERROR_METRICS else -1
     with _quiet(optuna):
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=setup.seed % 2**32))
+        study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=experiment.seed % 2**32)
+        )
         for number in range(trials):
             progress.report("Tuning", number + 1, trials + 1)
             trial = study.ask()
@@ -80,7 +88,7 @@ def tune(
             tried.append(candidate)
 
     ranked = sorted(range(len(tried)), key=lambda number: sign * scores[tried[number]])
-    tested = {number: judge(tried[number], final)[metric] for number in {0, ranked[0]}}
+    tested = {number: judged(tried[number], final) for number in {0, ranked[0]}}
     rows = [
         {
             "trial": number,
@@ -106,7 +114,7 @@ def _space(model: Model, keep: Collection[str]) -> dict[str, Domain]:
 
 def _splits(table: EventTable, split: str, seed: int) -> tuple[Split, list[Split]]:
     """The final test, and the validation splits of its training part."""
-    if table.values is None:
+    if not rated_rows(table).any():
         raise InputError(
             "Clicks and purchases are ranked without a model, so nothing needs tuning."
         )

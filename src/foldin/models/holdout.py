@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldin.data.splits import held_out
 from foldin.data.store import Store
-from foldin.data.validation import held_out
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32
 

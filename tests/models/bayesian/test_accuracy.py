@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from foldin import Baseline, BayesianSVD, Recommender
-from foldin.data.dataset import Contents
-from foldin.evaluation.predictor import Predictor
 from foldin.io.tables import detail_table
+from tests.models.accuracy import fitted, predicted
 from tests.real_data import FILES, fold, load
 
 
 def errors(model, train, test, items=None):
-    return Predictor.fit(model, Contents(train, items)).predict(test) - test.values
+    return predicted(fitted(model, train, items), test) - test.values
 
 
 def rmse(errors):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from foldin import KMR, Baseline, PerceptronKMR, Recommender
-from foldin.data.validation import held_out
+from foldin.data.splits import held_out
 from foldin.evaluation.splitting import Split, in_time_order
 from tests.models.accuracy import errors, first_rows, five_folds, streamed
 from tests.real_data import fold, load, score

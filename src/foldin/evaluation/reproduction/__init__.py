@@ -16,7 +16,7 @@ from foldin.evaluation.reproduction.results import Results
 from foldin.evaluation.splitting import without_repeats
 from foldin.io.tables import rating_table
 from foldin.numerics.threads import Workers
-from foldin.recommender.arguments import clean_threads
+from foldin.recommender import Recommender
 
 DATA_SETS = tuple(TITLES)
 REPORT = "reproduction.md"
@@ -30,7 +30,8 @@ def reproduce(
 ) -> pl.DataFrame:
     """Write reproduction.md and images/ in `folder`. Returns the rows of Tables II to IV."""
     require("matplotlib", "plot")
-    plan, workers = QUICK if quick else FULL, Workers(clean_threads(threads))
+    Recommender(threads=threads)  # refuses a bad number before any work
+    plan, workers = QUICK if quick else FULL, Workers(threads)
     data = {name: without_repeats(rating_table(name)) for name in DATA_SETS}
     target = Path(folder).expanduser()
     with writing(target):

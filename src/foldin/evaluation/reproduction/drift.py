@@ -10,7 +10,8 @@ import polars as pl
 from foldin.data.tables import EventTable, IdColumn
 from foldin.evaluation.comparison import summarised
 from foldin.evaluation.reproduction.plan import Plan
-from foldin.evaluation.reproduction.shared import Row, fitted, run_all, scored
+from foldin.evaluation.reproduction.shared import Row, fitted, run_all
+from foldin.evaluation.scoring import score
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.kmr import KMR, PerceptronKMR
 from foldin.models.protocol import Model
@@ -53,12 +54,12 @@ def following(plan: Plan, workers: Workers) -> pl.DataFrame:
 
 
 def _followed(name: str, model: Model, switch: Switch) -> Iterator[Row]:
-    predictor = fitted(model, switch.before)
+    recommender = fitted(model, switch.before)
     for since in range(0, AFTER + 1, _STEP):
         if since:
             rows = np.arange((since - _STEP) * SWITCHERS, since * SWITCHERS)
-            predictor.update(switch.after.take(rows))
-        yield {"model": name, "since": since} | scored(predictor, switch.test)
+            recommender.update(switch.after.take(rows))
+        yield {"model": name, "since": since} | score(recommender, switch.test, "mae")
 
 
 def _column(numbers: Array) -> IdColumn:

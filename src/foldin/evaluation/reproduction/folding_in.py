@@ -8,12 +8,19 @@ from time import perf_counter
 import polars as pl
 
 from foldin import progress
+from foldin.data.metrics import mae
 from foldin.data.tables import EventTable
-from foldin.data.validation import mae
 from foldin.evaluation.comparison import summarised
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.published import SVD_BASIS, SVD_RANK
-from foldin.evaluation.reproduction.shared import Row, first_and_rest, fitted, run_all, scored
+from foldin.evaluation.reproduction.shared import (
+    Row,
+    first_and_rest,
+    fitted,
+    predicted,
+    run_all,
+    scored,
+)
 from foldin.evaluation.splitting import Split, by_folds
 from foldin.models.svd import FoldInSVD
 from foldin.numerics.threads import Workers
@@ -26,9 +33,8 @@ _TIMINGS = 5  # the quickest counts: other work on the machine only ever adds ti
 def by_rank(table: EventTable, plan: Plan, workers: Workers) -> pl.DataFrame:
     def job(split: Split) -> Iterator[Row]:
         for rank in plan.thinned(_RANKS, SVD_RANK):
-            yield {"rank": rank} | scored(
-                fitted(FoldInSVD.paper(rank=rank), split.train), split.test
-            )
+            recommender = fitted(FoldInSVD.paper(rank=rank), split.train)
+            yield {"rank": rank} | scored(recommender, split)
 
     jobs = [partial(job, split) for split in islice(by_folds(table), plan.folds)]
     return summarised(run_all("SVD by rank", jobs, workers), "rank")
@@ -50,11 +56,11 @@ def _timed(split: Split, size: int) -> Row:
     seconds = []
     for _ in range(_TIMINGS):
         started = perf_counter()
-        predictor = fitted(FoldInSVD.paper(rank=SVD_RANK), first)
+        recommender = fitted(FoldInSVD.paper(rank=SVD_RANK), first)
         if len(rest):
-            predictor.update(rest)
-        predicted = predictor.predict(split.test)
+            recommender.update(rest)
+        ratings = predicted(recommender, split.test)
         seconds.append(perf_counter() - started)
     assert split.test.values is not None
-    error = mae(split.test.values, predicted)
+    error = mae(split.test.values, ratings)
     return {"size": size, "mae": error, "throughput": len(split.test) / min(seconds)}

@@ -9,10 +9,9 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from foldin.data.splits import held_out
 from foldin.data.tables import EventTable
-from foldin.data.validation import held_out
 from foldin.evaluation.comparison import summarised
-from foldin.evaluation.predictor import Predictor
 from foldin.evaluation.reproduction import published
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.published import BASES, Growth
@@ -28,6 +27,7 @@ from foldin.evaluation.reproduction.shared import (
 from foldin.evaluation.splitting import Split, by_folds, in_time_order
 from foldin.models.kmr import KMR, PerceptronKMR
 from foldin.numerics.threads import Workers
+from foldin.recommender import Recommender
 
 STARTING_RATINGS = 100  # the perceptron is fitted on these, which sets the scale
 
@@ -88,13 +88,12 @@ def _from_scratch(dataset: str, split: Split, plan: Plan) -> Iterator[Row]:
         for iterations in (*plan.iterations, published.FULL_ITERATIONS[dataset]):
             model = replace(_full(dataset, basis), iterations=iterations)
             keys = {"dataset": dataset, "method": "full", "basis": basis, "iterations": iterations}
-            yield keys | scored(fitted(model, split.train), split.test)
+            yield keys | scored(fitted(model, split.train), split)
 
 
 def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> Iterator[Row]:
     first, rest = first_and_rest(split.train, growth.new, size)
     model = _full(growth.dataset, basis)
-    base = fitted(model, first)
     keys = {"dataset": growth.dataset, "basis": basis, "new": growth.new, "size": size}
     plotted = plan.iterations if size == growth.table_size else [published.UPDATE_ITERATIONS]
     for method, start, counts in (
@@ -102,9 +101,8 @@ def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> I
         ("printed start", replace(model, update_start="mean"), plotted),
     ):
         for iterations in counts:
-            updated = base.copy(replace(start, update_iterations=iterations))
-            updated.update(rest)
-            yield keys | {"method": method, "iterations": iterations} | scored(updated, split.test)
+            updated = fitted(replace(start, update_iterations=iterations), first).update(rest)
+            yield keys | {"method": method, "iterations": iterations} | scored(updated, split)
 
 
 def _sampled(dataset: str, ordered: EventTable, size: int, seed: int) -> Iterator[Row]:
@@ -114,15 +112,15 @@ def _sampled(dataset: str, ordered: EventTable, size: int, seed: int) -> Iterato
     yield keys | {"method": "means"} | plain_means(split)
     for basis in BASES:
         full = fitted(_full(dataset, basis), split.train)
-        yield keys | {"method": "full", "basis": basis} | scored(full, split.test)
+        yield keys | {"method": "full", "basis": basis} | scored(full, split)
         batch = math.ceil(size / published.TABLE_SAMPLE)
         perceptron = _fed(PerceptronKMR.paper(basis=basis), split.train, batch)
-        yield keys | {"method": "perceptron", "basis": basis} | scored(perceptron, split.test)
+        yield keys | {"method": "perceptron", "basis": basis} | scored(perceptron, split)
 
 
-def _fed(model: PerceptronKMR, train: EventTable, batch: int) -> Predictor:
+def _fed(model: PerceptronKMR, train: EventTable, batch: int) -> Recommender:
     """Each rating meets the means and the kernel as they were when it came, as in Algorithm 2."""
-    predictor = fitted(model, train.take(np.arange(STARTING_RATINGS)))
+    recommender = fitted(model, train.take(np.arange(STARTING_RATINGS)))
     for first in range(STARTING_RATINGS, len(train), batch):
-        predictor.update(train.take(np.arange(first, min(first + batch, len(train)))))
-    return predictor
+        recommender.update(train.take(np.arange(first, min(first + batch, len(train)))))
+    return recommender

@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 
 from foldin import progress
-from foldin.data.dataset import Contents, Dataset
+from foldin.data.groups import group_means
 from foldin.data.tables import EventTable
-from foldin.data.validation.groups import group_means
-from foldin.evaluation.predictor import Predictor
+from foldin.evaluation.contender import ids_of
 from foldin.evaluation.reproduction.published import METRICS
-from foldin.evaluation.scoring import Answers, Scores, scores_of
-from foldin.evaluation.splitting import Split, in_time_order
+from foldin.evaluation.scoring import Scores, rating_scores
+from foldin.evaluation.splitting import Split, codes_in, in_time_order
 from foldin.models.protocol import Model
+from foldin.numerics.arrays import F64
 from foldin.numerics.threads import Workers
+from foldin.recommender import Recommender
 
 Row = dict[str, Any]
 Job = Callable[[], Iterable[Row]]
@@ -41,21 +42,30 @@ def first_and_rest(train: EventTable, side: str, size: int) -> tuple[EventTable,
     return ordered.take(~later), ordered.take(later)
 
 
-def fitted(model: Model, train: EventTable) -> Predictor:
-    return Predictor.fit(model, Contents(train), threads=1)
+def fitted(model: Model, train: EventTable) -> Recommender:
+    return Recommender(model, threads=1, auto_refresh=False, tune_lists=False).fit(train)
 
 
-def scored(predictor: Predictor, test: EventTable) -> Scores:
-    return scores_of(Answers(predictor.data, predictor.predict(test)), test, METRICS)
+def predicted(recommender: Recommender, pairs: EventTable) -> F64:
+    return recommender.predict_many(ids_of(pairs.users), ids_of(pairs.items))
+
+
+def scored(recommender: Recommender, split: Split) -> Scores:
+    return _tabled(split, predicted(recommender, split.test))
 
 
 def plain_means(split: Split) -> Scores:
     """The scores of predicting the user's mean + the item's mean − the overall mean."""
     train, test = split
-    data = Dataset.of(Contents(train))
-    users, items, values, _ = data.store.columns()
-    predicted = np.full(len(test), -values.mean())
-    for side, rows, asked in ((data.users, users, test.users), (data.items, items, test.items)):
-        means = group_means(rows, values, len(side.ids) + 1)
-        predicted += means[side.ids.find_many(asked.distinct)[asked.codes]]
-    return scores_of(Answers(data, predicted.clip(data.scale.low, data.scale.high)), test, METRICS)
+    assert train.values is not None
+    means = np.full(len(test), -train.values.mean())
+    for side, asked in ((train.users, test.users), (train.items, test.items)):
+        means += group_means(side.codes, train.values, len(side.distinct) + 1)[
+            codes_in(asked, side)
+        ]
+    return _tabled(split, means.clip(train.values.min(), train.values.max()))
+
+
+def _tabled(split: Split, predictions: F64) -> Scores:
+    scores = rating_scores(split.test, predictions, split.train)
+    return {name: scores[name] for name in METRICS}

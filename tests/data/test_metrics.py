@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from foldin.data.validation import decision_metrics, list_quality, mae, relevance_threshold, rmse
+from foldin.data.metrics import decision_metrics, list_quality, mae, rmse
 
 
 def test_errors_agree_with_scikit_learn():
@@ -27,7 +27,7 @@ def test_ndcg_and_recall_agree_with_scikit_learn(n):
     np.put_along_axis(listed, best, True, axis=1)
     assert found.ndcg == pytest.approx(metrics.ndcg_score(liked[judged], scores[judged], k=n))
     recall = metrics.recall_score(liked[judged], listed[judged], average="samples")
-    assert found.recall == pytest.approx(recall)
+    assert found.list_recall == pytest.approx(recall)
 
 
 def test_lists_worked_by_hand():
@@ -35,18 +35,14 @@ def test_lists_worked_by_hand():
     listed = np.array([0, 0, 2]), np.array([7, 3, 7])
     relevant = np.array([0, 0, 1]), np.array([3, 4, 3])
     second = 1 / math.log2(3)
-    expected = (second / (1 + second) / 2, 0.5 / 2, 2 / 8)
+    ndcg = second / (1 + second) / 2
+    expected = (ndcg, 1 / 2, 0.5 / 2, 0.5 / 2, 2 / 8, ndcg)
     assert list_quality(listed, relevant, 2, 8) == pytest.approx(expected)
 
 
 def test_lists_have_no_score_where_nothing_is_relevant():
     nothing = np.zeros(0, int)
     assert math.isnan(list_quality((np.array([0]), np.array([1])), (nothing, nothing), 5, 9).ndcg)
-
-
-@pytest.mark.parametrize(("scale", "liked"), [((1, 5), 4), ((0.5, 4), 3.125), ((-10, 10), 5)])
-def test_the_top_quarter_of_the_range_is_liked(scale, liked):
-    assert relevance_threshold(np.array(scale, float)) == liked
 
 
 def test_decisions_agree_with_scikit_learn_where_the_list_is_not_cut():

@@ -1,7 +1,5 @@
 """Sums and places within groups of rows, such as each user's ratings."""
 
-import math
-
 import numpy as np
 
 from foldin.numerics.arrays import F64, I64, Array
@@ -24,7 +22,7 @@ def group_means(groups: Array, values: F64, size: int) -> F64:
     return means
 
 
-def mean_ratio(above: Array, below: Array) -> float:
-    """The mean of above / below over the groups where it is defined; NaN if there is none."""
-    defined = below > 0
-    return float(np.mean(above[defined] / below[defined])) if defined.any() else math.nan
+def pair_keys(users: Array, items: Array) -> I64:
+    """One number for each pair, which sorts by user and then by item."""
+    keys: I64 = users.astype(np.int64) << 32 | items
+    return keys

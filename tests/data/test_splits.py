@@ -1,6 +1,6 @@
 import numpy as np
 
-from foldin.data.validation import held_out, latest, time_order, user_folds
+from foldin.data.splits import held_out, latest, time_order, user_folds
 
 
 def pairs(seed=0):
@@ -38,6 +38,19 @@ def test_a_random_share_has_the_size_asked_for_and_follows_its_seed():
 
 def test_time_order_keeps_ties_and_puts_undated_rows_last():
     assert time_order(np.array([5, np.nan, 2, 5, 2])).tolist() == [2, 4, 0, 3, 1]
+
+
+def test_a_seed_shuffles_ties_and_nothing_else():
+    times = np.array([np.nan] * 5 + [2.0] * 20 + [1.0])
+    order = time_order(times, seed=0).tolist()
+    assert (order[0], order[21:]) == (25, [0, 1, 2, 3, 4])
+    assert order[1:21] == [row for row in np.random.default_rng(0).permutation(26) if 5 <= row < 25]
+
+
+def test_the_rows_of_one_pair_share_a_fold():
+    users, items = pairs()
+    twice = user_folds(np.tile(users, 2), np.tile(items, 2))
+    assert twice.tolist() == user_folds(users, items).tolist() * 2
 
 
 def test_one_moment_is_never_cut_in_two():
