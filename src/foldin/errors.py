@@ -16,6 +16,10 @@ class UnknownIdError(InputError):
     """The call needs a user or an item that the model does not know."""
 
 
+class FitError(FoldinError):
+    """A fit gave no usable model, so it replaced none."""
+
+
 class ModelFileError(FoldinError):
     """A model file cannot be read or written."""
 

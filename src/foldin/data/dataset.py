@@ -1,17 +1,21 @@
 """Everything that a model has been told. What it learned can always be rebuilt from this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldin.data.details import Details
+from foldin.data.details import TITLE, Details
+from foldin.data.filters import Filters
 from foldin.data.ids import Id, Ids
+from foldin.data.kinds import CLICK, RATING, Kinds
 from foldin.data.scale import Scale
-from foldin.data.store import Store
-from foldin.data.tables import DetailTable, EventTable, IdColumn
-from foldin.errors import InputError
+from foldin.data.store import EventColumns, Store
+from foldin.data.tables import Cell, DetailTable, EventTable, IdColumn
+from foldin.data.text import folded
 from foldin.numerics.arrays import I32, I64, Mask, grown
+
+_TURNS_TO_RENUMBER = 2**31  # half of what the column holds
 
 
 class Side:
@@ -20,6 +24,7 @@ class Side:
     def __init__(self, ids: Ids) -> None:
         self.ids = ids
         self.details = Details()
+        self.filters = Filters(self.details, ids.side)
         self.hidden: Mask = np.zeros(0, np.bool_)
 
     def grow(self, capacity: int) -> None:
@@ -36,20 +41,21 @@ class Side:
             new[:] = column.distinct
         return rows
 
-    def erase(self, row: int) -> None:
-        self.ids.remove(row)
-        self.details.erase(row)
-        self.hidden[row] = False
+    def erase(self, rows: I32) -> None:
+        for row in rows.tolist():
+            self.ids.remove(row)
+        self.details.erase(rows)
+        self.filters.clear()  # they hold copies of cells
+        self.hidden[rows] = False
 
     def column(self, rows: I32) -> IdColumn:
         return IdColumn(rows, self.ids.given).take(slice(None))  # type: ignore[arg-type]
 
-    def detail_table(self) -> DetailTable:
-        rows = np.flatnonzero(self.details.described).tolist()
-        return DetailTable(
-            self.named(rows),
-            {name: [cells.get(r) for r in rows] for name, cells in self.details.columns.items()},
-        )
+    def detail_table(self, with_hidden: bool = False) -> DetailTable:
+        rows = np.flatnonzero(self.details.described | self.hidden & with_hidden).tolist()
+        columns = {name: list(map(cells.get, rows)) for name, cells in self.details.columns.items()}
+        hidden = self.hidden[rows].tolist() if with_hidden and self.hidden.any() else None
+        return DetailTable(self.named(rows), columns, hidden=hidden)
 
     def named(self, rows: list[int]) -> list[Id]:
         given = self.ids.given
@@ -60,11 +66,12 @@ class Side:
 class Contents:
     """A dataset without row numbers: what `fit` is given, and what a refresh starts from."""
 
-    ratings: EventTable | None = None
+    events: EventTable | None = None
     items: DetailTable | None = None
     users: DetailTable | None = None
     hidden: list[Id] = field(default_factory=list)
-    scale: Scale = field(default_factory=Scale)
+    scale: tuple[float, float] | None = None  # if declared
+    weights: Mapping[str, float] = field(default_factory=dict)  # those chosen, by kind
 
 
 @dataclass
@@ -72,63 +79,45 @@ class Dataset:
     users: Side
     items: Side
     store: Store
-    scale: Scale
-    clicks: bool  # no ratings, only that a user took an item; the store then holds 1 for each
+    kinds: Kinds  # whose weights the store shares
+    declared: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         self.grow()
 
     @classmethod
     def of(cls, contents: Contents) -> "Dataset":
-        table = contents.ratings or EventTable(IdColumn.of([]), IdColumn.of([]), np.zeros(0))
+        """This checks nothing, since a refresh must take whatever is held."""
+        table = contents.events or EventTable(IdColumn.of([]), IdColumn.of([]), np.zeros(0))
         users = Side(Ids("user", table.users.distinct))
         items = Side(Ids("item", table.items.distinct))
-        _add(items, contents.hidden)
         for side, details in ((users, contents.users), (items, contents.items)):
             if details is not None:
-                rows = _add(side, details.ids)
-                side.grow(len(side.ids))
+                rows = _added(side, details.ids)
                 side.details.put(rows, details.columns)
-        scale = checked_scale(table, contents.scale, ratings_held=0)
-        values = np.ones(len(table)) if table.values is None else table.values
-        shape = len(users.ids), len(items.ids)
-        store = Store.of(table.users.codes, table.items.codes, values, table.times, shape)
-        dataset = cls(users, items, store, scale, clicks=table.values is None)
-        items.hidden[items.ids.find_many(contents.hidden)] = True
-        if not scale.declared:
-            dataset.scale = dataset.range_held()  # a superseded rating says nothing of the scale
-        return dataset
+                side.details.changed.clear()
+                side.hidden[rows] = details.hidden or False
+        hidden = _added(items, contents.hidden)
+        items.hidden[hidden] = True
+        kinds = Kinds(contents.weights, kind_names(table))
+        events = event_columns(table, table.users.codes, table.items.codes, kinds)
+        store = Store.of(events, (len(users.ids), len(items.ids)), kinds.weights)
+        return cls(users, items, store, kinds, contents.scale)
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(*self.declared, declared=True) if self.declared else Scale(*self.store.range)
 
     def grow(self) -> None:
         user_capacity, item_capacity, _ = self.store.capacity
         self.users.grow(user_capacity)
         self.items.grow(item_capacity)
 
-    def range_held(self) -> Scale:
-        values = self.store.columns()[2]
-        if self.clicks or not len(values):
-            return Scale()
-        return Scale(float(values.min()), float(values.max()))
-
     def table(self, slots: I64 | None = None) -> EventTable:
-        """A copy of the ratings in `slots`, or of all, in order of arrival."""
-        ratings = self.store.arrays
-        users, items, values, times = (
-            self.store.columns()
-            if slots is None
-            else (
-                ratings.user[slots],
-                ratings.item[slots],
-                ratings.value[slots],
-                ratings.time[slots],
-            )
-        )
-        return EventTable(
-            self.users.column(users),
-            self.items.column(items),
-            None if self.clicks else values.copy(),
-            times.copy(),
-        )
+        """A copy of the events in `slots`, or of all by slot."""
+        events = self.store.events(self.store.live_slots() if slots is None else slots)
+        columns = self.users.column(events.user), self.items.column(events.item)
+        return _table(events, *columns, self.kinds.names.copy())
 
     def contents(self) -> Contents:
         """A copy that later changes leave alone."""
@@ -136,45 +125,76 @@ class Dataset:
 
     def snapshot(self) -> Callable[[], Contents]:
         """`contents` in two steps: a quick copy now, and the slow part while changes go on."""
-        ratings, slots, clicks = self.store.arrays, self.store.slots, self.clicks
-        users = IdColumn(ratings.user[:slots].copy(), self.users.ids.given.copy())  # type: ignore[arg-type]
-        items = IdColumn(ratings.item[:slots].copy(), self.items.ids.given.copy())  # type: ignore[arg-type]
-        values, times = ratings.value[:slots].copy(), ratings.time[:slots].copy()
-        table = EventTable(users, items, None if clicks else values, times)
-        live = len(self.store)
-        rest = Contents(
-            None,
-            self.items.detail_table(),
-            self.users.detail_table(),
-            self.items.named(np.flatnonzero(self.items.hidden).tolist()),
-            self.scale,
-        )
-        return lambda: replace(
-            rest, ratings=table.take(slice(None) if live == slots else users.codes >= 0)
-        )
+        events, whole = self.store.events(slice(self.store.slots)), self.store.size
+        users = IdColumn(events.user, self.users.ids.given.copy())  # type: ignore[arg-type]
+        items = IdColumn(events.item, self.items.ids.given.copy())  # type: ignore[arg-type]
+        table = _table(events, users, items, self.kinds.names.copy())
+        details = self.items.detail_table(), self.users.detail_table()
+        hidden = self.items.named(np.flatnonzero(self.items.hidden).tolist())
+        rest = Contents(None, *details, hidden, self.declared, self.kinds.chosen.copy())
+
+        def finish() -> Contents:
+            live = table.take(slice(None) if whole == len(table) else table.users.codes >= 0)
+            if live.turns is not None and live.turns.max(initial=0) > _TURNS_TO_RENUMBER:
+                live.turns[:] = np.unique(live.turns, return_inverse=True)[1]
+            return replace(rest, events=live)
+
+        return finish
 
     def knows_item(self, row: int) -> bool:
-        return bool(self.store.arrays.by_item.count[row] or self.items.details.described[row])
+        return bool(self.store.arrays.by_item.total[row] or self.items.details.described[row])
 
     def knows_user(self, row: int) -> bool:
-        return bool(self.store.arrays.by_user.count[row] or self.users.details.described[row])
+        return bool(self.store.arrays.by_user.total[row] or self.users.details.described[row])
 
 
-def checked_scale(table: EventTable, scale: Scale, ratings_held: int) -> Scale:
-    """The scale once `table` is learned, or an error that names its first refused rating."""
-    if table.values is None or not len(table):
-        return scale
-    low, high = scale.accepted(ratings_held)
-    lowest, highest = float(table.values.min()), float(table.values.max())
-    if lowest < low or highest > high:
-        row = int(np.argmax((table.values < low) | (table.values > high)))
-        raise InputError(f"{table.place(row)}: {scale.refusal(float(table.values[row]))}")
-    return scale.including(lowest, highest)
+def kind_names(table: EventTable) -> list[str]:
+    if table.kinds is not None:
+        return [str(name) for name in table.kinds.distinct]
+    return [CLICK if table.values is None else RATING]
 
 
-def _add(side: Side, distinct: list[Id]) -> I32:
+def item_details(
+    table: EventTable, items: DetailTable | None, side: Side | None = None
+) -> DetailTable | None:
+    """`items`, laid over the details that a log brings. A log clears no cell, and no title."""
+    if table.details is None:
+        return items
+    items, side = items or DetailTable([], {}), side or Side(Ids("item"))
+    ids = IdColumn.of([*items.ids, *table.details.ids])
+    rows, places = side.ids.find_many(ids.distinct).tolist(), ids.codes.tolist()
+    columns: dict[str, tuple[str, list[Cell]]] = {}
+    for source, at in ((table.details, places[len(items.ids) :]), (items, places)):
+        for name, cells in source.columns.items():
+            held = side.details.columns.get(side.details.spelled(name), {})
+            _, column = columns.setdefault(folded(name), (name, list(map(held.get, rows))))
+            for place, cell in zip(at, cells, strict=False):
+                if source is items or (cell is not None and not (name == TITLE and column[place])):
+                    column[place] = cell
+    hidden = items.hidden and [
+        *items.hidden,
+        *(row < len(side.ids) and bool(side.hidden[row]) for row in rows[len(items.ids) :]),
+    ]
+    return DetailTable(ids.distinct, dict(columns.values()), hidden=hidden)
+
+
+def event_columns(table: EventTable, users: I32, items: I32, kinds: Kinds) -> EventColumns:
+    """A table by row number, with the codes that its kinds have or will get."""
+    codes, kind = np.array(kinds.codes_for(kind_names(table)), np.uint16), None
+    if codes.any():
+        kind = codes.repeat(len(table)) if table.kinds is None else codes[table.kinds.codes]
+    values = np.ones(len(table)) if table.values is None else table.values
+    return EventColumns(users, items, values, table.times, kind, table.turns)
+
+
+def _added(side: Side, distinct: list[Id]) -> I32:
     new: list[Id] = []
     rows = side.rows_for(distinct, new)
-    for each in new:
-        side.ids.add(each)
+    side.ids.extend(new)
+    side.grow(len(side.ids))
     return rows
+
+
+def _table(events: EventColumns, users: IdColumn, items: IdColumn, names: list[str]) -> EventTable:
+    kinds = None if events.kind is None else IdColumn(events.kind.astype(np.int32), [*names])
+    return EventTable(users, items, events.value, events.time, kinds=kinds, turns=events.turn)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import repeat
+from itertools import count, repeat
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -82,8 +82,7 @@ class Ids:
         self.rows: dict[Id, int] = {}  # by the id as first given, and by its key
         self._texts = 0
         self._integers: tuple[IntegerRows | None, int] = None, 0  # and how many rows it covers
-        for clean in given:
-            self.add(clean)
+        self.extend(list(given))
 
     def __len__(self) -> int:
         return len(self.given)
@@ -105,11 +104,27 @@ class Ids:
             self._texts += 1
         return row
 
+    def extend(self, new: Sequence[Id | None]) -> None:
+        """`add` for many."""
+        first, texts = len(self.given), [each for each in new if type(each) is str]
+        self.given += new
+        self._texts += len(texts)
+        self.rows.update(zip(new, count(first)))  # type: ignore[arg-type]
+        self.rows.pop(None, None)  # type: ignore[call-overload]
+        for text in filter(PLAIN_INTEGER.fullmatch, texts):
+            self.rows[id_key(text)] = self.rows[text]
+
+    def truncate(self, size: int) -> None:
+        """Take back the rows from `size` on."""
+        for row in range(size, len(self.given)):
+            self.remove(row)
+        del self.given[size:]
+
     def remove(self, row: int) -> None:
         clean = self.given[row]
         if clean is not None:
             self.given[row] = None
-            self.rows.pop(clean)
+            self.rows.pop(clean, None)
             self.rows.pop(id_key(clean), None)
             self._texts -= type(clean) is str
             self._integers = None, 0

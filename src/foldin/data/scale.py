@@ -2,13 +2,23 @@
 
 import math
 from collections.abc import Collection, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import numpy as np
 
 from foldin import limits
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
+from foldin.numerics.arrays import F64, Mask
 
 RATINGS_TO_TRUST_THE_RANGE = 100
+
+_SAMPLE = 50_000
+# How many outer values may be slips, and how far in to look to see whether the rest thin out.
+_EDGES = ((3, 30), (10, 300), (30, 900), (100, 3000), (300, 9000))
+_ROWS_FOR_EACH_SLIP = 50  # more than one value in this many is no longer a few
+_TAIL_POWER = 6  # a true power law then passes its bound in about one table in 5,000
+_THINNEST = 1e12  # keeps the power finite
 
 
 def clean_scale(scale: object) -> tuple[float, float] | None:
@@ -28,7 +38,7 @@ def clean_scale(scale: object) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class Scale:
-    """A declared scale, or else the range seen so far."""
+    """A declared scale, or else the range of the ratings held."""
 
     low: float = math.inf
     high: float = -math.inf
@@ -38,27 +48,49 @@ class Scale:
     def known(self) -> bool:
         return self.low <= self.high
 
-    def including(self, lowest: float, highest: float) -> "Scale":
-        return replace(self, low=min(self.low, lowest), high=max(self.high, highest))
 
-    def accepted(self, ratings_held: int) -> tuple[float, float]:
-        """The lowest and highest rating to take next. One far outside the range is a slip."""
-        if self.declared:
-            return self.low, self.high
-        width = self.high - self.low
-        if ratings_held < RATINGS_TO_TRUST_THE_RANGE or width <= 0:
-            return -limits.RATING_SIZE, limits.RATING_SIZE
-        return self.low - width, self.high + width
+def plausible_range(ratings: F64) -> tuple[float, float]:
+    """The lowest and highest value that could belong with these. One beyond them is a slip.
 
-    def refusal(self, rating: float) -> str:
-        span = f"{self.low:g} to {self.high:g}"
-        cause = (
-            f"is off the scale of {span}"
-            if self.declared
-            else f"is far outside the range seen so far, {span}, so it looks like a slip"
-        )
-        wider = self.including(rating, rating)
-        return (
-            f"the rating {rating:g} {cause}. If it is right, widen the scale first: "
-            f"rec.scale = ({wider.low:g}, {wider.high:g}), or --scale {wider.low:g} {wider.high:g}."
-        )
+    Leave out the few outermost values, and the rest have a range. On a bounded scale they pile
+    up at its end, and a value more than the range's width beyond it is far off. In a long tail
+    they thin out, and the faster they do, the further the tail may reach.
+    """
+    low, high = -limits.RATING_SIZE, limits.RATING_SIZE
+    if len(ratings) < RATINGS_TO_TRUST_THE_RANGE:
+        return low, high
+    step = len(ratings) // _SAMPLE + 1
+    ordered = np.sort(ratings[::step])
+    power = _TAIL_POWER + 2 * math.log10(step)  # the rows outside the sample reach further
+    for few, many in _EDGES:
+        lowest, highest = float(ordered[few]), float(ordered[-1 - few])
+        many = min(many, len(ordered) // 5)
+        for sign, origin, inner in ((1, lowest, ordered[-many]), (-1, highest, ordered[many - 1])):
+            if (inside := abs(float(inner) - origin)) and lowest < highest:
+                thinning = min((highest - lowest) / inside, _THINNEST)
+                end = origin + sign * (highest - lowest) * max(2, thinning**power)
+                low, high = (low, min(high, end)) if sign > 0 else (max(low, end), high)
+        if len(ordered) < _ROWS_FOR_EACH_SLIP * 3 * few:
+            break
+    return low, high
+
+
+def slips(ratings: F64) -> Mask:
+    """The few values far off an otherwise bounded scale. A long tail has none."""
+    low, high = plausible_range(ratings)
+    return (ratings < low) | (ratings > high)
+
+
+def refusal(rating: float, low: float, high: float, declared: bool) -> str:
+    """Why a rating is refused, where the scale or the other ratings run from `low` to `high`."""
+    span = f"{low:g} to {high:g}"
+    cause = (
+        f"is off the scale of {span}"
+        if declared
+        else f"is far outside the range of the others, {span}, so it looks like a slip"
+    )
+    low, high = min(low, rating), max(high, rating)
+    return (
+        f"the rating {rating:g} {cause}. If it is right, widen the scale first: "
+        f"rec.scale = ({low:g}, {high:g}), or --scale {low:g} {high:g}."
+    )

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from foldin.data.ids import Id, id_key
-from foldin.numerics.arrays import F64, I32, Array
+from foldin.numerics.arrays import F64, I32, U32, Array
 
 Cell = str | int | float | tuple[str, ...] | None
 """One detail: text, a finite number, several labels (such as genres), or nothing."""
+
+_CHUNK = 1 << 20  # rows at a time, so that no temporary is as long as a large log
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class IdColumn:
         ):  # one user's rows must not cost a pass over all ids
             return IdColumn.of(self.distinct[code] for code in codes.tolist())
         first = np.full(len(self.distinct), len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
+        for start in range(0, len(codes), _CHUNK):
+            part = codes[start : start + _CHUNK]
+            np.minimum.at(first, part, np.arange(start, start + len(part)))
         used = np.argsort(first)[: np.count_nonzero(first < len(codes))]
         recoded = np.zeros(len(self.distinct), np.int32)
         recoded[used] = np.arange(len(used))
@@ -62,6 +66,7 @@ class EventTable:
     place: Callable[[int], str] = field(default=_numbered, compare=False)  # "a.csv, line 4"
     kinds: IdColumn | None = None  # names as given; "rating" marks a rating
     details: "DetailTable | None" = None  # of its items, where the log has titles or prices
+    turns: U32 | None = None  # which write brought each row; only a model's own events have them
 
     def __len__(self) -> int:
         return len(self.users.codes)
@@ -74,6 +79,7 @@ class EventTable:
             None if self.values is None else self.values[rows],
             None if self.times is None else self.times[rows],
             kinds=None if self.kinds is None else self.kinds.take(rows),
+            turns=None if self.turns is None else self.turns[rows],
         )
 
 

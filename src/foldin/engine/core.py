@@ -1,40 +1,44 @@
-"""The engine: fitting, restoring, and applying each kind of change."""
+"""The engine: a dataset and what was learned from it, and the steps by which both change."""
 
-import copy
+import logging
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from foldin.data.changes import Change, Forget, Hide, Rescale, Update
+from foldin.data.changes import Change, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
 from foldin.data.dataset import Dataset
-from foldin.data.features import Features
-from foldin.data.saved import checked
-from foldin.data.scale import Scale
-from foldin.data.writes import NO_ROWS, Write, declared_scale
-from foldin.engine import shortcuts
-from foldin.engine.setup import Basis, Config, training_for
-from foldin.errors import InputError, UnknownIdError, shown
+from foldin.data.kinds import kind_key
+from foldin.data.store.loops import RANGE_MOVED
+from foldin.data.tables import EventTable, IdColumn
+from foldin.data.writes import Deletion, Write, inheritance
+from foldin.engine import admission, schedule
+from foldin.engine.estimators import Estimators, Learner
+from foldin.engine.setup import Config
+from foldin.errors import InputError
 from foldin.interrupts import uninterrupted
-from foldin.models.protocol import State, Training
-from foldin.numerics.arrays import I32, Array, Arrays, prefixed, under
-from foldin.numerics.threads import Workers, serial_blas
+from foldin.models.protocol import State
+from foldin.numerics.arrays import Array, Arrays
+from foldin.numerics.threads import Workers
 from foldin.ranking import Ranker
 
 Commit = Callable[[], int]
-"""Applies a prepared change, and cannot fail. Returns how many ratings it changed."""
+"""Applies a prepared change, and returns how many events it deleted or moved."""
 
-# A fit on fewer ratings fixes no scale or basis worth keeping, so each doubling fits again,
-# as part of the change itself and whether or not refreshes are on.
-_SETTLED = 128
-_SHORTCUTS = "rate_quickly", "predict", "bounds"
+_log = logging.getLogger("foldin")
+_NOT_LEARNING: tuple[Learner, Learner] = int, int
 
 
 class Engine:
-    """Changes only by `prepare` and its commit, or by their shortcut `rate_quickly`.
+    """Every change takes the same steps: `admit`, `prepare`, then the commit that this gives.
 
-    It takes no locks: its owner lets one call in at a time.
+    All that can be refused is refused in the first two, which have no visible effect. A commit
+    that raises has changed nothing. Once the data has changed the write stands, and if learning
+    it then fails, for lack of memory say, everything is learned again from the data.
+
+    An engine takes no locks: its owner lets in one write, or any number of reads.
     """
 
     def __init__(
@@ -43,274 +47,299 @@ class Engine:
         data: Dataset,
         workers: Workers,
         learned: Mapping[str, Array] | None = None,
+        *,
+        lazy: bool = False,
     ) -> None:
-        """Fit `data`, which has no blank slots; or restore what `learned()` gave for it."""
-        self.config, self.data, self.workers = config, data, workers
-        self.state: State | None  # None for clicks
-        if learned is None:
-            self.basis, self.details_changed = Basis.of(data), 0
-            with serial_blas():
-                self._fit()
-        else:
-            counts = checked(learned, "basis", np.int64, 5, within=(0, 2**62))
-            *basis, self.details_changed = counts.tolist()
-            self.basis = Basis(*basis)
-            self._restore(learned)
-        self._grown_for: object = None
-        self.follow_growth()
+        """Fit `data`, or restore what `learned()` gave for it.
+
+        A `lazy` engine keeps only its data up to date, until it is asked for a prediction or a list.
+        """
+        self.config, self.data, self.workers, self._lazy = config, data, workers, lazy
+        self._estimators: Estimators | None = None
+        self._predictor: Callable[[int, int], float] | None = None
+        self._grown_for: object = None  # the store's arrays, as of the last growth
+        self._bound_for: object = None  # and as of the last binding of the write's calls
+        if learned is not None:
+            self._adopt(Estimators.restore(config, data, workers, learned))
+        elif not lazy:
+            self._adopt(Estimators.fit(config, data, workers))
+        self._take_stock()
+
+    @property
+    def estimators(self) -> Estimators:
+        if self._estimators is None:
+            self._adopt(self._fitted())
+            self._lazy = False
+            self._take_stock()
+        elif self._grown_for is not self.data.store.arrays:
+            self._adopt(self._estimators)
+        return self._estimators  # type: ignore[return-value]
+
+    @property
+    def state(self) -> State | None:
+        return self.estimators.state
+
+    @property
+    def ranker(self) -> Ranker:
+        return self.estimators.ranker
 
     def learned(self) -> Arrays:
         """Everything but the dataset, as named arrays. Most are views: copy them to keep them."""
-        users, items = self.data.store.shape
-        return {
-            "basis": np.array([*self.basis, self.details_changed], np.int64),
-            **prefixed("user_features", self.training.user_features.arrays(users)),
-            **prefixed("item_features", self.training.item_features.arrays(items)),
-            **prefixed("model", self.state.arrays() if self.state else {}),
-            **prefixed("ranking", self.ranker.arrays()),
-        }
+        return self.estimators.arrays()
 
-    @property
-    def refresh_due(self) -> bool:
-        """Refitting at each doubling costs a constant amount for each rating."""
-        if not self.config.auto_refresh or self.config.shard:
-            return False
-        rows = min(self.data.store.shape)
-        return self.data.store.edits >= max(self.basis.ratings, _SETTLED) or (
-            self.details_changed >= max(self.basis.described, rows / 10, 2)
-        )
-
-    def prepare(self, change: Change) -> Commit:
-        """Check a change and reserve its memory, with no visible effect."""
-        match change:
-            case Update():
-                return self._prepare_update(change)
-            case Forget():
-                return self._prepare_forget(change)
-            case Hide():
-                return self._prepare_hide(change)
-            case Rescale():
-                return self._prepare_rescale(change)
-
-    def replay(self, change: Change) -> None:
-        """Apply a change that was accepted before, perhaps by an engine that had seen more."""
-        if isinstance(change, Update):
-            self._prepare_update(change, accepted=True)()
-        else:
-            self.prepare(change)()
-
-    @cached_property
-    def rate_quickly(self) -> shortcuts.Rate:
-        """An `Update` of one rating in three compiled calls, with the same result."""
-        self.follow_growth()
-        learn_model = self.state.learner() if self.state else int
-        if learn_model is None or not self._settled or not len(self.data.store):
-            return shortcuts.declining
-        return shortcuts.rating(self.data, learn_model, self.ranker.learner())
-
-    def rating_state(self) -> State:
-        if self.state is None:
+    def rating_state(self) -> State | None:
+        """None for a model that is empty, which predicts `bounds`."""
+        state = self.state
+        if state is None and self.data.store.size:
             raise InputError(
                 "This model holds clicks or purchases, not ratings, so it predicts no rating. "
                 "Ask it for recommendations."
             )
-        return self.state
+        return state
 
-    @cached_property
-    def predict(self) -> shortcuts.Predict:
-        """One clipped prediction, by ids."""
-        return shortcuts.predicting(self.data, self.rating_state(), *self.bounds)
+    def predict(self, user: object, item: object) -> float:
+        data, (low, high) = self.data, self.bounds
+        if (by_rows := self._predictor) is None:
+            state = self.rating_state()
+            by_rows = self._predictor = state.predictor() if state else None
+        rows = data.users.ids.find(user), data.items.ids.find(item)
+        rating = by_rows(*rows) if by_rows else low
+        return low if rating < low else high if rating > high else rating
 
-    @cached_property
-    def bounds(self) -> tuple[float, float]:
-        """What predictions are clipped to. With no rating yet, the middle of the scale."""
-        scale = self.data.scale
-        if not scale.known:
-            return 0.0, 0.0
-        if not len(self.data.store):
-            return ((scale.low + scale.high) / 2,) * 2
-        return scale.low, scale.high
+    def admit(self, change: Change) -> Change:
+        """Check new input, and stamp it. Returns the change as it is to be stored."""
+        if type(change) is Event:
+            return admission.admitted_event(self.data, change, self._lowest, self._highest)
+        if type(change) is Reweigh and self.config.shard:
+            raise InputError("A shard cannot be fitted again, so its weights cannot change.")
+        return admission.admitted(self.data, change)
 
-    def known_item(self, item: object) -> int:
-        row = self.data.items.ids.find(item)
-        if not (self.data.knows_item(row) or self.data.items.hidden[row]):
-            raise UnknownIdError(f"The item {shown(item)} is not known.")
-        return row
+    def prepare(self, change: Change) -> Commit:
+        """Give a change its rows and its memory."""
+        if type(change) is Event:
+            return self._prepare_event(change)
+        with uninterrupted():  # the store may grow, and what was learned must then grow with it
+            commit = self._prepare(change)
 
-    def _fit(self) -> None:
-        data, seed, workers = self.data, self.config.seed, self.workers
-        self.training = training_for(data, seed, workers)
+        def commit_whole() -> int:
+            with uninterrupted():
+                count = commit()
+                self._review()
+                return count
 
-        def fit_model() -> None:
-            self.state = None if data.clicks else self.config.model.fit(self.training)
+        return commit_whole
 
-        def fit_ranking() -> None:
-            self.ranker = Ranker.fit(data, self.training, self.config.tune_lists)
+    def replay(self, change: Change) -> None:
+        """Apply a change that was admitted before."""
+        self.prepare(change)()
 
-        # Side by side, each fills the other's stretches of serial work.
-        workers.map(lambda fit: fit(), [fit_model, fit_ranking])
+    def _prepare(self, change: Change) -> Commit:
+        match change:
+            case Update():
+                return self._prepare_update(Write(self.data, change))
+            case Forget():
+                deletion = Deletion(self.data, change)
+                Write(self.data, Update(), edits=len(deletion.slots))
+                return self._prepare_deletion(deletion)
+            case Merge():
+                return self._prepare_merge(change)
+            case Reweigh():
+                return self._prepare_reweigh(change)
+            case Hide() | Rescale():
+                return lambda: self._set(change)
+        raise TypeError(change)
 
-    def _restore(self, learned: Mapping[str, Array]) -> None:
-        users = Features.restore(under("user_features", learned), self.data.store.shape[0])
-        items = Features.restore(under("item_features", learned), self.data.store.shape[1])
-        users.grow(self.data.store.capacity[0])
-        items.grow(self.data.store.capacity[1])
-        self.training = Training(self.data.store, users, items, self.config.seed, self.workers)
-        model = self.config.model
-        self.state = (
-            None if self.data.clicks else model.restore(self.training, under("model", learned))
-        )
-        self.ranker = Ranker.restore(self.data, self.training, under("ranking", learned))
+    def _prepare_event(self, event: Event) -> Commit:
+        data = self.data
+        if self._bound_for is not data.store.arrays:
+            self._bind()
+        user, item, kind, value, time = event
+        users, items, code = data.users.ids, data.items.ids, data.kinds.codes.get(kind)
+        row, column = users.find(user), items.find(item)
+        if code is None or not self._stage(row, column, code, value, time):
+            ids = IdColumn.of([user]), IdColumn.of([item])
+            table = EventTable(*ids, *np.array([[value], [time]]), kinds=IdColumn.of([kind]))
+            return self.prepare(Update(table))  # which can make more room, or a new kind
+        if row < len(users.given) and column < len(items.given):
+            return self._write
+
+        def commit() -> int:
+            try:
+                if row == len(users):
+                    users.add(user)
+                if column == len(items):
+                    items.add(item)
+            finally:
+                data.store.shape = len(users.given), len(items.given)
+            return self._write()
+
+        return commit
+
+    def _prepare_update(self, write: Write) -> Commit:
+        store = self.data.store
+        census = self._estimators and self._estimators.census
+        afresh = schedule.dwarfs(len(write.events.user), census) and not self.config.shard
+        self._bind(learners=len(write.events.user) > 0 and not afresh)
+
+        def put() -> int:
+            store.stage(write.events)
+            edits = self._put()
+            with self._learning():
+                store.sort_edits(self.config.seed)
+            return edits
+
+        def commit() -> int:
+            write.commit_names()
+            if afresh:
+                self._drop_estimators()
+            with self._learning():
+                if self._estimators and len(write.users.differing) + len(write.items.differing):
+                    self._estimators.describe(write.users.differing, write.items.differing)
+            return self._write(put) if len(write.events.user) else 0
+
+        return commit
+
+    def _prepare_deletion(self, deletion: Deletion) -> Commit:
+        data = self.data
+        self._bind(learners=len(deletion.slots) > 0)
+        remove = data.store.remover(deletion.slots)
+
+        def commit() -> int:
+            if len(deletion.slots):
+                self._write(remove, review=False)
+            data.users.erase(deletion.users)
+            data.items.erase(deletion.items)
+            with self._learning():
+                if self._estimators:
+                    self._estimators.erase(deletion.users, deletion.items)
+            data.store.wipe_edits()
+            return len(deletion.slots)
+
+        return commit
+
+    def _prepare_merge(self, merge: Merge) -> Commit:
+        data, users = self.data, self.data.users.ids
+        visitor = users.find(merge.visitor)
+        if visitor in (len(users), users.find(merge.into)):
+            return int
+        deletion = Deletion(data, Forget(users=(merge.visitor,)))
+        write = Write(data, inheritance(data, merge), edits=len(deletion.slots))
+        delete, add = self._prepare_deletion(deletion), self._prepare_update(write)
+
+        def commit() -> int:
+            write.commit_names()  # the one step that may fail comes first
+            moved = delete()
+            add()
+            return moved
+
+        return commit
+
+    def _prepare_reweigh(self, reweigh: Reweigh) -> Commit:
+        chosen = self.data.kinds.chosen | {kind_key(k): w for k, w in reweigh.weights.items()}
+        if chosen == self.data.kinds.chosen:
+            return int
+        data = Dataset.of(replace(self.data.contents(), weights=chosen))
+        estimators = None if self._lazy else Estimators.fit(self.config, data, self.workers)
+
+        def commit() -> int:
+            self._drop_estimators()
+            self.data = data
+            if estimators:
+                self._adopt(estimators)
+            return 0
+
+        return commit
+
+    def _set(self, change: Hide | Rescale) -> int:
+        data = self.data
+        if isinstance(change, Rescale):
+            data.declared = change.scale
+        elif (row := data.items.ids.find(change.item)) < len(data.items.ids):
+            data.items.hidden[row] = change.hidden
+        return 0
+
+    def _write(self, write: Callable[[], int] | None = None, review: bool = True) -> int:
+        """Change the store, by default with what was staged, and learn the change."""
+        edits = RANGE_MOVED
+        # Python handles Ctrl-C only after a call returns, so all three calls run, or none does.
+        try:
+            edits = write() if write else self._put()
+        finally:
+            learn_model, learn_ranking = self._learners
+            try:
+                try:
+                    learn_model()
+                finally:
+                    learn_ranking()
+            except Exception as error:
+                self._drop_estimators(error)
+            finally:
+                if review and not 0 <= edits < self._review_at:
+                    with uninterrupted():
+                        self._review()
+        return 0
+
+    def _bind(self, learners: bool = True) -> None:
+        """Get the calls of a write ready. This may compile them, or grow what was learned."""
+        store = self.data.store
+        if self._estimators or not self._lazy:
+            estimators = self.estimators
+        if self._bound_for is not store.arrays:
+            self._stage, self._put, self._learners = store.stager(), store.putter(), _NOT_LEARNING
+            if learners:
+                self._learners = estimators.learners() if self._estimators else _NOT_LEARNING
+                self._bound_for = store.arrays
+
+    def _review(self) -> None:
+        """Fit again where the last fit is too small to build on."""
+        if not (self._lazy or self.config.shard):
+            with self._learning():
+                old, store = self._estimators, self.data.store
+                due = schedule.first_fit(store, old.census) if old else "all"
+                if old and due == "model":
+                    self._adopt(old.with_new_state(self.config))
+                elif due:
+                    self._adopt(self._fitted())
+                    store.edits = 0
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        """Work out the scale, whether a refresh is due, and when to look again."""
+        data, estimators = self.data, self._estimators
+        scale = data.scale
+        self._lowest, self._highest = self.bounds = scale.low, scale.high
+        if not len(data.store) and not self.config.shard:
+            self.bounds = ((scale.low + scale.high) / 2 if scale.known else 0.0,) * 2
+        self.refresh_due, self._review_at = False, math.inf
+        if estimators and not self.config.shard:
+            census, automatic = estimators.census, self.config.auto_refresh
+            room = schedule.edits_to_refresh(data.store, census, estimators.details_changed)
+            self.refresh_due = automatic and room <= 0
+            if schedule.is_small(census):
+                self._review_at = 0
+            elif automatic and room > 0:
+                self._review_at = data.store.edits + room
+
+    def _fitted(self) -> Estimators:
+        if self.config.shard:
+            raise InputError("A shard cannot be fitted again. Load it anew.")
+        return Estimators.fit(self.config, self.data, self.workers)
+
+    def _adopt(self, estimators: Estimators) -> None:
+        self._predictor = self._bound_for = None
+        self.data.grow()
+        estimators.grow()
+        self._estimators, self._grown_for = estimators, self.data.store.arrays
+
+    def _drop_estimators(self, error: Exception | None = None) -> None:
+        self._estimators = self._predictor = self._bound_for = None
+        self._learners, self._review_at = _NOT_LEARNING, 0.0
+        if error:
+            _log.warning("Learning a change failed (%r), so all is learned again.", error)
 
     @contextmanager
-    def _growing(self) -> Iterator[None]:
-        """The store may grow in this block. What was learned must never be left shorter."""
-        with uninterrupted():
-            try:
-                yield
-            finally:
-                self.follow_growth()
-
-    def follow_growth(self) -> None:
-        """Make every array as long as the store's. They are, unless memory ran out doing so."""
-        store = self.data.store
-        if self._grown_for is not store.arrays:
-            self._forget_cached(*_SHORTCUTS)
-            self.data.grow()
-            self.training.user_features.grow(store.capacity[0])
-            self.training.item_features.grow(store.capacity[1])
-            if self.state:
-                self.state.grow()
-            self.ranker.grow()
-            self._grown_for = store.arrays
-
-    def _forget_cached(self, *names: str) -> None:
-        for name in names:
-            self.__dict__.pop(name, None)
-
-    @property
-    def _settled(self) -> bool:
-        basis = self.basis
-        enough = basis.ratings >= _SETTLED and len(self.data.store) > 0
-        return self.config.shard or (enough and bool(basis.spread or basis.clicks))
-
-    @cached_property
-    def _flat_range(self) -> Scale:
-        """While all ratings are equal: their value, kept so that a write need not scan them."""
-        return self.data.range_held()
-
-    def _prepare_update(self, update: Update, accepted: bool = False) -> Commit:
-        with self._growing():
-            write = Write(self.data, update, accepted)
-        if not self._settled and (refit := self._prepare_first_fits(update)):
-            return refit
-
-        def commit() -> int:
-            scale = self.data.scale
-            users, items = write.commit()
-            self._describe(users, items)
-            if scale is not self.data.scale or self.config.shard:
-                self._forget_cached(*_SHORTCUTS)
-            changed = self._learn()
-            if len(users) or len(items):  # it sums over the stored ratings, so it must know them
-                self.ranker.describe(users, items)
-            return changed
-
-        return commit
-
-    def _prepare_first_fits(self, update: Update) -> Commit | None:
-        """Try the update on a copy, and fit that if it has outgrown the last fit."""
-
-        def outgrown(held: int, scale: Scale) -> bool:
-            doubled = self.basis.ratings < _SETTLED and held >= 2 * self.basis.ratings
-            spread = not self.basis.spread and scale.low < scale.high
-            return doubled or spread or not len(self.data.store)
-
-        if not update.ratings:
-            return None
-        scale = Scale()
-        if not self.basis.spread and (values := update.ratings.values) is not None:
-            scale = self._flat_range.including(float(values.min()), float(values.max()))
-        if not outgrown(len(self.data.store) + len(update.ratings), scale):
-            return None
-        self._forget_cached("_flat_range")
-        trial = copy.deepcopy(self.data)
-        Write(trial, update, accepted=True).commit()
-        changed = len(trial.store.changes)
-        if not changed or not outgrown(len(trial.store), trial.range_held()):
-            return None
-        fitted = Engine(self.config, Dataset.of(trial.contents()), self.workers)
-
-        def commit() -> int:
-            self.__dict__ = fitted.__dict__
-            return changed
-
-        return commit
-
-    def _prepare_forget(self, forget: Forget) -> Commit:
-        data, store = self.data, self.data.store
-        users = items = NO_ROWS
-        if forget.item is None:
-            users = np.array([data.users.ids.find(forget.user)], np.int32)
-            slots, users = store.slots_of_user(users[0]), users[users < len(data.users.ids)]
-        elif forget.user is None:
-            items = np.array([data.items.ids.find(forget.item)], np.int32)
-            slots, items = store.slots_of_item(items[0]), items[items < len(data.items.ids)]
-        else:
-            slot = store.find(data.users.ids.find(forget.user), data.items.ids.find(forget.item))
-            slots = np.array([slot] if slot >= 0 else [], np.int64)
-        with self._growing():
-            store.reserve(store.shape, NO_ROWS, NO_ROWS, changes=len(slots))
-
-        def commit() -> int:
-            store.remove(slots)
-            removed = self._learn()
-            for side, rows in ((data.users, users), (data.items, items)):
-                for row in rows.tolist():
-                    side.erase(row)
-            self.training.user_features.matrix[users] = 0
-            self.training.item_features.matrix[items] = 0
-            if self.state:
-                self.state.erase(users, items)
-            self.ranker.erase(users, items)
-            store.arrays.changes[:] = 0
-            self._forget_cached(*_SHORTCUTS)
-            return removed
-
-        return commit
-
-    def _prepare_hide(self, hide: Hide) -> Commit:
-        row = self.known_item(hide.item)
-
-        def commit() -> int:
-            self.data.items.hidden[row] = hide.hidden
-            return 0
-
-        return commit
-
-    def _prepare_rescale(self, rescale: Rescale) -> Commit:
-        data = self.data
-        scale = data.range_held() if rescale.scale is None else declared_scale(data, rescale.scale)
-
-        def commit() -> int:
-            self.data.scale = scale
-            self._forget_cached(*_SHORTCUTS)
-            return 0
-
-        return commit
-
-    def _describe(self, users: I32, items: I32) -> None:
-        if len(users) or len(items):
-            self.details_changed += len(users) + len(items)
-            self.training.user_features.encode(self.data.users.details, users)
-            self.training.item_features.encode(self.data.items.details, items)
-            if self.state:
-                self.state.describe(users, items)
-
-    def _learn(self) -> int:
-        changed = len(self.data.store.changes)
-        if changed:
-            if self.state:
-                self.state.learn()
-            self.ranker.learn()
-        return changed
+    def _learning(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._drop_estimators(error)

@@ -19,19 +19,19 @@ class Config:
     tune_lists: bool = True
 
 
-class Basis(NamedTuple):
+class Census(NamedTuple):
     """What the last fit saw."""
 
     ratings: int
-    spread: bool
-    clicks: bool
+    spread: int  # 1 if they were not all equal
+    others: int  # events that are no ratings
     described: int
 
     @classmethod
-    def of(cls, data: Dataset) -> "Basis":
-        held = data.range_held()
+    def of(cls, data: Dataset) -> "Census":
+        store, (low, high) = data.store, data.store.range
         described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
-        return cls(len(data.store), held.low < held.high, data.clicks, described)
+        return cls(len(store), int(low < high), store.size - len(store), described)
 
 
 def training_for(data: Dataset, seed: int, workers: Workers) -> Training:

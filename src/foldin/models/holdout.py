@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.splits import held_out
-from foldin.data.store import Store
+from foldin.data.store import EventColumns, Store
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32
 
@@ -28,7 +28,7 @@ class Holdout(NamedTuple):
         users, items, values, times = store.columns()
         held = held_out(len(store), min(_SHARE, _MOST / max(len(store), 1)), training.seed)
         kept = ~held
-        rest = Store(users[kept], items[kept], values[kept], times[kept], store.shape)
+        rest = Store(EventColumns(users, items, values, times).take(kept), store.shape)
         return cls(replace(training, store=rest), users[held], items[held], values[held])
 
     def noise(self, errors: F64) -> float:

@@ -28,7 +28,7 @@ class Histories(NamedTuple):
     @classmethod
     def of(cls, store: Store) -> "Histories":
         lists = store.arrays.by_user
-        return cls(lists.start, lists.count, lists.other, lists.slot, store.arrays.value)
+        return cls(lists.start, lists.total, lists.other, lists.slot, store.arrays.value)
 
     @classmethod
     def packed(cls, count: I32, items: I32, values: F64) -> "Histories":

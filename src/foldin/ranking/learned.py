@@ -40,9 +40,9 @@ def first_arrays(tables: Tables, training: Training) -> Arrays:
     count, vectors = grown(tables.count, items), grown(tables.vectors, items)
     sources = grown(tables.sources(), items)
     inverse = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
-    shares = product(store.by_user(), sources, training.workers)
+    shares = product(store.pairs_by_user(), sources, training.workers)
     shares *= inverse
-    shares /= (store.by_user().count + 1).astype(np.float32)[:, None]
+    shares /= (store.pairs_by_user().count + 1).astype(np.float32)[:, None]
     return {
         "vectors": vectors.copy(),
         "count": count.copy(),
@@ -119,7 +119,7 @@ class Learned:
         self.sums = Sums(*(held[name] for name in Sums._fields))
         self.histories = Histories.of(store)
         self.by_user, self.by_item = (
-            Rows(lists.start, lists.count, lists.other, np.zeros(0, np.float32))
+            Rows(lists.start, lists.total, lists.other, np.zeros(0, np.float32))
             for lists in (store.arrays.by_user, store.arrays.by_item)
         )
         self._learner: Callable[[], object] | None = None
@@ -131,7 +131,7 @@ class Learned:
             step = zeros((1, catalogue.vectors.shape[1]), np.float32)
             self._learner = bind(
                 streaming.learn_with_neighbours if catalogue.near.size else streaming.learn_vectors,
-                pack(ratings.changes, ratings.tally, catalogue, self.sums, walk, step),
+                pack(ratings.edits, ratings.tally, catalogue, self.sums, walk, step),
             )
         return self._learner
 

@@ -55,8 +55,8 @@ class Ranker:
         store = data.store
         tables = fit_tables(
             Histories.of(store),
-            store.by_user(),
-            store.by_item(),
+            store.pairs_by_user(),
+            store.pairs_by_item(),
             *mean_and_deviation(store),
             training.seed,
             training.workers,
@@ -97,7 +97,13 @@ class Ranker:
         self._learned.erase(users, items)
 
     def recommend(
-        self, state: State | None, user: int, n: int, allowed: Mask | None, include_rated: bool
+        self,
+        state: State | None,
+        user: int,
+        n: int,
+        allowed: Mask | None,
+        include_rated: bool,
+        recent: I32 | None = None,
     ) -> Ranked:
         n = min(n, self._data.store.shape[1])
         if not n:
@@ -126,10 +132,12 @@ class Ranker:
         n = min(n, self._data.store.shape[1])
         if not n:
             return [], [], []
-        visitor = Histories.packed(np.array([len(items)], np.int32), items, values)
+        visitor = Histories.packed(
+            np.array([len(items)], np.int32), items, np.nan_to_num(values, nan=self.liked)
+        )
         by_affinity = partial(self._searched, visitor, AFFINITY_ALONE, allowed, include_rated)
         only = np.zeros(1, np.int32)
-        if state is None:
+        if state is None or np.isnan(values).any():
             return _first(by_affinity(only, n))
         predict = state.visit(items, values)
         return _first(
@@ -184,10 +192,13 @@ class Ranker:
             partial(agreements, ratings.by_user, ratings.by_item, ratings.value),
         )
 
-    def explain(self, state: State | None, user: int, item: int) -> tuple[Array, F64]:
+    def explain(
+        self, state: State | None, user: int, item: int, n: int, recent: I32 | None = None
+    ) -> tuple[Array, F64]:
         """The slots of the user's ratings, and what each adds to the item's score."""
         store, catalogue = self._data.store, self._learned.catalogue
-        slots = store.slots_of_user(user)
+        side = store.arrays.by_user
+        slots = side.slot[side.start[user] :][: side.total[user]].astype(np.int64)
         rated, weights = store.arrays.item[slots], np.empty((len(slots), 2), np.float32)
         weigh(catalogue, self._learned.histories, int(user), weights)
         vectors, fitted = catalogue.vectors, catalogue.fitted[rated, None] > 0
@@ -198,7 +209,17 @@ class Ranker:
         if state:
             rating = state.predict(np.array([user], np.int32), np.array([item], np.int32))
             weigh_by_chance(terms, rating.repeat(len(terms)), *self._levels(state))
-        return slots, terms
+        best = np.argsort(-terms, kind="stable")[: min(n, np.count_nonzero(terms > 0))]
+        return slots[best], terms[best]
+
+    def personal(self, user: int) -> bool:
+        return bool(self._data.store.arrays.by_user.total[user])
+
+    def item_counts(self) -> I32:
+        return self._learned.catalogue.count
+
+    def item_vectors(self) -> Array:
+        return self._learned.catalogue.vectors
 
     @property
     def liked(self) -> float:

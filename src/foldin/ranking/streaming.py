@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES
+from foldin.data.store import EDITED
 from foldin.numerics.arrays import F32, I32
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, splat, store
@@ -64,17 +64,17 @@ def _renew_share(catalogue: Catalogue, sums: Sums, walk: Walk, step: F32, user: 
 def learn_vectors(packed: Packed) -> None:
     """A new value for a known rating changes nothing here: the search reads values itself."""
     changes, tally, catalogue, sums, walk, step = unpacked(packed)
-    for k in range(tally[CHANGES]):
+    for k in range(tally[EDITED]):
         change = changes[k]
         user, item = as_index(change.user), as_index(change.item)
-        gained = as_index(np.isnan(change.old)) - as_index(np.isnan(change.new))
+        gained = as_index(change.pairs)
         if gained:
             catalogue.count[item] += gained
             catalogue.terms[TOTAL] += gained
             catalogue.terms[OF_FITTED] += gained if catalogue.fitted[item] else 0
             sums.user_news[user] += 1
             _add(catalogue, item, np.float64(gained), sums.shares, user)
-    for k in range(tally[CHANGES]):
+    for k in range(tally[EDITED]):
         user = as_index(changes[k].user)
         if sums.user_news[user] and sums.user_news[user] * _STALE >= walk.by_user.count[user]:
             sums.user_news[user] = 0
@@ -86,9 +86,9 @@ def learn_with_neighbours(packed: Packed) -> None:
     learn_vectors(packed)
     changes, tally, catalogue, sums, walk, _ = unpacked(packed)
     near, nearness = catalogue.near, catalogue.nearness
-    for k in range(tally[CHANGES]):
-        sums.item_news[changes[k].item] += np.isnan(changes[k].old) != np.isnan(changes[k].new)
-    for k in range(tally[CHANGES]):
+    for k in range(tally[EDITED]):
+        sums.item_news[changes[k].item] += changes[k].pairs != 0
+    for k in range(tally[EDITED]):
         item = changes[k].item
         news, count = sums.item_news[item], catalogue.count[item]
         # A shard that lacks some of an item's raters keeps the list from the whole fit.

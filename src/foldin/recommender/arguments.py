@@ -1,23 +1,40 @@
-"""Turning what a caller passes into settings, rows and masks."""
+"""Turning what a caller passes into settings, rows and rules."""
 
+import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from foldin import limits
-from foldin.data.dataset import Dataset, checked_scale
-from foldin.data.ids import Id, Ids, clean_id, id_key
-from foldin.data.tables import EventTable, IdColumn
-from foldin.data.values import clean_count, clean_rating
+from foldin.data.conditions import parse_where
+from foldin.data.dataset import Dataset, Side
+from foldin.data.filters import Filters
+from foldin.data.ids import clean_id
+from foldin.data.tables import IdColumn
+from foldin.data.values import clean_count, clean_number, clean_rating
+from foldin.engine import Engine
+from foldin.engine.admission import first_refused
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
-from foldin.numerics.arrays import F64, I32, Mask
-
-Where = Mapping[str, object]
+from foldin.numerics.arrays import F64, I32, Array, Mask
+from foldin.ranking.rules import Rules
 
 _MOST_THREADS = 4096
+_MOST_BOOSTS = 20  # each can double the searches that a list takes
+_LARGEST_BOOST = 1e9
+
+
+class ListRules(TypedDict, total=False):
+    among: Iterable[Any] | None
+    exclude: Iterable[Any] | None
+    where: Mapping[str, object] | None
+    max_per: Mapping[str, int] | None
+    boost: Mapping[str, float] | None
+    novelty: float
+    diversity: float
+    offset: int
 
 
 def as_model(model: Model | str | None) -> Model:
@@ -36,10 +53,10 @@ def clean_threads(threads: object) -> int | None:
     return None if threads is None else clean_count(threads, "threads", _MOST_THREADS, 1)
 
 
-def list_length(n: object) -> int:
+def list_length(n: object, what: str = "n") -> int:
     if type(n) is int and 0 <= n <= limits.LIST_LENGTH:
         return n
-    return clean_count(n, "n", limits.LIST_LENGTH)
+    return clean_count(n, what, limits.LIST_LENGTH)
 
 
 def id_values(ids: Any) -> Iterable[object]:
@@ -54,44 +71,105 @@ def id_values(ids: Any) -> Iterable[object]:
     return np.atleast_1d(array)
 
 
-def as_known(ids: Ids, values: Any) -> tuple[IdColumn, I32]:
-    """The given ids, in the form in which they were first given, and their rows."""
+def as_known(side: Side, values: Any, by_default: Array) -> tuple[IdColumn, I32]:
+    """The given ids as they were first given, and their rows; with None, the rows `by_default`."""
+    ids = side.ids
+    if values is None:
+        rows = np.flatnonzero(by_default).astype(np.int32)
+        return IdColumn(np.arange(len(rows), dtype=np.int32), side.named(rows.tolist())), rows
     cleaned = [clean_id(value, ids.side) for value in id_values(values)]
     rows = ids.find_many(cleaned)
     known = (ids.given[r] if r < len(ids) else None for r in rows.tolist())
     return IdColumn.of(c if k is None else k for c, k in zip(cleaned, known, strict=True)), rows
 
 
-def allowed_items(data: Dataset, among: Any, exclude: Any, where: Where | None) -> Mask | None:
+def rules_for(
+    data: Dataset,
+    *,
+    among: Any = None,
+    exclude: Any = None,
+    where: Any = None,
+    max_per: Any = None,
+    boost: Any = None,
+    novelty: Any = 0.0,
+    diversity: Any = 0.0,
+    offset: Any = 0,
+) -> Rules:
     """Ids that the model does not know match nothing."""
-    if among is None and exclude is None and where is None:
-        return None
-    items = data.items
-    allowed = items.details.matching({} if where is None else where)
+    ids, filters = data.items.ids, data.items.filters
+    allowed = None if where is None else filters.matching(where)
     if among is not None:
-        listed = np.zeros_like(allowed)
-        listed[items.ids.find_many(id_values(among))] = True
-        allowed &= listed
+        listed = np.zeros_like(data.items.hidden)
+        listed[ids.find_many(id_values(among))] = True
+        allowed = listed if allowed is None else listed & allowed
     if exclude is not None:
-        allowed[items.ids.find_many(id_values(exclude))] = False
-    return allowed
+        allowed = np.ones_like(data.items.hidden) if allowed is None else allowed.copy()
+        allowed[ids.find_many(id_values(exclude))] = False
+    caps = {
+        filters.column(name): clean_count(cap, f"The cap on {shown(name)}", limits.LIST_LENGTH, 1)
+        for name, cap in _mapping(max_per, "max_per", '{"brand": 2}').items()
+    }
+    return Rules(
+        allowed,
+        _boost_groups(filters, _mapping(boost, "boost", '{"brand=Acme": 2}')),
+        caps,
+        _share(novelty, "novelty"),
+        _share(diversity, "diversity"),
+        list_length(offset, "offset"),
+    )
 
 
-def visitor_ratings(data: Dataset, ratings: Any) -> tuple[I32, F64]:
-    """The rows and ratings of the items that the model knows."""
-    if data.clicks:
-        given = dict.fromkeys((clean_id(item, "item") for item in id_values(ratings)), 1.0)
-    elif hasattr(ratings, "items"):
-        given = {clean_id(item, "item"): clean_rating(value) for item, value in ratings.items()}
-    else:
-        raise InputError(
-            f"A visitor's ratings are a mapping of item to rating, not {shown(ratings)}."
-        )
-    latest: dict[Id, float] = {id_key(item): value for item, value in given.items()}
-    items, values = IdColumn.of(latest), np.array(list(latest.values()), np.float64)
-    if not data.clicks:
-        table = EventTable(items, items, values, place=lambda k: f"Item {items.distinct[k]!r}")
-        checked_scale(table, data.scale, len(data.store))
-    rows = data.items.ids.find_many(items.distinct)
-    known = np.array([data.knows_item(row) for row in rows.tolist()], np.bool_)
-    return rows[known], values[known]
+def recent_rows(data: Dataset, items: Any) -> I32 | None:
+    """The rows of the items that the model knows, or None if there are none."""
+    rows = list(filter(data.knows_item, map(data.items.ids.find, id_values(items))))
+    return np.array(rows, np.int32) if rows else None
+
+
+def visitor_events(engine: Engine, events: Any) -> tuple[I32, F64]:
+    """The rows of the items that the model knows, and their ratings: NaN where there is none."""
+    data, (low, high) = engine.data, engine.bounds
+    rates = len(data.store) or not data.store.size or engine.config.shard
+    is_column = hasattr(events, "__array__") and not (rates and hasattr(events, "items"))
+    given = events.items() if hasattr(events, "items") and not is_column else None
+    latest: dict[int, float] = {}
+    for item, value in given or ((each, None) for each in id_values(events)):
+        if value is None or not rates:
+            value = math.nan
+        elif type(value) not in (int, float) or not low <= value <= high:
+            value = clean_rating(value)
+            if refused := first_refused(np.array([value]), data.declared, data):
+                raise InputError(f"Item {shown(item)}: {refused[1]}")
+        row = data.items.ids.find(item)
+        if latest.pop(row, None) is not None or data.knows_item(row):
+            latest[row] = value
+    return np.array(list(latest), np.int32), np.array(list(latest.values()), np.float64)
+
+
+def _mapping(value: Any, name: str, example: str) -> Mapping[Any, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"`{name}` is a mapping such as {example}, not {shown(value)}.")
+    return value or {}
+
+
+def _share(value: object, name: str) -> float:
+    share = 0.0 if value is None else clean_number(value, name, math.inf)
+    if not 0 <= share <= 1:
+        raise InputError(f"The {name} must be from 0 to 1, not {share:g}.")
+    return share
+
+
+def _boost_groups(filters: Filters, boost: Mapping[Any, Any]) -> list[tuple[float, Mask]]:
+    """The items, grouped by the product of the factors that apply to them."""
+    if len(boost) > _MOST_BOOSTS:
+        raise InputError(f"A list takes at most {_MOST_BOOSTS} boosts.")
+    factors = {str(k): clean_number(factor, "boost", _LARGEST_BOOST) for k, factor in boost.items()}
+    if min(factors.values(), default=1) < 1 / _LARGEST_BOOST:
+        raise InputError("A boost must be above zero. To leave items out, use `where`.")
+
+    def work_out() -> list[tuple[float, Mask]]:
+        product: Any = 1.0
+        for condition, factor in factors.items():
+            product = product * np.where(filters.matching(parse_where([condition])), factor, 1.0)
+        return [(each, product == each) for each in np.unique(product).tolist()]
+
+    return filters.remembered(("boost", *factors.items()), work_out) if factors else []

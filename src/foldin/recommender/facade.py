@@ -2,34 +2,51 @@
 
 import math
 import pickle
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from foldin import limits, progress
-from foldin.data.changes import Forget, Hide, Rescale, Update
-from foldin.data.dataset import Contents, Dataset
+from foldin.data.changes import NOW, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
+from foldin.data.dataset import Contents, Dataset, item_details
 from foldin.data.ids import Id, clean_id
-from foldin.data.scale import Scale, clean_scale
-from foldin.data.values import MILLISECONDS_FROM, clean_rating, clean_time
+from foldin.data.kinds import CLICK, RATING, clean_kind, clean_weights
+from foldin.data.scale import clean_scale
+from foldin.data.values import (
+    LATEST_TIME,
+    as_seconds,
+    clean_amount,
+    clean_rating,
+    clean_time,
+    latest_time,
+)
 from foldin.engine import Config, Engine
+from foldin.engine.admission import check_table
 from foldin.errors import InputError
 from foldin.io.modelfile.database import PathLike, resolved
 from foldin.io.tables import detail_table, rating_table
 from foldin.io.tables.datasets import default_items
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
-from foldin.recommender.answers import Answers
-from foldin.recommender.arguments import as_model, clean_seed, clean_threads
+from foldin.recommender.arguments import as_model, clean_seed, clean_threads, id_values
+from foldin.recommender.catalogue import Inventory
+from foldin.recommender.lists import Shelves
+from foldin.recommender.neighbours import Neighbourhoods
+from foldin.recommender.predictions import Predictions
 from foldin.writer import DurableWriter, Writer
 
 _NOT_GIVEN: Any = object()
+_SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 
 
-class Recommender(Answers):
-    """Learns each rating at once, and recommends. Safe to call from many threads.
+class Recommender(Predictions, Shelves, Neighbourhoods, Inventory):
+    """Learns each rating and event at once, and recommends. Safe to call from many threads.
 
     `model` is a model such as `KMR()`, or its name; the default is `BayesianSVD()`.
-    `scale` is (lowest, highest), and is enforced; without it, the range seen is used.
+    `scale` is (lowest, highest), and is enforced; without it, the ratings' range is used.
+    `events` chooses what kinds of event say about taste, such as {"wishlist": 2}.
     `tune_lists=False` skips the trial that suits lists to the data: for a quicker fit where only
     predicted ratings matter.
 
@@ -43,6 +60,7 @@ class Recommender(Answers):
         model: Model | str | None = None,
         *,
         scale: tuple[float, float] | None = None,
+        events: Mapping[str, float] | None = None,
         seed: int = 0,
         threads: int | None = None,
         auto_refresh: bool = True,
@@ -51,8 +69,8 @@ class Recommender(Answers):
         config = Config(
             as_model(model), clean_seed(seed), bool(auto_refresh), tune_lists=bool(tune_lists)
         )
-        declared = clean_scale(scale)
-        empty = Contents(scale=Scale(*declared, declared=True) if declared else Scale())
+        weights = clean_weights({} if events is None else events)
+        empty = Contents(scale=clean_scale(scale), weights=weights)
         self._writer = Writer(Engine(config, Dataset.of(empty), _workers(threads)))
 
     @classmethod
@@ -85,13 +103,10 @@ class Recommender(Answers):
         return cls.around(DurableWriter(resolved(path), _workers(threads), blank, bool(background)))
 
     @property
-    def model(self) -> Model:
-        return self._writer.engine.config.model
-
-    @property
     def scale(self) -> tuple[float, float] | None:
-        """The declared scale, or else the range seen so far. Assign to it to declare one."""
-        scale = self._writer.engine.data.scale
+        """The declared scale, or else the range of the ratings. Assign to it to declare one."""
+        with self._writer.reading() as engine:
+            scale = engine.data.scale
         return (scale.low, scale.high) if scale.known else None
 
     @scale.setter
@@ -109,14 +124,14 @@ class Recommender(Answers):
         """
         if ratings is None:
             raise InputError("fit needs ratings: a path, a table or rows.")
-        scale = self._writer.engine.data.scale
-        tables = _read(ratings, default_items(ratings) if items is None else items, users)
-        data = Dataset.of(
-            Contents(
-                tables.ratings, tables.items, tables.users, [], scale if scale.declared else Scale()
-            )
-        )
-        del tables  # the store has its own copy, and the fit needs the memory
+        with self._writer.reading() as engine:
+            scale, weights = engine.data.declared, engine.data.kinds.chosen
+        read = _read(ratings, default_items(ratings) if items is None else items, users)
+        assert read.events is not None
+        check_table(read.events, scale)
+        described = item_details(read.events, read.items)
+        data = Dataset.of(Contents(read.events, described, read.users, [], scale, weights))
+        del read  # the store has its own copy, and the fit needs the memory
         self._writer.fit(data, overwrite)
         return self
 
@@ -136,36 +151,81 @@ class Recommender(Answers):
         return self
 
     def rate(self, user: Id, item: Id, rating: float | None = None, timestamp: Any = None) -> None:
-        """Learn one rating; or, with no rating, one click or purchase."""
-        # The checks that common types need are inline: each call here is a tenth of the cost.
-        if type(user) is not int and type(user) is not str:
-            user = clean_id(user, "user")
-        if type(item) is not int and type(item) is not str:
-            item = clean_id(item, "item")
-        if type(rating) is not float and rating is not None:
-            small = type(rating) is int and abs(rating) <= limits.RATING_SIZE
-            rating = float(rating) if small else clean_rating(rating)
-        if timestamp is None:
-            timestamp = math.nan
-        elif type(timestamp) in (int, float) and 0 <= timestamp < MILLISECONDS_FROM:
-            timestamp = float(timestamp)
-        else:
-            timestamp = clean_time(timestamp)
-        self._writer.rate(user, item, rating, timestamp)
+        """Learn one rating, which replaces the pair's earlier one; or, with no rating, a click."""
+        if rating is not None:
+            small = type(rating) in (int, float) and abs(rating) <= limits.RATING_SIZE
+            value = float(rating) if small else clean_rating(rating)
+            self._writer.apply(_event(user, item, RATING, value, timestamp, math.nan))
+            return
+        with self._writer.reading() as engine:
+            if len(engine.data.store):
+                raise InputError(
+                    "This model holds ratings, so a rating is needed beside the user and the item. "
+                    "For a click or a purchase, use `record`."
+                )
+        self._writer.apply(_event(user, item, CLICK, 1.0, timestamp, math.nan))
 
-    def forget(self, user: Id = _NOT_GIVEN, item: Id = _NOT_GIVEN) -> int:
-        """Erase a user, an item or, given both, one rating. Returns how many ratings went."""
-        if user is _NOT_GIVEN and item is _NOT_GIVEN:
-            raise InputError("Say what to forget: a user, an item, or both for one rating.")
+    def record(
+        self, user: Id, item: Id, event: str = CLICK, amount: float = 1, timestamp: Any = None
+    ) -> None:
+        """Learn one event. With no time it is stamped now, so each such call adds one.
+
+        The same user, item, kind and time again only replace the amount.
+        """
+        small = type(amount) in (int, float) and abs(amount) <= limits.RATING_SIZE
+        value = float(amount) if small else clean_amount(amount)
+        kind = event if type(event) is str else clean_kind(event)
+        self._writer.apply(_event(user, item, kind, value, timestamp, NOW))
+
+    def record_many(self, events: Any) -> None:
+        """`record` for each row of a table, as one change."""
+        table = rating_table(events)
+        times = np.full(len(table), NOW) if table.times is None else table.times
+        self._writer.apply(Update(replace(table, times=np.where(np.isnan(times), NOW, times))))
+
+    def weigh(self, events: Mapping[str, float]) -> None:
+        """Choose the weights of some kinds of event. This fits the model again."""
+        self._writer.apply(Reweigh(clean_weights(events)))
+
+    def forget(
+        self,
+        user: Id = _NOT_GIVEN,
+        item: Id = _NOT_GIVEN,
+        *,
+        users: Iterable[Any] = _NOT_GIVEN,
+        before: Any = _NOT_GIVEN,
+        event: str | None = None,
+        timestamp: Any = None,
+    ) -> int:
+        """Erase a user, many `users` or an item. Returns how many events went.
+
+        With more conditions, only the events that meet them all go: those of a user and an item,
+        those `before` a time, those of one kind of `event`, or those at one `timestamp`.
+        """
+        if all(each is _NOT_GIVEN for each in (user, item, users, before)):
+            raise InputError("Say what to forget: a user, many users, an item, or a time before.")
+        if user is not _NOT_GIVEN:
+            users = [user] if users is _NOT_GIVEN else [user, *id_values(users)]
         return self._writer.apply(
             Forget(
-                None if user is _NOT_GIVEN else clean_id(user, "user"),
+                None
+                if users is _NOT_GIVEN
+                else tuple(clean_id(u, "user") for u in id_values(users)),
                 None if item is _NOT_GIVEN else clean_id(item, "item"),
+                None if event is None else clean_kind(event),
+                _period(before, timestamp),
             )
         )
 
+    def merge_users(self, visitor: Id, into: Id) -> int:
+        """A guest logs in: her events go to the account, and her id is erased. Returns how many.
+
+        The later rating wins, equal events are kept once, and the account's details win.
+        """
+        return self._writer.apply(Merge(clean_id(visitor, "user"), clean_id(into, "user")))
+
     def hide(self, item: Id) -> None:
-        """Keep an item out of every list. Its ratings stay."""
+        """Keep an item out of every list. Its events stay."""
         self._writer.apply(Hide(clean_id(item, "item")))
 
     def unhide(self, item: Id) -> None:
@@ -206,12 +266,13 @@ class Recommender(Answers):
 
     def __repr__(self) -> str:
         info = self.info()
-        counts = ", ".join(f"{info[name]:,} {name}" for name in ("ratings", "users", "items"))
+        held = "ratings" if info["ratings"] == info["events"] else "events"
+        counts = ", ".join(f"{info[name]:,} {name}" for name in (held, "users", "items"))
         return f"<Recommender {info['model']}: {counts}>"
 
     def __getstate__(self) -> bytes:
         # As bytes, so that the copy is of one moment, and joblib cannot make it read-only.
-        with self.reading() as engine:
+        with self._writer.reading() as engine:
             parts = engine.config, engine.data, engine.workers, engine.learned()
             return pickle.dumps(parts, protocol=4)
 
@@ -230,3 +291,32 @@ def _read(ratings: Any, items: Any, users: Any) -> Update:
         None if items is None else detail_table(items, "item"),
         None if users is None else detail_table(users, "user"),
     )
+
+
+def _event(user: Id, item: Id, kind: str, value: float, timestamp: Any, untimed: float) -> Event:
+    # The checks that common types need are inline: each call here is a tenth of a write's cost.
+    if type(user) is not int and type(user) is not str:
+        user = clean_id(user, "user")
+    if type(item) is not int and type(item) is not str:
+        item = clean_id(item, "item")
+    if timestamp is None:
+        time = untimed
+    elif type(timestamp) in (int, float) and 0 <= timestamp < _SURELY_IN_TIME:
+        time = float(timestamp)
+    elif math.isnan(time := clean_time(timestamp)):
+        time = untimed
+    return tuple.__new__(Event, (user, item, kind, value, time))
+
+
+def _period(before: Any, timestamp: Any) -> tuple[float, float] | None:
+    if before is _NOT_GIVEN and timestamp is None:
+        return None
+    start, end = -LATEST_TIME, LATEST_TIME
+    if timestamp is not None:
+        start = as_seconds(timestamp)
+        end = math.nextafter(start, math.inf)
+    if before is not _NOT_GIVEN:
+        end = min(as_seconds(before), end)
+    if math.isnan(start + end):
+        raise InputError("Forgetting by time needs a time: epoch seconds, ISO 8601 or a datetime.")
+    return start, end

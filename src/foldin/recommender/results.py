@@ -1,16 +1,17 @@
 """What lists are made of, and how rows become users' own ids again."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from foldin.data.dataset import Side
-from foldin.data.details import TITLE
 from foldin.data.ids import Id
+from foldin.data.kinds import CLICK, RATING
 from foldin.data.tables import IdColumn
 from foldin.engine import Engine
 from foldin.io.tables.export import id_series
-from foldin.numerics.arrays import F64, I32, Array
+from foldin.numerics.arrays import F64, I32
 from foldin.ranking import Ranked
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class Recommendation(NamedTuple):
     item: Id
     score: float  # what the list is sorted by; it compares items for one user only
-    rating: float | None  # predicted; None for a model of clicks
+    rating: float | None  # predicted; None for a model with no ratings
     source: Literal["personal", "popular"]
     title: str | None
 
@@ -42,77 +43,104 @@ class Similar(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """One of a user's own ratings, and how much it adds to another item's score."""
+    """One of a user's own events, and how much it adds to another item's score."""
 
     item: Id
     rating: float | None
     contribution: float
     title: str | None
-
-
-def titles_of(side: Side) -> dict[int, str]:
-    return side.details.columns.get(TITLE, {})  # type: ignore[return-value]  # readers give text
+    event: str = RATING
 
 
 def recommendations(engine: Engine, ranked: Ranked, personal: bool) -> list[Recommendation]:
-    given, title = engine.data.items.ids.given, titles_of(engine.data.items).get
+    given, title = engine.data.items.ids.given, engine.data.items.details.titles.get
     source = "personal" if personal else "popular"
     low, high = engine.bounds
+    rows, scores, ratings = ranked
+    clipped = [
+        x if low <= x <= high else low if x < low else high if x > high else None for x in ratings
+    ]
     make = tuple.__new__  # half the cost of the class's own constructor
     return [
-        make(
-            Recommendation,
-            (
-                given[row],
-                score,
-                low
-                if rating < low
-                else rating
-                if rating <= high
-                else high
-                if rating > high
-                else None,
-                source,
-                title(row),
-            ),
-        )
-        for row, score, rating in zip(*ranked, strict=True)
+        make(Recommendation, (given[row], score, rating, source, title(row)))
+        for row, score, rating in zip(rows, scores, clipped, strict=True)
     ]
 
 
 def neighbours(side: Side, rows: list[int], scores: list[float]) -> list[Similar]:
-    titles = map(titles_of(side).get, rows)
-    return list(map(Similar, side.named(rows), scores, titles))
+    given, title, make = side.ids.given, side.details.titles.get, tuple.__new__
+    return [make(Similar, (given[row], x, title(row))) for row, x in zip(rows, scores, strict=True)]
 
 
-def reasons(engine: Engine, slots: Array, contributions: F64, n: int) -> list[Reason]:
-    """The largest positive terms. Disliked items are named only where no liked one adds any."""
-    data = engine.data
-    best = np.argsort(-contributions, kind="stable")
-    best = best[contributions[best] > 0]
-    liked = data.store.arrays.value[slots[best]] >= engine.ranker.liked
-    best = (best[liked] if liked.any() else best)[:n]
-    rows = data.store.arrays.item[slots[best]].tolist()
-    values = [None] * len(rows) if data.clicks else data.store.arrays.value[slots[best]].tolist()
-    titles = map(titles_of(data.items).get, rows)
-    return list(map(Reason, data.items.named(rows), values, contributions[best].tolist(), titles))
+def reasons(
+    engine: Engine, user: int, item: int, n: int, recent: I32 | None = None
+) -> list[Reason]:
+    data, log = engine.data, engine.data.store.arrays
+    slots, contributions = engine.ranker.explain(engine.state, user, item, n, recent)
+    found = []
+    for slot, contribution in zip(slots.tolist(), contributions.tolist(), strict=True):
+        if recent is not None and slot < 0:
+            row, kind = int(recent[-1 - slot]), CLICK
+        else:
+            row, kind = int(log.item[slot]), data.kinds.names[log.kind[slot]]
+        rating = float(log.value[slot]) if kind == RATING else None
+        title = data.items.details.titles.get(row)
+        found.append(Reason(data.items.named([row])[0], rating, contribution, title, kind))
+    return found
 
 
-def lists_frame(
-    engine: Engine, users: IdColumn, lists: tuple[I32, I32, F64, F64]
+def joined(lists: Iterable[Ranked]) -> tuple[I32, I32, F64, F64]:
+    """Each list's length, then all their items, scores and ratings, end to end."""
+    each = list(lists)
+    items, scores, ratings = ([x for ranked in each for x in ranked[k]] for k in range(3))
+    lengths = np.array([len(ranked[0]) for ranked in each], np.int32)
+    return lengths, np.array(items, np.int32), np.array(scores), np.array(ratings)
+
+
+def ranked_frame(
+    names: tuple[str, str],
+    owners: Side,
+    asked: IdColumn,
+    items: Side,
+    lists: tuple[I32, I32, F64],
+    offset: int = 0,
 ) -> "pl.DataFrame":
+    """Whose list it is, the rank, the item and the score."""
     import polars as pl
 
-    lengths, items, scores, ratings = lists
-    item_ids = engine.data.items.ids
-    integers = engine.data.users.ids.all_integers and all(type(u) is int for u in users.distinct)
+    lengths, rows, scores = lists
+    integers = owners.ids.all_integers and all(type(each) is int for each in asked.distinct)
     starts = np.repeat(np.cumsum(lengths, dtype=np.int64) - lengths, lengths)
     return pl.DataFrame(
         [
-            id_series("user", [*users.distinct], np.repeat(users.codes, lengths), integers),
-            pl.Series("rank", np.arange(1, len(items) + 1) - starts),
-            id_series("item", item_ids.given, items, item_ids.all_integers),
+            id_series(names[0], [*asked.distinct], np.repeat(asked.codes, lengths), integers),
+            pl.Series("rank", np.arange(1, len(rows) + 1) - starts + offset),
+            id_series(names[1], items.ids.given, rows, items.ids.all_integers),
             pl.Series("score", scores, pl.Float64),
-            pl.Series("rating", ratings.clip(*engine.bounds), pl.Float64, nan_to_null=True),
         ]
     )
+
+
+def lists_frame(
+    engine: Engine, users: IdColumn, lists: tuple[I32, I32, F64, F64], offset: int = 0
+) -> "pl.DataFrame":
+    import polars as pl
+
+    data = engine.data
+    frame = ranked_frame(("user", "item"), data.users, users, data.items, lists[:3], offset)
+    ratings = pl.Series("rating", lists[3].clip(*engine.bounds), pl.Float64, nan_to_null=True)
+    return frame.hstack([ratings])
+
+
+def title_series(items: Side, rows: I32) -> "pl.Series":
+    import polars as pl
+
+    return pl.Series("title", list(map(items.details.titles.get, rows.tolist())), pl.String)
+
+
+def reason_series(lists: Iterable[list[Reason]]) -> "pl.Series":
+    """Each reason by its title, or else by its id."""
+    import polars as pl
+
+    names = [[each.title or str(each.item) for each in found] for found in lists]
+    return pl.Series("reasons", names, pl.List(pl.String))

@@ -4,7 +4,7 @@ import numpy as np
 
 from foldin.data.dataset import Dataset, Side
 from foldin.data.ids import Ids
-from foldin.engine import Basis, Config, Engine, training_for
+from foldin.engine import Census, Config, Engine, training_for
 from foldin.models.bayesian.model import side_arrays, state_arrays
 from foldin.numerics.arrays import Arrays, prefixed, under
 from foldin.numerics.svd import reciprocal
@@ -33,7 +33,7 @@ def engine_of(
     solved = _user_arrays(Matrix.of(store, facts.mean, facts.deviation), fitted, learns)
     numbers = facts.mean, facts.deviation, facts.noise_precision, facts.size
     learned = {
-        "basis": np.array([*Basis.of(data), 0], np.int64),
+        "basis": np.array([*Census.of(data), 0], np.int64),
         **prefixed("user_features", training.user_features.arrays(store.shape[0])),
         **prefixed("item_features", training.item_features.arrays(store.shape[1])),
         **prefixed("model", state_arrays(solved, items, *numbers)),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.ids import Id, Ids
-from foldin.data.store import Store
+from foldin.data.store import EventColumns, Store
 from foldin.numerics.arrays import F32
 from foldin.numerics.sparse import Rows, product
 from foldin.numerics.svd import widened
@@ -43,7 +43,7 @@ def store_of(block: Block, catalogue: list[Id]) -> Store:
     if (items[block.items] == len(catalogue)).any():
         raise RuntimeError("A lost partition was read again, but its source has changed.")
     shape = len(block.user_ids), len(catalogue)
-    return Store(block.users, items[block.items], block.values, block.times, shape)
+    return Store(EventColumns(block.users, items[block.items], block.values, block.times), shape)
 
 
 def no_ratings(count: np.ndarray) -> Rows:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from foldin.data.changes import Change, Forget, Update
 from foldin.data.dataset import Dataset
-from foldin.data.ids import Id
 from foldin.engine import Engine
 from foldin.errors import ModelFileError, OverwriteError
 from foldin.interrupts import uninterrupted
@@ -17,7 +16,7 @@ from foldin.io.modelfile.chunks import Manifest
 from foldin.io.modelfile.image import Image
 from foldin.numerics.threads import Workers
 from foldin.writer.jobs import Job
-from foldin.writer.memory import Writer, one_rating
+from foldin.writer.memory import Writer
 
 # Replaying is counted in ratings, plus a fixed cost for each change. A checkpoint is due when
 # that reaches a share of the model's size, so checkpoints cost a constant amount for each rating.
@@ -66,9 +65,6 @@ class DurableWriter(Writer):
             changed = self._write(change)
         self._keep_up()
         return changed
-
-    def rate(self, user: Id, item: Id, value: float | None, time: float) -> None:
-        self.apply(one_rating(user, item, value, time))
 
     def fit(self, data: Dataset, overwrite: bool = False) -> None:
         with self._refitting_turn, self._checkpointing, self._writing:
@@ -155,6 +151,7 @@ class DurableWriter(Writer):
         with self._writing:
             self._file.require_open()
             with self.lock:
+                change = self.engine.admit(change)
                 commit = self.engine.prepare(change)
             with uninterrupted():
                 before = self._file.tip
@@ -251,11 +248,11 @@ class DurableWriter(Writer):
 
 
 def _erases(change: Change) -> bool:
-    return isinstance(change, Forget) and change.item is None
+    return isinstance(change, Forget) and change.erases_users
 
 
 def _replay_cost(change: Change) -> int:
     if not isinstance(change, Update):
         return _COST_OF_A_CHANGE
     described = sum(len(table.ids) for table in (change.items, change.users) if table)
-    return _COST_OF_A_CHANGE + len(change.ratings or ()) + described
+    return _COST_OF_A_CHANGE + len(change.events or ()) + described

@@ -1,19 +1,16 @@
 """Writing to a model that lives in memory."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from foldin import forks
-from foldin.data.changes import Change, Update
+from foldin.data.changes import Change
 from foldin.data.dataset import Dataset
-from foldin.data.ids import Id, clean_id
-from foldin.data.tables import EventTable, IdColumn
-from foldin.data.values import clean_rating
 from foldin.engine import Engine
-from foldin.errors import InputError, shown
-from foldin.interrupts import uninterrupted
+from foldin.errors import InputError
 from foldin.io import modelfile
 from foldin.numerics.threads import Workers
 from foldin.writer.jobs import Job
@@ -49,22 +46,20 @@ class Writer:
         """Returns how many ratings changed."""
         with self._writing:
             with self.lock:
-                commit = self.engine.prepare(change)
-            with uninterrupted(), self.lock:
+                commit = self.engine.prepare(self.engine.admit(change))
+            with self.lock:
                 changed = commit()
             if self.engine.refresh_due:
                 self.refresh()
             return changed
 
-    def rate(self, user: Id, item: Id, value: float | None, time: float) -> None:
-        with self._writing:
-            with self.lock:
-                engine = self.engine
-                edits = engine.rate_quickly(user, item, value, time)
-            if edits < 0:
-                self.apply(one_rating(user, item, value, time))
-            elif edits >= engine.basis.ratings and engine.refresh_due:
-                self.refresh()
+    @contextmanager
+    def reading(self) -> Iterator[Engine]:
+        with self.lock:
+            yield self.engine
+
+    def glance(self) -> Any:
+        return self.lock
 
     def fit(self, data: Dataset, overwrite: bool = False) -> None:
         """Start again from `data`."""
@@ -124,15 +119,3 @@ class Writer:
         with self.lock:
             old, self.engine = self.engine, engine
         return old
-
-
-def one_rating(user: Id, item: Id, value: float | None, time: float) -> Update:
-    return Update(
-        EventTable(
-            IdColumn.of([clean_id(user, "user")]),
-            IdColumn.of([clean_id(item, "item")]),
-            None if value is None else np.array([clean_rating(value)]),
-            np.array([time]),
-            place=lambda _: f"User {shown(user)}, item {shown(item)}",
-        )
-    )

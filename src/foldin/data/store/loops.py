@@ -1,205 +1,206 @@
-"""The store's compiled loops."""
+"""The store's compiled loops: building it, writing to it and deleting from it."""
+
+import math
 
 import numpy as np
 
-from foldin.data.store.layout import CHANGES, EDITS, LIVE, SLOTS, Events, Index
-from foldin.numerics.arrays import F32, F64, I32, I64
-from foldin.numerics.jit import kernel
+from foldin.data.store.index import enlist, has_room
+from foldin.data.store.layout import (
+    CHANGES,
+    EDITED,
+    EDITS,
+    HELD,
+    HIGHEST,
+    HOLDERS,
+    LIVE,
+    LOWEST,
+    RATING,
+    RATING_KIND,
+    SLOTS,
+    STAGED,
+    TURN,
+    Events,
+)
+from foldin.data.store.pairs import attach, detach, head_of, replaces, same_event, strength_of
+from foldin.numerics.arrays import I64
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.packing import Packed, unpacked
 
-_Row = int | np.int64
+RANGE_MOVED = -1
+"""What a write returns, in place of the count of edits, if the range of ratings has changed."""
 
 
 @kernel()
-def fill_lists(lists: Index, rows: I32, others: I32) -> None:
-    """Index every slot, in lists that are empty and have room."""
-    for slot in range(len(rows)):
-        if rows[slot] >= 0:
-            _append(lists, rows[slot], others[slot], slot)
+def index_ratings(events: Events) -> None:
+    """Fill indexes that are empty and have room."""
+    for slot in range(events.tally[SLOTS]):
+        user, item = as_index(events.user[slot]), as_index(events.item[slot])
+        if user >= 0 and events.kind[slot] == RATING_KIND:
+            enlist(events.by_user, user, item, slot, True)
+            enlist(events.by_item, item, user, slot, True)
+            events.tally[LIVE] += 1
+    _find_extremes(events)
 
 
 @kernel()
-def blank_repeats(ratings: Events, seen_at: I64) -> int:
-    """Settle repeated pairs in the first one's slot, blank the others, and count them."""
-    lists, repeats = ratings.by_user, 0
-    for user in range(len(lists.count)):
-        start = lists.start[user]
-        for at in range(start, start + lists.count[user]):
-            earlier = seen_at[lists.other[at]]
+def index_others(events: Events) -> None:
+    """Add the events that are no ratings, as if they came one by one."""
+    for slot in range(events.tally[SLOTS]):
+        user, item = as_index(events.user[slot]), as_index(events.item[slot])
+        if user >= 0 and events.kind[slot] != RATING_KIND:
+            head = attach(events, slot, head_of(events, user, item))
+            events.strength[head] += _strength(events, slot)
+            events.counts[events.kind[slot]] += 1
+
+
+@kernel()
+def blank_repeats(events: Events, seen_at: I64) -> int:
+    """Settle each pair's ratings in the first one's slot, blank the others, and count them."""
+    index, repeats = events.by_user, 0
+    for user in range(len(index.count)):
+        start = index.start[user]
+        for at in range(start, start + index.count[user]):
+            earlier = seen_at[index.other[at]]
             if earlier < start:
-                seen_at[lists.other[at]] = at
+                seen_at[index.other[at]] = at
                 continue
-            kept, repeat = lists.slot[earlier], lists.slot[at]
-            if _replaces(ratings.time[repeat], ratings.time[kept]):
-                ratings.value[kept] = ratings.value[repeat]
-                ratings.time[kept] = ratings.time[repeat]
-            ratings.user[repeat] = -1
+            kept, repeat = index.slot[earlier], index.slot[at]
+            if replaces(events.time[repeat], events.time[kept]):
+                events.value[kept], events.time[kept] = events.value[repeat], events.time[repeat]
+            events.user[repeat] = -1
             repeats += 1
-    ratings.tally[LIVE] -= repeats
     return repeats
 
 
-@kernel()
-def gather(lists: Index, column: F64, shift: float, factor: float, out: F32) -> None:
-    """Lay (column − shift) · factor beside the lists."""
-    for row in range(len(lists.count)):
-        for at in range(lists.start[row], lists.start[row] + lists.count[row]):
-            out[at] = (column[lists.slot[at]] - shift) * factor
-
-
-@kernel()
-def find(ratings: Events, user: int, item: int) -> int:
-    """A pair's slot, or -1. A vector scan of the shorter list needs no hash table's memory."""
-    if ratings.by_user.count[user] <= ratings.by_item.count[item]:
-        return _scan(ratings.by_user, user, item)
-    return _scan(ratings.by_item, item, user)
+@kernel(brief=True)
+def stage_one(packed: Packed, user: int, item: int, kind: int, value: float, time: float) -> bool:
+    """Make one event ready for `put`. False if the store has to grow first."""
+    (events,) = unpacked(packed)
+    staged = events.edits[0]
+    staged.user, staged.item, staged.kind, staged.new, staged.time = user, item, kind, value, time
+    staged.turn = events.tally[TURN]
+    events.tally[STAGED], events.tally[CHANGES], events.tally[EDITED] = 1, 0, 0
+    return (  # type: ignore[no-any-return]
+        events.tally[SLOTS] < len(events.user)
+        and user + 1 < len(events.by_user.count)
+        and item + 1 < len(events.by_item.count)
+        and has_room(events.by_user, user)
+        and has_room(events.by_item, item)
+    )
 
 
 @kernel(brief=True)
-def put_one(packed: Packed, user: int, item: int, value: float, time: float) -> int:
-    """Write one rating and return the count of edits, or -1 if the store has to grow first."""
-    (ratings,) = unpacked(packed)
-    ratings.tally[CHANGES] = 0
-    if not (
-        ratings.tally[SLOTS] < len(ratings.user)
-        and _has_room(ratings.by_user, user)
-        and _has_room(ratings.by_item, item)
-    ):
-        return -1
-    _put(ratings, user, item, value, time)
-    return int(ratings.tally[EDITS])
+def put(packed: Packed) -> int:
+    """Write the staged events, and leave their net effect in `edits` and `changes`."""
+    (events,) = unpacked(packed)
+    touched = 0
+    for k in range(events.tally[STAGED]):
+        edit = events.edits[k]
+        user, item = as_index(edit.user), as_index(edit.item)
+        head = head_of(events, user, item)
+        slot = same_event(events, head, as_index(edit.kind), edit.new, edit.time)
+        rated, edit.pairs = edit.kind == RATING_KIND, head < 0
+        if slot < 0:
+            slot, edit.old, first_touch = events.tally[SLOTS], np.nan, True
+            events.tally[SLOTS] += 1
+            events.tally[HELD] += 1
+            events.tally[LIVE] += rated
+            events.counts[edit.kind] += 1
+            events.user[slot], events.item[slot], events.time[slot] = user, item, edit.time
+            events.kind[slot] = edit.kind
+            head = attach(events, slot, head)
+        elif replaces(edit.time, events.time[slot]):
+            edit.old, first_touch = events.value[slot], events.turn[slot] != events.tally[TURN]
+            events.time[slot] = edit.time
+            if edit.old == edit.new:
+                continue
+        else:
+            continue
+        if not rated:  # a new slot's value is zero, and so is its strength
+            events.strength[head] -= _strength(events, slot)
+        events.value[slot], events.turn[slot] = edit.new, edit.turn
+        if not rated:
+            events.strength[head] += _strength(events, slot)
+        if edit.time > events.clock[0]:
+            events.clock[0] = edit.time
+        if first_touch:
+            edit.slot = slot
+            events.edits[touched] = edit
+            touched += 1
+    for k in range(touched):
+        edit = events.edits[k]
+        edit.new, edit.time = events.value[edit.slot], events.time[edit.slot]
+    events.tally[STAGED] = 0
+    events.tally[TURN] += touched > 0
+    return _publish(events, touched)
 
 
 @kernel()
-def put_many(ratings: Events, users: I32, items: I32, values: F64, times: F64) -> None:
-    ratings.tally[CHANGES] = 0
-    for k in range(len(users)):
-        _put(ratings, np.int64(users[k]), np.int64(items[k]), values[k], times[k])  # type: ignore[arg-type]
-
-
-@kernel()
-def remove(ratings: Events, slots: I64) -> None:
-    """Delete ratings. With `slots` descending, a list that loses them all shifts nothing."""
-    ratings.tally[CHANGES] = 0
-    for slot in slots:
-        user, item = np.int64(ratings.user[slot]), np.int64(ratings.item[slot])
-        _log(ratings, user, item, slot, ratings.value[slot], np.nan)
-        _unlist(ratings.by_user, user, slot)
-        _unlist(ratings.by_item, item, slot)
-        ratings.user[slot] = ratings.item[slot] = -1
-        ratings.value[slot] = ratings.time[slot] = 0.0
-        ratings.tally[LIVE] -= 1
-
-
-@kernel()
-def rewind_clock(ratings: Events) -> None:
-    """Go back to the latest time still held."""
-    before, latest = ratings.clock[0], -np.inf
-    for slot in range(ratings.tally[SLOTS] - 1, -1, -1):
-        if ratings.time[slot] > latest and ratings.user[slot] >= 0:
-            latest = ratings.time[slot]
-            if latest == before:
-                break
-    ratings.clock[0] = latest
-
-
-@kernel()
-def make_room(lists: Index, rows: I32) -> int:
-    """Let each of `rows` take one more entry. Returns the pool size needed, if it is too small."""
-    for row in rows:
-        lists.pending[row] += 1
-    needed = lists.used[0]
-    for row in rows:
-        wanted = np.int64(lists.count[row]) + lists.pending[row]
-        if lists.pending[row] and wanted > lists.room[row]:
-            needed += _room_for(wanted)
-            if needed <= len(lists.other):
-                _move(lists, np.int64(row), _room_for(wanted))
-        lists.pending[row] = 0
-    return int(needed) if needed > len(lists.other) else 0
-
-
-@kernel(inline=True)
-def _replaces(time: float, stored_time: float) -> bool:
-    """The latest wins, a tie goes to the last given, and with no time (NaN) the last given wins."""
-    return not time < stored_time
+def remove(events: Events, slots: I64) -> int:
+    """Delete events. With `slots` descending, a list that loses them all shifts nothing."""
+    for k in range(len(slots)):
+        slot, edit = slots[k], events.edits[k]
+        edit.user, edit.item, edit.slot = events.user[slot], events.item[slot], slot
+        edit.old, edit.new, edit.time = events.value[slot], np.nan, events.time[slot]
+        edit.kind, edit.turn = events.kind[slot], events.turn[slot]
+        head = head_of(events, as_index(edit.user), as_index(edit.item))
+        if edit.kind != RATING_KIND:
+            events.strength[head] -= _strength(events, slot)
+        edit.pairs = -1 if detach(events, slot, head) < 0 else 0
+        events.user[slot] = events.item[slot] = -1
+        events.value[slot] = events.time[slot] = 0.0
+        events.kind[slot] = events.turn[slot] = 0
+        events.tally[HELD] -= 1
+        events.counts[edit.kind] -= 1
+        events.tally[LIVE] -= edit.kind == RATING_KIND
+    return _publish(events, len(slots))
 
 
 @kernel(inner=True)
-def _put(ratings: Events, user: int, item: int, value: float, time: float) -> None:
-    slot = find(ratings, user, item)
-    if slot < 0:
-        slot, old = ratings.tally[SLOTS], np.nan
-        ratings.tally[SLOTS] += 1
-        ratings.tally[LIVE] += 1
-        ratings.user[slot], ratings.item[slot] = user, item
-        _append(ratings.by_user, np.int32(user), np.int32(item), slot)
-        _append(ratings.by_item, np.int32(item), np.int32(user), slot)
-    elif _replaces(time, ratings.time[slot]):
-        old = ratings.value[slot]
-    else:
-        return
-    ratings.value[slot], ratings.time[slot] = value, time
-    if time > ratings.clock[0]:
-        ratings.clock[0] = time
-    if old != value:
-        _log(ratings, user, item, slot, old, value)
+def _publish(events: Events, touched: int) -> int:
+    """Keep the edits that changed something, and follow them in `changes` and `extremes`."""
+    extremes, edited, changes = events.extremes, 0, 0
+    before = extremes[LOWEST, RATING], extremes[HIGHEST, RATING]
+    for k in range(touched):
+        edit = events.edits[k]
+        if edit.old != edit.new:
+            if edit.kind == RATING_KIND:
+                _count_extreme(events, edit.new)
+                extremes[LOWEST, HOLDERS] -= edit.old == extremes[LOWEST, RATING]
+                extremes[HIGHEST, HOLDERS] -= edit.old == extremes[HIGHEST, RATING]
+                events.changes[changes] = edit
+                changes += 1
+            events.edits[edited] = edit
+            edited += 1
+    if changes and not (extremes[LOWEST, HOLDERS] and extremes[HIGHEST, HOLDERS]):
+        _find_extremes(events)
+    events.tally[CHANGES], events.tally[EDITED] = changes, edited
+    events.tally[EDITS] += edited
+    moved = before[0] != extremes[LOWEST, RATING] or before[1] != extremes[HIGHEST, RATING]
+    return RANGE_MOVED if moved else int(events.tally[EDITS])
+
+
+@kernel(inner=True)
+def _find_extremes(events: Events) -> None:
+    extremes = events.extremes
+    extremes[LOWEST, RATING], extremes[HIGHEST, RATING] = math.inf, -math.inf
+    extremes[LOWEST, HOLDERS] = extremes[HIGHEST, HOLDERS] = 0
+    for slot in range(events.tally[SLOTS]):
+        if events.user[slot] >= 0 and events.kind[slot] == RATING_KIND:
+            _count_extreme(events, events.value[slot])
 
 
 @kernel(inner=True, inline=True)
-def _log(ratings: Events, user: _Row, item: _Row, slot: int, old: float, new: float) -> None:
-    change = ratings.changes[ratings.tally[CHANGES]]
-    change.user, change.item, change.slot, change.old, change.new = user, item, slot, old, new
-    ratings.tally[CHANGES] += 1
-    ratings.tally[EDITS] += 1
+def _count_extreme(events: Events, rating: float) -> None:
+    extremes = events.extremes
+    if rating < extremes[LOWEST, RATING]:
+        extremes[LOWEST, RATING], extremes[LOWEST, HOLDERS] = rating, 0
+    if rating > extremes[HIGHEST, RATING]:
+        extremes[HIGHEST, RATING], extremes[HIGHEST, HOLDERS] = rating, 0
+    extremes[LOWEST, HOLDERS] += rating == extremes[LOWEST, RATING]
+    extremes[HIGHEST, HOLDERS] += rating == extremes[HIGHEST, RATING]
 
 
 @kernel(inner=True, inline=True)
-def _append(lists: Index, row: np.int32, other: np.int32, slot: int) -> None:
-    at = lists.start[row] + lists.count[row]
-    lists.other[at], lists.slot[at] = other, slot
-    lists.count[row] += 1
-
-
-@kernel(inner=True)
-def _scan(lists: Index, row: int, other: int) -> int:
-    start, wanted, place = lists.start[row], np.int32(other), np.int32(0)
-    others = lists.other[start : start + lists.count[row]]
-    for k in range(len(others)):
-        place = np.int32(place + (np.int32(k + 1) if others[k] == wanted else np.int32(0)))
-    return np.int64(lists.slot[start + place - 1]) if place else -1  # type: ignore[return-value]
-
-
-@kernel(inner=True)
-def _unlist(lists: Index, row: _Row, slot: int) -> None:
-    at = last = lists.start[row] + lists.count[row] - 1
-    while lists.slot[at] != slot:
-        at -= 1
-    for k in range(at, last):
-        lists.other[k], lists.slot[k] = lists.other[k + 1], lists.slot[k + 1]
-    lists.count[row] -= 1
-
-
-@kernel(inline=True)
-def _room_for(count: np.int64) -> np.int64:
-    return count + count // 2 + 4
-
-
-@kernel(inner=True)
-def _has_room(lists: Index, row: int) -> bool:
-    if lists.count[row] == lists.room[row]:
-        room = _room_for(np.int64(lists.count[row]))
-        if lists.used[0] + room > len(lists.other):
-            return False
-        _move(lists, row, room)
-    return True
-
-
-@kernel(inner=True)
-def _move(lists: Index, row: _Row, room: np.int64) -> None:
-    source, target = lists.start[row], lists.used[0]
-    for k in range(lists.count[row]):
-        lists.other[target + k] = lists.other[source + k]
-        lists.slot[target + k] = lists.slot[source + k]
-    lists.start[row], lists.room[row] = target, room
-    lists.used[0] += room
+def _strength(events: Events, slot: int) -> float:
+    return strength_of(events.weights[events.kind[slot]], events.value[slot])

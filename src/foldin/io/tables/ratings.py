@@ -113,8 +113,8 @@ class _Reading:
         self._places.starts.append(self._rows)
         self._places.lines.append(lines)
         self._rows += len(lines)
-        if self._rows > limits.RATINGS:
-            raise InputError(f"{self._table.name} has more than {limits.RATINGS:,} ratings.")
+        if self._rows > limits.EVENTS:
+            raise InputError(f"{self._table.name} has more than {limits.EVENTS:,} ratings.")
         if self._table.file:
             report("Reading", self._rows)
 

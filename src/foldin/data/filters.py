@@ -1,0 +1,192 @@
+"""The rows whose details meet some conditions. Indexes are built on first use, and follow edits."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from foldin.data import conditions
+from foldin.data.conditions import Label, parse_boost, parse_max_per, parse_where
+from foldin.data.details import Details
+from foldin.data.tables import Cell
+from foldin.errors import InputError, shown
+from foldin.numerics.arrays import F64, I64, Mask, grown
+
+__all__ = ["Filters", "cell_labels", "parse_boost", "parse_max_per", "parse_where"]
+
+_Result = TypeVar("_Result")
+
+_REMEMBERED = 64  # results; a mask of a million items is a megabyte
+_TRUTHS: dict[Label, tuple[Label, ...]] = {
+    "true": ("true", "yes", "y", "t", 1),
+    "false": ("false", "no", "n", "f", 0),
+}
+
+
+def cell_labels(cell: Cell) -> tuple[Label, ...]:
+    return () if cell is None else conditions.labels(cell)
+
+
+class _LabelIndex:
+    def __init__(self) -> None:
+        self.rows: dict[Label, set[int]] = defaultdict(set)
+        self._labels: dict[int, tuple[Label, ...]] = {}
+
+    def follow(self, rows: Iterable[int], cells: Mapping[int, Cell], size: int) -> None:
+        known: dict[Cell, tuple[Label, ...]] = {}
+        for row in rows:
+            for label in self._labels.get(row, ()):
+                self.rows[label].discard(row)
+            if (cell := cells.get(row)) not in known:
+                known[cell] = cell_labels(cell)
+            self._labels[row] = known[cell]
+            for label in known[cell]:
+                self.rows[label].add(row)
+
+
+class _QuantityIndex:
+    def __init__(self) -> None:
+        self.values: F64 = np.zeros(0)  # NaN where there is none
+        self.dates: set[int] = set()
+        self.strays: dict[int, Cell] = {}
+
+    def follow(self, rows: Iterable[int], cells: Mapping[int, Cell], size: int) -> None:
+        self.values = values = grown(self.values, size, np.nan)
+        for row in rows:
+            cell = cells.get(row)
+            self.dates.discard(row)
+            self.strays.pop(row, None)
+            if type(cell) is float:
+                values[row] = cell
+            elif found := conditions.quantity(cell[0] if _is_one_label(cell) else cell):  # type: ignore[index]
+                values[row] = found.start
+                if found.is_date:
+                    self.dates.add(row)
+            else:
+                values[row] = np.nan
+                if cell is not None:
+                    self.strays[row] = cell
+
+
+_Index = TypeVar("_Index", _LabelIndex, _QuantityIndex)
+
+
+class Filters:
+    """Masks are shared between calls: copy one to change it."""
+
+    def __init__(self, details: Details, side: str) -> None:
+        self._details, self._side = details, side
+        self.clear()
+
+    def clear(self) -> None:
+        self._indexes: dict[tuple[type, str], tuple[Any, int]] = {}  # with the changes followed
+        self._results: dict[Hashable, Any] = {}
+        self._version = -1, -1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Filters, (self._details, self._side)
+
+    def matching(self, where: Mapping[str, object]) -> Mask:
+        """Rows that meet every condition. A list of values means any of them; case is ignored."""
+        if not isinstance(where, Mapping):
+            raise InputError(
+                f'`where` is a mapping such as {{"genres": "Comedy"}}, not {shown(where)}.'
+            )
+        wanted = tuple((self.column(name), conditions.labels(each)) for name, each in where.items())
+
+        def work_out() -> Mask:
+            met = np.ones(len(self._details.described), np.bool_)
+            for name, values in wanted:
+                met &= self._meeting(name, values)
+            return met
+
+        return self.remembered(wanted, work_out)
+
+    def rows_labelled(self, name: str, label: Label) -> I64:
+        def work_out() -> I64:
+            rows = self._index(_LabelIndex, name).rows.get(label, ())
+            return np.fromiter(rows, np.int64, len(rows))
+
+        return self.remembered(("rows", name, label), work_out)
+
+    def column(self, wanted: object) -> str:
+        """A column's own name."""
+        name = self._details.spelled(str(wanted))
+        if name not in self._details.columns:
+            side = f"{self._side}s"
+            known = ", ".join(map(shown, self._details.columns))
+            known = known or f"none; give {'an' if side == 'items' else 'a'} {side} table first"
+            raise InputError(
+                f"{side.title()} have no detail named {shown(wanted)}. They have: {known}."
+            )
+        return name
+
+    def remembered(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
+        """The result for `key`, worked out again only once the details have changed."""
+        version = len(self._details.changed), len(self._details.described)
+        if version != self._version or len(self._results) >= _REMEMBERED:
+            self._version, self._results = version, {}
+        results = self._results
+        if key not in results:
+            results[key] = work_out()
+        return results[key]  # type: ignore[no-any-return]
+
+    def _meeting(self, name: str, values: tuple[Label, ...]) -> Mask:
+        plain, tests = [], []
+        for value in values:
+            if self._compares(name, value):
+                tests.append(str(value))
+            else:
+                plain += self._truths(name, value) if value in _TRUTHS else [value]
+        meets = np.zeros_like(self._details.described)
+        if plain:
+            index = self._index(_LabelIndex, name).rows
+            meets[[row for value in plain for row in index.get(value, ())]] = True
+        for test in tests:
+            meets |= self._within(name, test)
+        return meets
+
+    def _compares(self, name: str, value: Label) -> bool:
+        """A label such as "<18" or "Wait..." stays a label where the column is one of text."""
+        if not conditions.is_comparison(value):
+            return False
+        if not self._index(_QuantityIndex, name).strays:
+            return True
+        if self._index(_LabelIndex, name).rows.get(value):
+            return False
+        return str(value)[0] in "<>" or any(map(conditions.quantity, str(value).split("..", 1)))
+
+    def _truths(self, name: str, value: Label) -> tuple[Label, ...]:
+        rows = self._index(_LabelIndex, name).rows
+        spellings = [each for truth in _TRUTHS.values() for each in truth]
+        if rows.get("true") or rows.get("false"):
+            return _TRUTHS[value]
+        if others := [each for each in rows if rows[each] and each not in spellings]:
+            raise InputError(f"{shown(name)} is not true or false: it holds {shown(others[0])}.")
+        return _TRUTHS[value]
+
+    def _within(self, name: str, test: str) -> Mask:
+        index, (low, high, is_date) = self._index(_QuantityIndex, name), conditions.interval(test)
+        cells = self._details.columns[name]
+        other = len(cells) - len(index.dates) if is_date else len(index.dates)
+        if index.strays or other:
+            odd = min(index.strays or (cells.keys() - index.dates if is_date else index.dates))
+            raise InputError(
+                f"{shown(name)} cannot be compared with {shown(test)}: "
+                f"it holds {shown(cells[odd])}, which is no {'date' if is_date else 'number'}."
+            )
+        return (index.values >= low) & (index.values < high)
+
+    def _index(self, kind: type[_Index], name: str) -> _Index:
+        # Taken out while it is changed, so that a failure leaves none that is half up to date.
+        details, cells = self._details, self._details.columns[name]
+        index, followed = self._indexes.pop((kind, name), None) or (kind(), -1)
+        rows = cells if followed < 0 else details.changed[followed:]
+        index.follow(rows, cells, len(details.described))
+        self._indexes[kind, name] = index, len(details.changed)
+        return index
+
+
+def _is_one_label(cell: Cell) -> bool:
+    return isinstance(cell, tuple) and len(cell) == 1

@@ -1,0 +1,134 @@
+"""The last step of every list: boosts, novelty, diversity, caps and pages.
+
+Rules work through the ranking in pools of fixed sizes, whatever length is asked for. So a list is
+the start of every longer one, and pages neither repeat nor skip.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldin.data.conditions import Label
+from foldin.data.dataset import Side
+from foldin.data.features import unit_rows
+from foldin.data.filters import cell_labels
+from foldin.numerics.arrays import F64, Mask
+from foldin.ranking.ranker import Ranked, Ranker
+
+Top = Callable[[int, Mask | None], Ranked]
+"""The best so many items among those allowed."""
+
+_FIRST_POOL, _LARGEST_POOL = 100, 6_400  # each pool is twice the last; its cost is its size squared
+_DIVERSITY_POWER = 4  # at full diversity, an item half like a chosen one keeps a sixteenth
+_LEAST_FACTOR = 1e-3  # of diversity's, so that copies of a chosen item keep their own order
+
+
+@dataclass(frozen=True)
+class Rules:
+    allowed: Mask | None = None
+    boosts: list[tuple[float, Mask]] = field(default_factory=list)  # each item is in one mask
+    caps: Mapping[str, int] = field(default_factory=dict)  # by column
+    novelty: float = 0.0
+    diversity: float = 0.0
+    offset: int = 0
+
+    @property
+    def only_filter(self) -> bool:
+        return not (self.boosts or self.caps or self.novelty or self.diversity)
+
+    def apply(self, top: Top, n: int, items: Side, ranker: Ranker) -> Ranked:
+        """Places `offset` to `offset + n` of the list."""
+        wanted = min(self.offset + n, len(items.ids)) if n else 0
+        if self.caps or self.novelty or self.diversity:
+            rows, scores, ratings = self._reranked(top, wanted, items, ranker)
+        else:
+            rows, scores, ratings = self._boosted(top, wanted, self.allowed)
+        return rows[self.offset :], scores[self.offset :], ratings[self.offset :]
+
+    def _boosted(self, top: Top, n: int, allowed: Mask | None) -> Ranked:
+        """Each group of equal boost has its own best items, so none is missed however low."""
+        if not self.boosts:
+            return top(n, allowed)
+        merged = []
+        for factor, group in self.boosts:
+            rows, scores, ratings = top(n, group if allowed is None else group & allowed)
+            merged += zip(rows, _scaled(np.array(scores), factor).tolist(), ratings, strict=True)
+        return _columns(sorted(merged, key=lambda each: -each[1])[:n])
+
+    def _reranked(self, top: Top, n: int, items: Side, ranker: Ranker) -> Ranked:
+        chosen: list[tuple[int, float, float]] = []
+        caps, allowed, size = _Caps(self.caps, items), self.allowed, _FIRST_POOL
+        while len(chosen) < n:
+            rows, scores, ratings = self._boosted(top, size, allowed)
+            base = np.array(scores)
+            if self.novelty:
+                base = _scaled(base, (ranker.item_counts()[rows] + 1.0) ** -self.novelty)
+            penalty = _Likeness(ranker, rows, self.diversity) if self.diversity else None
+            current = base.copy()
+            for row, *_ in chosen if penalty else ():
+                current = _scaled(base, penalty.after(row))  # type: ignore[union-attr]
+            for _ in rows:
+                best = int(current.argmax())
+                # A later pool's best can pass the last one's worst, but a list stays sorted.
+                score = min(float(current[best]), chosen[-1][1] if chosen else np.inf)
+                base[best] = current[best] = -np.inf
+                if caps.admit(rows[best]):
+                    chosen.append((rows[best], score, ratings[best]))
+                    if len(chosen) == n:
+                        return _columns(chosen)
+                    if penalty:
+                        current = _scaled(base, penalty.after(rows[best]))
+            if len(rows) < size:
+                break
+            allowed = caps.still_open() if allowed is None else caps.still_open() & allowed
+            allowed[rows] = False
+            size = min(2 * size, _LARGEST_POOL)
+        return _columns(chosen)
+
+
+class _Caps:
+    """An item with several labels counts towards each, and one with none is never capped."""
+
+    def __init__(self, caps: Mapping[str, int], items: Side) -> None:
+        self._caps, self._items = caps, items
+        self._taken: Counter[tuple[str, Label]] = Counter()
+
+    def admit(self, row: int) -> bool:
+        columns = self._items.details.columns
+        groups = {(name, x) for name in self._caps for x in cell_labels(columns[name].get(row))}
+        if any(self._taken[group] >= self._caps[group[0]] for group in groups):
+            return False
+        self._taken.update(groups)
+        return True
+
+    def still_open(self) -> Mask:
+        """The items that are in no full group."""
+        filters, mask = self._items.filters, np.ones(len(self._items.hidden), np.bool_)
+        for (name, label), taken in self._taken.items():
+            if taken >= self._caps[name]:
+                mask[filters.rows_labelled(name, label)] = False
+        return mask
+
+
+class _Likeness:
+    """Maximal marginal relevance: an item counts for less, the more like a chosen one it is."""
+
+    def __init__(self, ranker: Ranker, rows: list[int], diversity: float) -> None:
+        self._vectors, self._power = ranker.item_vectors(), _DIVERSITY_POWER * diversity
+        self._pool, self._nearest = unit_rows(self._vectors[rows]), np.zeros(len(rows))
+
+    def after(self, chosen: int) -> F64:
+        cosines = np.einsum("ij,j->i", self._pool, unit_rows(self._vectors[[chosen]])[0])
+        np.maximum(self._nearest, cosines, out=self._nearest)
+        return np.maximum(1 - self._nearest, _LEAST_FACTOR) ** self._power
+
+
+def _scaled(scores: F64, factor: F64 | float) -> F64:
+    """A likeness can be below zero, and a larger factor must still raise it."""
+    return np.where(scores > 0, scores * factor, scores / factor)
+
+
+def _columns(entries: list[tuple[int, float, float]]) -> Ranked:
+    return tuple([each[k] for each in entries] for k in range(3))  # type: ignore[return-value]

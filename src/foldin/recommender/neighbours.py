@@ -1,0 +1,98 @@
+"""Items near an item, users near a user or an item, and the vectors of both."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from foldin.data.dataset import Side
+from foldin.data.ids import Id
+from foldin.engine.admission import known_item
+from foldin.errors import UnknownIdError, shown
+from foldin.numerics.arrays import F32, I32, Mask
+from foldin.ranking import Ranked, Ranker
+from foldin.ranking.rules import Top
+from foldin.recommender import results
+from foldin.recommender.arguments import ListRules, as_known, list_length, rules_for
+from foldin.recommender.base import Part
+from foldin.recommender.lists import ruled
+from foldin.recommender.results import Similar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Neighbourhoods(Part):
+    def similar_items(self, item: Id, n: int = 10, **rules: Unpack[ListRules]) -> list[Similar]:
+        """The items most like `item`, by who took them and by their details."""
+        with self._writer.reading() as engine:
+            top = _most_like(engine.ranker, known_item(engine.data, item))
+            rows, scores, _ = ruled(engine, top, n, rules)
+            return results.neighbours(engine.data.items, rows, scores)
+
+    def similar_items_many(
+        self, items: Iterable[Any] | None = None, n: int = 10, **rules: Unpack[ListRules]
+    ) -> "pl.DataFrame":
+        """`similar_items` for `items`, or for all: item, rank, similar, score."""
+        with self._writer.reading() as engine:
+            data, ranker = engine.data, engine.ranker
+            known = _known(data.items, data.store.arrays.by_item.total)
+            column, rows = as_known(data.items, items, known)
+            for place in np.flatnonzero(~known[rows])[:1].tolist():
+                known_item(data, column.distinct[column.codes[place]])
+            chosen, n = rules_for(data, **rules), list_length(n)
+            if chosen.only_filter and not chosen.offset:
+                lists = ranker.similar_items_many(rows, n, chosen.allowed)
+            else:
+                tops = (_most_like(ranker, row) for row in rows.tolist())
+                lists = results.joined(chosen.apply(top, n, data.items, ranker) for top in tops)[:3]
+            names = "item", "similar"
+            return results.ranked_frame(names, data.items, column, data.items, lists, chosen.offset)
+
+    def similar_users(self, user: Id, n: int = 10, *, offset: int = 0) -> list[Similar]:
+        """The users most like `user`."""
+        with self._writer.reading() as engine:
+            row, skipped = engine.data.users.ids.find(user), list_length(offset, "offset")
+            if not engine.data.knows_user(row):
+                raise UnknownIdError(f"The user {shown(user)} is not known.")
+            found = engine.ranker.similar_users(row, skipped + list_length(n))
+            return results.neighbours(engine.data.users, *found)[skipped:]
+
+    def audience(
+        self, item: Id, n: int = 10, *, offset: int = 0, include_rated: bool = False
+    ) -> list[Similar]:
+        """The users who have not had `item`, and are most likely to take it."""
+        with self._writer.reading() as engine:
+            row, skipped = known_item(engine.data, item), list_length(offset, "offset")
+            found = engine.ranker.audience(row, skipped + list_length(n), bool(include_rated))
+            return results.neighbours(engine.data.users, *found)[skipped:]
+
+    def item_vectors(self) -> tuple[list[Id], F32]:
+        """The items' ids, and a row for each. Items with like audiences have like rows."""
+        with self._writer.reading() as engine:
+            vectors, index = engine.ranker.item_vectors(), engine.data.store.arrays.by_item
+            return _vectors(engine.data.items, index.total, vectors)
+
+    def user_vectors(self) -> tuple[list[Id], F32]:
+        """The same for users. A dot product with an item's row says how well it suits her."""
+        with self._writer.reading() as engine:
+            vectors, index = engine.ranker.user_vectors(), engine.data.store.arrays.by_user
+            return _vectors(engine.data.users, index.total, vectors)
+
+
+def _most_like(ranker: Ranker, item: int) -> Top:
+    def top(size: int, allowed: Mask | None) -> Ranked:
+        rows, scores = ranker.similar_items(item, size, allowed)
+        return rows, scores, [math.nan] * len(rows)
+
+    return top
+
+
+def _known(side: Side, pairs: I32) -> Mask:
+    return (pairs > 0) | side.details.described
+
+
+def _vectors(side: Side, pairs: I32, vectors: F32) -> tuple[list[Id], F32]:
+    rows = np.flatnonzero(_known(side, pairs))
+    return side.named(rows.tolist()), vectors[rows]
