@@ -8,7 +8,7 @@ import numpy as np
 from foldin.data.details import TITLE, Details
 from foldin.data.filters import Filters
 from foldin.data.ids import Id, Ids
-from foldin.data.kinds import CLICK, RATING, Kinds
+from foldin.data.kinds import Kinds, kind_names
 from foldin.data.scale import Scale
 from foldin.data.store import EventColumns, Store
 from foldin.data.tables import Cell, DetailTable, EventTable, IdColumn
@@ -146,12 +146,6 @@ class Dataset:
 
     def knows_user(self, row: int) -> bool:
         return bool(self.store.arrays.by_user.total[row] or self.users.details.described[row])
-
-
-def kind_names(table: EventTable) -> list[str]:
-    if table.kinds is not None:
-        return [str(name) for name in table.kinds.distinct]
-    return [CLICK if table.values is None else RATING]
 
 
 def item_details(

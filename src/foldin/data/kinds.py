@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from foldin import limits
+from foldin.data.tables import EventTable
 from foldin.data.text import folded
 from foldin.data.values import clean_number
 from foldin.errors import InputError, shown
@@ -67,6 +68,12 @@ def default_weight(name: str) -> float | None:
     """None for a kind that is none of the usual ones, and so counts 1."""
     usual = _USUAL.get(kind_key(name))
     return usual and usual[1]
+
+
+def kind_names(table: EventTable) -> list[str]:
+    if table.kinds is not None:
+        return [str(name) for name in table.kinds.distinct]
+    return [CLICK if table.values is None else RATING]
 
 
 class Kinds:

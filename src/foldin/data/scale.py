@@ -3,13 +3,19 @@
 import math
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldin import limits
+from foldin.data.kinds import RATING, clean_kind, kind_names
+from foldin.data.tables import EventTable
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
 from foldin.numerics.arrays import F64, Mask
+
+if TYPE_CHECKING:
+    from foldin.data.store import Store
 
 RATINGS_TO_TRUST_THE_RANGE = 100
 
@@ -48,6 +54,9 @@ class Scale:
     def known(self) -> bool:
         return self.low <= self.high
 
+    def including(self, lowest: float, highest: float) -> "Scale":
+        return Scale(min(self.low, lowest), max(self.high, highest), self.declared)
+
 
 def plausible_range(ratings: F64) -> tuple[float, float]:
     """The lowest and highest value that could belong with these. One beyond them is a slip.
@@ -79,6 +88,40 @@ def slips(ratings: F64) -> Mask:
     """The few values far off an otherwise bounded scale. A long tail has none."""
     low, high = plausible_range(ratings)
     return (ratings < low) | (ratings > high)
+
+
+def first_refused(
+    ratings: F64, declared: tuple[float, float] | None, store: "Store | None" = None
+) -> tuple[int, str] | None:
+    """The first of `ratings` that may not join those in `store`, and why."""
+    low, high = declared or (store.range if store else (math.inf, -math.inf))
+    if not len(ratings) or (low <= ratings.min() and ratings.max() <= high):
+        return None
+    others = store.columns()[2] if store and not declared else ratings
+    if store and len(store) < RATINGS_TO_TRUST_THE_RANGE:
+        others = np.concatenate([others, ratings])
+    low, high = declared or plausible_range(others)
+    off = (ratings < low) | (ratings > high)
+    if not off.any():
+        return None
+    usual, first = others[(others >= low) & (others <= high)], int(off.argmax())
+    return first, refusal(ratings[first], *declared or (usual.min(), usual.max()), bool(declared))
+
+
+def check_table(
+    table: EventTable, declared: tuple[float, float] | None, store: "Store | None" = None
+) -> None:
+    """Refuse a table that holds a rating off the declared scale, or a slip."""
+    rated = np.array([clean_kind(name) == RATING for name in kind_names(table)])
+    if not rated.any():
+        return
+    if table.values is None:
+        raise InputError('Events of the kind "rating" need a column with their values.')
+    rows = None if table.kinds is None else np.flatnonzero(rated[table.kinds.codes])
+    ratings = table.values if rows is None else table.values[rows]
+    if refused := first_refused(ratings, declared, store):
+        row, why = refused
+        raise InputError(f"{table.place(row if rows is None else int(rows[row]))}: {why}")
 
 
 def refusal(rating: float, low: float, high: float, declared: bool) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from foldin.data.changes import Forget, Merge, Update
-from foldin.data.dataset import Dataset, Side, event_columns, kind_names
+from foldin.data.dataset import Dataset, Side, event_columns
 from foldin.data.ids import Id
+from foldin.data.kinds import kind_names
 from foldin.data.store import EventColumns
 from foldin.data.tables import DetailTable, IdColumn
 from foldin.numerics.arrays import I32, I64

@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from foldin.data.changes import NOW, Change, Event, Hide, Rescale, Update
-from foldin.data.dataset import Dataset, item_details, kind_names
+from foldin.data.dataset import Dataset, item_details
 from foldin.data.ids import clean_id
 from foldin.data.kinds import RATING, clean_kind
-from foldin.data.scale import RATINGS_TO_TRUST_THE_RANGE, plausible_range, refusal
-from foldin.data.tables import EventTable
+from foldin.data.scale import check_table, first_refused
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, UnknownIdError, shown
-from foldin.numerics.arrays import F64
 
 _TICKS = 1_000_000  # in a second
 _SKEW = 60.0  # seconds by which another machine's stamps may run ahead of this one's clock
@@ -29,7 +27,7 @@ def admitted_event(data: Dataset, event: Event, low: float, high: float) -> Even
     if kind not in data.kinds.codes:
         event = event._replace(kind=(kind := clean_kind(kind)))
     if kind == RATING and not low <= value <= high:
-        refused = first_refused(np.array([clean_rating(value)]), data.declared, data)
+        refused = first_refused(np.array([clean_rating(value)]), data.declared, data.store)
         if refused:
             raise InputError(f"User {shown(user)}, item {shown(item)}: {refused[1]}")
     return Event(*event[:4], _first_tick(data, 1) / _TICKS) if when == NOW else event
@@ -41,7 +39,7 @@ def admitted(data: Dataset, change: Change) -> Change:
         case Update(events=table, scale=scale):
             _check_scale(data, scale)
             if table:
-                check_table(table, scale or data.declared, data)
+                check_table(table, scale or data.declared, data.store)
                 change = replace(change, items=item_details(table, change.items, data.items))
                 if table.times is not None and (unstamped := table.times == NOW).any():
                     times = table.times.copy()
@@ -60,47 +58,6 @@ def known_item(data: Dataset, item: object) -> int:
     if not (data.knows_item(row) or data.items.hidden[row]):
         raise UnknownIdError(f"The item {shown(item)} is not known.")
     return row
-
-
-def check_table(
-    table: EventTable, declared: tuple[float, float] | None, data: Dataset | None = None
-) -> None:
-    """Refuse a table that holds a rating off the declared scale, or a slip."""
-    rated = np.array([clean_kind(name) == RATING for name in kind_names(table)])
-    if not rated.any():
-        return
-    if table.values is None:
-        raise InputError('Events of the kind "rating" need a column with their values.')
-    rows = None if table.kinds is None else np.flatnonzero(rated[table.kinds.codes])
-    if refused := first_refused(
-        table.values if rows is None else table.values[rows], declared, data
-    ):
-        row, why = refused
-        raise InputError(f"{table.place(row if rows is None else int(rows[row]))}: {why}")
-
-
-def first_refused(
-    ratings: F64, declared: tuple[float, float] | None, data: Dataset | None
-) -> tuple[int, str] | None:
-    """The first of `ratings` that may not join those held, and why."""
-    low, high = declared or (data.store.range if data else (np.inf, -np.inf))
-    if not len(ratings) or (low <= ratings.min() and ratings.max() <= high):
-        return None
-    others = ratings
-    if not declared:
-        held = data.store.columns()[2] if data and len(data.store) else ratings[:0]
-        if len(held):
-            enough = len(held) >= RATINGS_TO_TRUST_THE_RANGE
-            others = held if enough else np.concatenate([held, ratings])
-        low, high = plausible_range(others)
-    off = (ratings < low) | (ratings > high)
-    if not off.any():
-        return None
-    if not declared:
-        usual = others[(others >= low) & (others <= high)]
-        low, high = usual.min(), usual.max()
-    first = int(off.argmax())
-    return first, refusal(float(ratings[first]), low, high, bool(declared))
 
 
 def _first_tick(data: Dataset, count: int) -> int:

@@ -52,7 +52,7 @@ class Engine:
     ) -> None:
         """Fit `data`, or restore what `learned()` gave for it.
 
-        A `lazy` engine keeps only its data up to date, until it is asked for a prediction or a list.
+        A `lazy` engine keeps only its data up to date, until it is asked what it learned.
         """
         self.config, self.data, self.workers, self._lazy = config, data, workers, lazy
         self._estimators: Estimators | None = None

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from foldin import limits
-from foldin.data.dataset import checked_scale
 from foldin.data.ids import id_key
 from foldin.data.liked import liked_from
-from foldin.data.scale import Scale
+from foldin.data.scale import check_table
 from foldin.data.tables import DetailTable, EventTable, IdColumn
 from foldin.data.values import clean_count, clean_number, clean_rating
 from foldin.errors import InputError, shown
@@ -115,8 +114,7 @@ def read(source: Any, scale: tuple[float, float] | None = None) -> EventTable:
     table = rating_table(source)
     if not len(table):
         raise InputError("There are no ratings or other events to evaluate on.")
-    if scale:
-        checked_scale(ratings_in(table), Scale(*scale, declared=True), 0)
+    check_table(table, scale)
     users, items = _of_one_type(table.users), _of_one_type(table.items)
     return replace(without_repeats(replace(table, users=users, items=items)), details=table.details)
 

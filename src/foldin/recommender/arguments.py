@@ -11,10 +11,10 @@ from foldin.data.conditions import parse_where
 from foldin.data.dataset import Dataset, Side
 from foldin.data.filters import Filters
 from foldin.data.ids import clean_id
+from foldin.data.scale import first_refused
 from foldin.data.tables import IdColumn
 from foldin.data.values import clean_count, clean_number, clean_rating
 from foldin.engine import Engine
-from foldin.engine.admission import first_refused
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
@@ -137,7 +137,7 @@ def visitor_events(engine: Engine, events: Any) -> tuple[I32, F64]:
             value = math.nan
         elif type(value) not in (int, float) or not low <= value <= high:
             value = clean_rating(value)
-            if refused := first_refused(np.array([value]), data.declared, data):
+            if refused := first_refused(np.array([value]), data.declared, data.store):
                 raise InputError(f"Item {shown(item)}: {refused[1]}")
         row = data.items.ids.find(item)
         if latest.pop(row, None) is not None or data.knows_item(row):

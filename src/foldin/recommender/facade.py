@@ -13,7 +13,7 @@ from foldin.data.changes import NOW, Event, Forget, Hide, Merge, Rescale, Reweig
 from foldin.data.dataset import Contents, Dataset, item_details
 from foldin.data.ids import Id, clean_id
 from foldin.data.kinds import CLICK, RATING, clean_kind, clean_weights
-from foldin.data.scale import clean_scale
+from foldin.data.scale import check_table, clean_scale
 from foldin.data.values import (
     LATEST_TIME,
     as_seconds,
@@ -23,7 +23,6 @@ from foldin.data.values import (
     latest_time,
 )
 from foldin.engine import Config, Engine
-from foldin.engine.admission import check_table
 from foldin.errors import InputError
 from foldin.io.modelfile.database import PathLike, resolved
 from foldin.io.tables import detail_table, rating_table

@@ -16,7 +16,7 @@ from foldin.data.tables import IdColumn
 from foldin.models.factors import Factors
 from foldin.numerics.arrays import F32
 from foldin.ranking.catalogue import Tables
-from foldin.recommender.arguments import allowed_items
+from foldin.recommender.arguments import rules_for
 from foldin.recommender.results import lists_frame
 from foldin.spark.blocks import Block
 from foldin.spark.cluster import data_frame, each
@@ -100,6 +100,6 @@ def _lists(
     engine = engine_of(block, fitted, tables, ONE_THREAD, shard=True, learns=False)
     engine.bounds = fitted.scale.low, fitted.scale.high  # even if these users are all strangers
     rows = engine.data.users.ids.find_many(keys)
-    allowed = allowed_items(engine.data, among, exclude, None)
+    allowed = rules_for(engine.data, among=among, exclude=exclude).allowed
     found = engine.ranker.recommend_many(engine.state, rows, n, allowed, include_rated)
     yield lists_frame(engine, IdColumn(np.arange(len(keys), dtype=np.int32), keys), found)

@@ -17,7 +17,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import IntegralType, StringType
 
 from foldin.data.ids import Id, clean_id, id_key
-from foldin.data.scale import Scale
+from foldin.data.scale import Scale, refusal
 from foldin.data.tables import EventTable
 from foldin.errors import InputError, shown
 from foldin.io.tables import ReadOptions, rating_table
@@ -156,9 +156,12 @@ def _split_ratings(
     except InputError as error:
         yield 0, _faults(rows, options, str(error))
         return
-    values, (low, high) = np.asarray(table.values), scale.accepted(held)
+    values, width = np.asarray(table.values), 0 if scale.declared else scale.high - scale.low
+    trusted = scale.declared or (held >= 100 and width > 0)
+    low, high = (scale.low - width, scale.high + width) if trusted else (-np.inf, np.inf)
     if len(off := np.flatnonzero((values < low) | (values > high))):
-        yield 0, Faults(len(off), f"{_shown_row(rows, off[0])}: {scale.refusal(values[off[0]])}")
+        why = refusal(values[off[0]], scale.low, scale.high, scale.declared)
+        yield 0, Faults(len(off), f"{_shown_row(rows, off[0])}: {why}")
         return
     frame = _narrow(table)
     for home, chosen in _groups(homes(table.users.distinct, partitions)[table.users.codes]):

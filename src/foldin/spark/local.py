@@ -4,6 +4,7 @@ import numpy as np
 
 from foldin.data.dataset import Dataset, Side
 from foldin.data.ids import Ids
+from foldin.data.kinds import Kinds
 from foldin.engine import Census, Config, Engine, training_for
 from foldin.models.bayesian.model import side_arrays, state_arrays
 from foldin.numerics.arrays import Arrays, prefixed, under
@@ -23,7 +24,13 @@ def engine_of(
     """Only an engine that `learns` needs its users' covariances, which are most of its memory."""
     facts, store = fitted.facts, store_of(block, fitted.catalogue)
     users = Side(Ids("user", as_given(block.user_ids, facts.text_users)))
-    data = Dataset(users, Side(Ids("item", fitted.item_ids())), store, fitted.scale, clicks=False)
+    data = Dataset(
+        users,
+        Side(Ids("item", fitted.item_ids())),
+        store,
+        Kinds({}),
+        (fitted.scale.low, fitted.scale.high) if fitted.scale.declared else None,
+    )
     items = {name: array.copy() for name, array in under("items", fitted.arrays).items()}
     if shard:
         # Every item is known, and none may be solved again from this shard's ratings alone.
