@@ -51,7 +51,7 @@ def later_ratings(count=80, seed=1):
     rng = np.random.default_rng(seed)
     users, items = rng.integers(USERS + 25, size=count), rng.integers(ITEMS + 20, size=count)
     values = rng.integers(1, 6, size=count).astype(float)
-    times = 2e9 + 600.0 * np.arange(count) + 1e6 * seed
+    times = 1.6e9 + 600.0 * np.arange(count) + 1e6 * seed
     return list(zip(*(column.tolist() for column in (users, items, values, times)), strict=True))
 
 
@@ -81,7 +81,7 @@ def listed(recommendations):
 
 def learned(rec):
     """Every learned array, bit for bit."""
-    with rec.reading() as engine:
+    with rec._writer.reading() as engine:
         return {name: (a.dtype, a.shape, a.tobytes()) for name, a in engine.learned().items()}
 
 

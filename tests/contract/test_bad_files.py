@@ -30,7 +30,7 @@ def test_a_noise_whose_square_would_overflow(tmp_path):
 def test_a_learned_array_of_the_wrong_shape_or_type(rec, tmp_path):
     whole, path, accepted = tmp_path / "whole", tmp_path / "forged", []
     rec.save(whole)
-    with rec.reading() as engine:
+    with rec._writer.reading() as engine:
         arrays = engine.learned()
     # The ranking's and the features' arrays are the same for every model.
     for name in [n for n in arrays if n.startswith("model.") or rec.model.name == "baseline"]:

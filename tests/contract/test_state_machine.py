@@ -19,7 +19,7 @@ from tests.contract.samples import assert_same, listed, two_camps
 users = st.sampled_from([0, 1, 2, "2", "007", "ann", "Zoë"])
 items = st.sampled_from([0, 1, 2, "1", 30, "tea", "jam"])
 values = st.sampled_from([0.0, 1.0, 2.5, 4.0, 5.0])
-times = st.sampled_from([None, 1e9, 1.5e9, 2e9])
+times = st.sampled_from([None, 1e9, 1.5e9, 1.7e9])
 rows = st.tuples(users, items, values, times)
 
 

@@ -200,7 +200,7 @@ def test_ratings_stored_beyond_32_bit_offsets(rec, tmp_path):
             (tmp_path / f"{name}.{pool}").unlink()
         return lists._replace(start=lists.start + far, used=lists.used + far, **pools)
 
-    with rec.reading() as engine:
+    with rec._writer.reading() as engine:
         store = engine.data.store
         store.arrays = store.arrays._replace(
             by_user=moved(store.arrays.by_user, "users"),

@@ -17,7 +17,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import IntegralType, StringType
 
 from foldin.data.ids import Id, clean_id, id_key
-from foldin.data.scale import Scale, refusal
+from foldin.data.scale import Scale
+from foldin.data.scale import refusal as off_scale
 from foldin.data.tables import EventTable
 from foldin.errors import InputError, shown
 from foldin.io.tables import ReadOptions, rating_table
@@ -160,7 +161,7 @@ def _split_ratings(
     trusted = scale.declared or (held >= 100 and width > 0)
     low, high = (scale.low - width, scale.high + width) if trusted else (-np.inf, np.inf)
     if len(off := np.flatnonzero((values < low) | (values > high))):
-        why = refusal(values[off[0]], scale.low, scale.high, scale.declared)
+        why = off_scale(values[off[0]], scale.low, scale.high, scale.declared)
         yield 0, Faults(len(off), f"{_shown_row(rows, off[0])}: {why}")
         return
     frame = _narrow(table)
