@@ -29,7 +29,15 @@ class DamagedFileError(ModelFileError):
 
 
 class FileInUseError(ModelFileError):
-    """Another writer has the model file."""
+    """Another program has kept the model locked for too long."""
+
+
+class ReadOnlyError(ModelFileError):
+    """The model was opened only to read, or may not be written."""
+
+
+class UnavailableError(ModelFileError):
+    """The database cannot be reached. A write that meets this may or may not have been stored."""
 
 
 class OverwriteError(ModelFileError):

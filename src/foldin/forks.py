@@ -16,20 +16,21 @@ class Guarded(Protocol):
 
 
 _lock = threading.RLock()
-_guarded: weakref.WeakSet[Guarded] = weakref.WeakSet()
+_guarded: weakref.WeakKeyDictionary[Guarded, int] = weakref.WeakKeyDictionary()
 _paused: list[Guarded] = []
 _forking = threading.Lock()
 
 
-def guard(each: Guarded) -> None:
+def guard(each: Guarded, order: int = 0) -> None:
+    """A thread that holds one of these may wait only for those of a higher `order`."""
     with _lock:
-        _guarded.add(each)
+        _guarded[each] = order
 
 
 def _pause() -> None:
     _forking.acquire()
     with _lock:
-        living = list(_guarded)
+        living = sorted(_guarded, key=_guarded.__getitem__)
     for each in living:
         each.before_fork()
         _paused.append(each)

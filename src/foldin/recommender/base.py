@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from foldin.writer import Writer
+from foldin.engine.writer import Writer
 
 
 class Part:

@@ -1,7 +1,6 @@
-"""`Recommender`: making one, changing it, and keeping it."""
+"""`Recommender`: making one, and changing it."""
 
 import math
-import pickle
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -23,8 +22,8 @@ from foldin.data.values import (
     latest_time,
 )
 from foldin.engine import Config, Engine
+from foldin.engine.writer import Writer
 from foldin.errors import InputError
-from foldin.io.modelfile.database import PathLike, resolved
 from foldin.io.tables import detail_table, rating_table
 from foldin.io.tables.datasets import default_items
 from foldin.models.protocol import Model
@@ -33,14 +32,14 @@ from foldin.recommender.arguments import as_model, clean_seed, clean_threads, id
 from foldin.recommender.catalogue import Inventory
 from foldin.recommender.lists import Shelves
 from foldin.recommender.neighbours import Neighbourhoods
+from foldin.recommender.persistence import Persistence
 from foldin.recommender.predictions import Predictions
-from foldin.writer import DurableWriter, Writer
 
 _NOT_GIVEN: Any = object()
 _SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 
 
-class Recommender(Predictions, Shelves, Neighbourhoods, Inventory):
+class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
     """Learns each rating and event at once, and recommends. Safe to call from many threads.
 
     `model` is a model such as `KMR()`, or its name; the default is `BayesianSVD()`.
@@ -70,36 +69,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory):
         )
         weights = clean_weights({} if events is None else events)
         empty = Contents(scale=clean_scale(scale), weights=weights)
-        self._writer = Writer(Engine(config, Dataset.of(empty), _workers(threads)))
-
-    @classmethod
-    def around(cls, writer: Writer) -> Self:
-        """For foldin's own layers, which build an engine in other ways."""
-        recommender = cls.__new__(cls)
-        recommender._writer = writer
-        return recommender
-
-    @classmethod
-    def load(cls, path: PathLike, *, threads: int | None = None) -> Self:
-        """Read a model file into memory. Later changes reach the file only through `save`."""
-        return cls.around(Writer.load(resolved(path), _workers(threads)))
-
-    @classmethod
-    def open(
-        cls,
-        path: PathLike,
-        *,
-        create: bool = False,
-        background: bool = False,
-        threads: int | None = None,
-    ) -> Self:
-        """Become a model file's one writer: each change is on disk before its call returns.
-
-        Use it in a `with` block, or call `close`. `create` starts an empty model where there is
-        no file. `background` moves automatic refreshes and checkpoints to another thread.
-        """
-        blank = (lambda: cls(threads=threads)._writer.engine) if create else None
-        return cls.around(DurableWriter(resolved(path), _workers(threads), blank, bool(background)))
+        self._writer = Writer(Engine(config, Dataset.of(empty), Workers(clean_threads(threads))))
 
     @property
     def scale(self) -> tuple[float, float] | None:
@@ -241,46 +211,11 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory):
             self._writer.start_refresh()
         return self
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the whole model to one file, all of it or none.
-
-        Without `overwrite`, the only file it replaces is the one that this model was loaded from
-        or last saved to, and only if nobody has changed that since.
-        """
-        self._writer.save(resolved(path), overwrite)
-
-    def checkpoint(self) -> None:
-        """Fold an open file's journal into its checkpoint. This is automatic when it is due."""
-        self._writer.checkpoint()
-
-    def close(self) -> None:
-        """Wait for background work, and let go of the file. The model still answers."""
-        self._writer.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         info = self.info()
         held = "ratings" if info["ratings"] == info["events"] else "events"
         counts = ", ".join(f"{info[name]:,} {name}" for name in (held, "users", "items"))
         return f"<Recommender {info['model']}: {counts}>"
-
-    def __getstate__(self) -> bytes:
-        # As bytes, so that the copy is of one moment, and joblib cannot make it read-only.
-        with self._writer.reading() as engine:
-            parts = engine.config, engine.data, engine.workers, engine.learned()
-            return pickle.dumps(parts, protocol=4)
-
-    def __setstate__(self, state: bytes) -> None:
-        self._writer = Writer(Engine(*pickle.loads(state)))
-
-
-def _workers(threads: int | None) -> Workers:
-    return Workers(clean_threads(threads))
 
 
 def _read(ratings: Any, items: Any, users: Any) -> Update:

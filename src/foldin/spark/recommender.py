@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from foldin.data.ids import Id, clean_id, id_key
 from foldin.data.scale import Scale, clean_scale
 from foldin.data.values import clean_count
+from foldin.engine.writer import Writer
 from foldin.errors import InputError, shown
 from foldin.io.tables import ReadOptions, names
 from foldin.models.bayesian import BayesianSVD
@@ -30,7 +31,6 @@ from foldin.spark.cluster import each, kept, total
 from foldin.spark.fitted import Facts, Fitted
 from foldin.spark.local import engine_of
 from foldin.spark.storage import Folder
-from foldin.writer import Writer
 
 Users = DataFrame | Iterable[Any] | None
 

@@ -1,8 +1,18 @@
-"""The model file: one SQLite file with a checkpoint and a journal. See docs/model-file.md."""
+"""A stored model: a checkpoint and a log, in SQLite or PostgreSQL. See docs/model-file.md."""
 
-from foldin.io.modelfile.database import is_model_file
-from foldin.io.modelfile.loading import check, load
-from foldin.io.modelfile.open_file import OpenFile
-from foldin.io.modelfile.saving import backup, repair, save
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["OpenFile", "backup", "check", "is_model_file", "load", "repair", "save"]
+from foldin.io.modelfile.locations import Location, display_name, is_model_file, is_url
+
+if TYPE_CHECKING:
+    from foldin.engine.maintenance import backup, check, repair
+
+__all__ = ["Location", "backup", "check", "display_name", "is_model_file", "is_url", "repair"]
+
+
+def __getattr__(name: str) -> Any:
+    # These need an engine, which is built on this package.
+    if name in ("backup", "check", "repair"):
+        return getattr(import_module("foldin.engine.maintenance"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,103 +1,113 @@
-"""A checkpoint on disk: named arrays cut into chunks, and a manifest with their checksums."""
+"""Arrays as chunks that are named by the hash of their content.
+
+So the name is the checksum, a checkpoint writes only the chunks that have changed, and zeros cost
+next to nothing: a chunk of them is not stored, and any other leaves out its blocks of them.
+"""
 
 import math
-import sqlite3
-import zlib
-from collections.abc import Callable, Iterator, Mapping
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from foldin.io.modelfile.database import CHUNK_BYTES, SHELVES, size_of
-from foldin.io.modelfile.plain import from_json, to_json, typed
+from foldin.io.modelfile.database import Connection
+from foldin.io.modelfile.plain import typed
 from foldin.numerics.arrays import Array, zeros
 
-Manifest = dict[str, Any]
+Described = dict[str, Any]
+"""An array's type, its shape, and the hashes of its chunks."""
 
+Room = Callable[[int], int] | None
+"""Turns an array's count of rows into a capacity, for one that will grow."""
+
+CHUNK_BYTES = 1 << 16  # forgetting a user rewrites one for each of her items, in each array
+_BLOCK = np.dtype("V64")
+_AT_ONCE = 32  # chunks in one query
 _DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQefd"}
 
 
-def write_arrays(arrays: Mapping[str, Array], put: Callable[[int, bytes], None]) -> Manifest:
-    """Hand each numbered chunk to `put`. Returns the entries that say how to read them back."""
-    entries, number = {}, 0
-    for name, array in arrays.items():
+def _hash(content: Any) -> int:
+    return xxh3_64_intdigest(content) - 2**63  # SQL's integers are signed
+
+
+_ZEROS = _hash(bytes(CHUNK_BYTES))
+
+
+def cut(
+    arrays: Iterable[tuple[str, Array]], stored: set[int], described: dict[str, Described]
+) -> Iterator[tuple[int, bytes]]:
+    """The chunks whose hashes are not in `stored`. It fills in `described` as it goes."""
+    known = stored | {_ZEROS}
+    for name, array in arrays:
         if array.dtype.str not in _DTYPES:
             raise TypeError(f"A model file cannot hold {name}, an array of {array.dtype}.")
-        first, checksums = number, []
-        for chunk in _chunks_of(array):
-            put(number, chunk)
-            checksums.append(zlib.crc32(chunk))
-            number += 1
-        entries[name] = {
-            "dtype": array.dtype.str,
-            "shape": array.shape,
-            "first": first,
-            "checksums": checksums,
-        }
-    return entries
+        raw, hashes = np.ascontiguousarray(array).reshape(-1).view(np.uint8), []
+        for start in range(0, len(raw), CHUNK_BYTES):
+            content = raw[start : start + CHUNK_BYTES]
+            hashes.append(key := _hash(content))
+            if key not in known:
+                known.add(key)
+                yield key, _packed(content)
+        listed = b64encode(np.array(hashes, "<i8").tobytes()).decode()
+        described[name] = {"dtype": array.dtype.str, "shape": array.shape, "chunks": listed}
 
 
-def insert(db: sqlite3.Connection, shelf: str, number: int, chunk: bytes) -> None:
-    db.execute(f"INSERT INTO {shelf} VALUES (?, ?)", (number, chunk))
+def hashes_of(described: Described) -> list[int]:
+    hashes: list[int] = np.frombuffer(b64decode(described["chunks"]), "<i8").tolist()
+    return hashes
 
 
-def write_manifest(db: sqlite3.Connection, manifest: Manifest) -> None:
-    raw = to_json(manifest)
-    db.execute("DELETE FROM head")
-    db.execute("INSERT INTO head VALUES (?, ?)", (raw, zlib.crc32(raw)))
-
-
-def read_manifest(db: sqlite3.Connection) -> Manifest:
-    [(raw, checksum)] = db.execute("SELECT manifest, checksum FROM head")
-    if zlib.crc32(raw) != checksum:
-        raise ValueError("they do not match their checksum")
-    manifest: Manifest = from_json(raw)
-    if manifest["shelf"] not in SHELVES or typed(manifest["position"], int) < 0:
-        raise ValueError("they point to no checkpoint")
-    return manifest
-
-
-def read_chunks(
-    db: sqlite3.Connection, manifest: Manifest, name: str
-) -> Iterator[tuple[int, bytes]]:
-    entry, query = manifest["arrays"][name], f"SELECT bytes FROM {manifest['shelf']} WHERE number=?"
-    for number, checksum in enumerate(entry["checksums"], typed(entry["first"], int)):
-        found = db.execute(query, (number,)).fetchone()
-        if found is None or zlib.crc32(found[0]) != checksum:
-            raise ValueError(f"the array {name} does not match its checksum")
-        yield number, found[0]
-
-
-def read_array(
-    db: sqlite3.Connection, manifest: Manifest, name: str, room: Callable[[int], int] | None = None
-) -> Array:
-    """`room` turns the count of rows into a capacity, for an array that will grow."""
-    entry = manifest["arrays"][name]
-    shape = tuple(typed(size, int) for size in entry["shape"])
-    if entry["dtype"] not in _DTYPES or min(shape, default=0) < 0:
+def blank_array(
+    name: str, described: Described, most_bytes: int, room: Room
+) -> tuple[Array, Array]:
+    """Zeros to read an array into, and the bytes of them that are to be filled."""
+    shape = tuple(typed(size, int) for size in described["shape"])
+    if described["dtype"] not in _DTYPES or min(shape, default=0) < 0:
         raise ValueError(f"the array {name} has no valid type and shape")
-    dtype = np.dtype(entry["dtype"])
+    dtype = np.dtype(described["dtype"])
     size = math.prod(shape) * dtype.itemsize
-    if size > size_of(db):
-        raise ValueError(f"the array {name} is larger than the file")
+    if size > most_bytes:
+        raise ValueError(f"the array {name} is larger than its chunks")
     array = zeros((room(shape[0]), *shape[1:]) if room else shape, dtype)
-    target, filled = array.reshape(-1).view(np.uint8)[:size], 0
-    for _, chunk in read_chunks(db, manifest, name):
-        target[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
-        filled += len(chunk)
-    if filled != size or (dtype.kind == "b" and target.max(initial=0) > 1):
+    return array, array.reshape(-1).view(np.uint8)[:size]
+
+
+def read_array(sql: Connection, name: str, described: Described, room: Room) -> Array:
+    hashes = hashes_of(described)
+    array, raw = blank_array(name, described, len(hashes) * CHUNK_BYTES, room)
+    wanted = [(place * CHUNK_BYTES, key) for place, key in enumerate(hashes) if key != _ZEROS]
+    for first in range(0, len(wanted), _AT_ONCE):
+        batch = wanted[first : first + _AT_ONCE]
+        query = f"SELECT hash, bytes FROM chunks WHERE hash IN ({','.join('?' * len(batch))})"
+        found = dict(sql(query, *(key for _, key in batch)))
+        for start, key in batch:
+            content = raw[start : start + CHUNK_BYTES]
+            _unpack(found.get(key, b""), content)
+            if _hash(content) != key:
+                raise ValueError(f"the array {name} does not match its checksum")
+    if array.dtype.kind == "b" and raw.max(initial=0) > 1:
         raise ValueError(f"the array {name} does not match its description")
     return array
 
 
-def _chunks_of(array: Array) -> Iterator[bytes]:
-    """Never copies more than a chunk, even of a view with gaps."""
-    if array.nbytes <= CHUNK_BYTES:
-        if array.size:
-            yield array.tobytes()
-    elif rows := CHUNK_BYTES // (array.nbytes // len(array)):
-        for first in range(0, len(array), rows):
-            yield array[first : first + rows].tobytes()
-    else:
-        for row in array:
-            yield from _chunks_of(row)
+def _packed(content: Array) -> bytes:
+    """A bit for each block, then the blocks that are not zero; or, if that is no shorter, all."""
+    if len(content) % _BLOCK.itemsize == 0:
+        words = content.view(np.uint64) != 0
+        used = words.view(np.uint64) != 0  # a block's eight flags make one word
+        if np.count_nonzero(~used) * _BLOCK.itemsize > len(used) // 8 + 1:
+            return np.packbits(used).tobytes() + content.view(_BLOCK)[used].tobytes()
+    return content.tobytes()
+
+
+def _unpack(packed: bytes, content: Array) -> None:
+    stored = np.frombuffer(packed, np.uint8)
+    if len(stored) == len(content):
+        content[:] = stored
+    elif len(stored):
+        blocks = content.view(_BLOCK)
+        flags = -(-len(blocks) // 8)
+        used = np.unpackbits(stored[:flags], count=len(blocks)).view(np.bool_)
+        blocks[used] = stored[flags:].view(_BLOCK)

@@ -1,241 +1,226 @@
-"""The SQLite side of a model file: its tables, its connections and their errors."""
+"""What a stored model needs of a database: snapshots to read, and one write at a time."""
 
-import os
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from secrets import token_hex
-from typing import NamedTuple, TypeVar
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, ClassVar, Protocol, TypeVar
 
-from foldin.errors import DamagedFileError, InputError, ModelFileError, shown
+from foldin import forks
+from foldin.errors import DamagedFileError, FileInUseError, ModelFileError, UnavailableError, shown
 
 _Result = TypeVar("_Result")
-PathLike = str | os.PathLike[str]
+Rows = list[tuple[Any, ...]]
 
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"fold")
-CHUNK_BYTES = 1 << 20
-BUSY_SECONDS = 5.0
-_READ_ATTEMPTS = 5
+FORMAT = 2
+BUSY_SECONDS = 60.0  # the longest write, replacing a model of 100M ratings, fits in this
 
-# A new checkpoint goes on the shelf that the last one does not use.
-SHELVES = ("chunks_a", "chunks_b")
-_SCHEMA = [
-    "CREATE TABLE head (manifest BLOB, checksum INTEGER)",
-    "CREATE TABLE tip (position INTEGER, stamp TEXT)",
-    "CREATE TABLE journal (position INTEGER PRIMARY KEY, more INTEGER, checksum INTEGER, "
-    "bytes BLOB)",
-    *(f"CREATE TABLE {shelf} (number INTEGER PRIMARY KEY, bytes BLOB)" for shelf in SHELVES),
-]
-
-# What content that is not as we wrote it can raise, in SQLite or in the code that decodes it.
-MALFORMED = (
-    sqlite3.DatabaseError,
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    RecursionError,
-    TypeError,
-    ValueError,
-)
-_SYSTEM_CODES = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
+_TABLES = {
+    "tip": "position BIGINT, stamp TEXT, removed BIGINT, erased BIGINT",
+    "log": "position {key} PRIMARY KEY, more INTEGER, stamp TEXT, bytes {bytes}",
+    "manifest": "checksum TEXT, bytes {bytes}",
+    "chunks": "hash {key} PRIMARY KEY, padding {bytes}, bytes {bytes}",
+    "leases": "job TEXT, owner TEXT, expires DOUBLE PRECISION",
 }
 
 
-class Tip(NamedTuple):
-    """Where the journal ends, and a random stamp that every change to the model renews."""
+class MalformedError(DamagedFileError):
+    """The database found its own content broken."""
 
-    position: int
-    stamp: str
+
+class MissingModelError(ModelFileError):
+    """There is no model at this place."""
+
+
+class Connection(Protocol):
+    def __call__(self, statement: str, *values: object) -> Rows:
+        """Run SQL, with ? for each value. Every failure is a ModelFileError."""
+
+    def commit(self) -> None:
+        """Store the transaction, if one is under way."""
+
+    def close(self) -> None: ...
+
+
+class Lane:
+    """A connection for one thread at a time, made when it is needed."""
+
+    def __init__(self, fork_order: int) -> None:
+        self.lock = threading.RLock()
+        self.connection: Connection | None = None
+        forks.guard(self, fork_order)
+
+    def close(self) -> None:
+        connection, self.connection = self.connection, None
+        if connection is not None:
+            connection.close()
+
+    def before_fork(self) -> None:
+        """A connection must not cross a fork, so parent and child each make a new one."""
+        self.lock.acquire()
+        self.close()
+
+    def after_fork(self, in_child: bool) -> None:
+        self.lock.release()
+
+
+class Database(ABC):
+    """One model's database, shared by all in this process who use it.
+
+    It has three connections, so that a quick look waits neither for a write's sync nor for a
+    load. A thread that needs several takes them in the order bulk, write, quick.
+    """
+
+    TYPES: ClassVar[dict[str, str]]  # of the columns {key} and {bytes}
+    NOW: ClassVar[str]  # epoch seconds, by a clock that all processes share
+    BEGIN_READ: ClassVar[str]
+    begin_write: str  # also takes the lock that orders all writes
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # for messages: never with a password
+        self._lanes = self._bulk, self._write, self._quick = Lane(-3), Lane(-2), Lane(-1)
+        self._users: list[None] = []  # a count that threads can change without a lock
+
+    def __enter__(self) -> "Database":
+        self._users.append(None)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._users.pop()
+        if not self._users:
+            self.disconnect()
 
     @classmethod
-    def fresh(cls, position: int = 0) -> "Tip":
-        return cls(position, token_hex(8))
+    def tables(cls) -> dict[str, str]:
+        """The statement that makes each table of the current format."""
+        return {
+            name: f"CREATE TABLE {name} ({columns.format(**cls.TYPES)})"
+            for name, columns in _TABLES.items()
+        }
 
-    @classmethod
-    def read(cls, db: sqlite3.Connection) -> "Tip":
-        [(position, stamp)] = db.execute("SELECT position, stamp FROM tip")
-        if type(position) is not int or type(stamp) is not str or not 0 <= position < 2**62:
-            raise ValueError("its end is not marked")
-        return cls(position, stamp)
+    def query(self, statement: str, *values: object) -> Rows:
+        """One short read."""
+        self._notice_changes()
+        with self._quick.lock:
+            return self._first(self._quick, statement, *values)
 
-    def write(self, db: sqlite3.Connection) -> None:
-        db.execute("UPDATE tip SET position = ?, stamp = ?", self)
+    def read(self, reader: Callable[[Connection], _Result]) -> _Result:
+        """Call `reader` on one state of the database, whatever is written meanwhile."""
+        with self._transaction(self._bulk, self.BEGIN_READ) as sql:
+            return reader(sql)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """Hold the lock that orders all writes, and commit when the block ends."""
+        with self._transaction(self._write, self.begin_write) as sql:
+            yield sql
+
+    def disconnect(self) -> None:
+        with ExitStack() as held:
+            for lane in self._lanes:
+                held.enter_context(lane.lock)
+                lane.close()
+
+    @abstractmethod
+    def holds_model(self) -> bool:
+        """Whether it says that it is one of ours. It may still be damaged."""
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether anything is here that a new model would replace."""
+
+    @abstractmethod
+    def format_of(self, sql: Connection) -> int: ...
+
+    @abstractmethod
+    def make_tables(self, sql: Connection) -> None:
+        """Leave the current format's tables, empty, in place of the model that is there."""
+
+    @abstractmethod
+    def create(self, fill: Callable[[Connection], object], replace: bool = False) -> bool:
+        """Make the tables and fill them, all or nothing. False if something is here already.
+
+        `replace` is for what cannot be written in place: a damaged model, or another kind of file.
+        """
+
+    @abstractmethod
+    def _connect(self, lane: Lane) -> Connection: ...
+
+    # What only a file needs.
+
+    def require_writable(self) -> None:  # noqa: B027
+        pass
+
+    def require_tables(self, sql: Connection, statements: Sequence[str]) -> None:  # noqa: B027
+        """A ValueError unless it has exactly these, so that no stranger's trigger is ever run."""
+
+    def check_pages(self, sql: Connection) -> None:  # noqa: B027
+        """A ValueError if the database's own structure is damaged."""
+
+    def padding(self, size: int) -> bytes:
+        """What to store before a chunk of this size."""
+        return b""
+
+    def scrub(self, wait: bool = True) -> None:  # noqa: B027
+        """Rid the disk of deleted rows, as far as that is in our reach."""
+
+    def _notice_changes(self) -> None:  # noqa: B027
+        """Disconnect if the connections no longer lead to the database of this name."""
+
+    def _first(self, lane: Lane, statement: str, *values: object) -> Rows:
+        """Run the first statement of a use. It has changed nothing, so it can be tried again."""
+        if lane.connection is not None:
+            try:
+                return lane.connection(statement, *values)
+            except UnavailableError:  # the server may have restarted since the last use
+                lane.close()
+        lane.connection = self._connect(lane)
+        return lane.connection(statement, *values)
+
+    @contextmanager
+    def _using(self, lane: Lane) -> Iterator[None]:
+        self._notice_changes()
+        with lane.lock:
+            yield
+
+    @contextmanager
+    def _transaction(self, lane: Lane, begin: str) -> Iterator[Connection]:
+        with self._using(lane):
+            try:
+                self._first(lane, begin)
+                sql = lane.connection
+                assert sql is not None
+                yield sql
+                sql.commit()
+            except BaseException:
+                if lane.connection is not None:
+                    with suppress(ModelFileError):  # there may be nothing left to roll back
+                        lane.connection("ROLLBACK")
+                raise
 
 
-def resolved(path: PathLike) -> Path:
-    """One name for a file however it is reached, so that all writers meet at one lock."""
-    try:
-        return Path(os.path.realpath(Path(path).expanduser()))
-    except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"A model file is named by a path, not by {shown(path)}.") from None
-
-
-def beside(path: Path, suffix: str) -> Path:
-    """One of SQLite's side files."""
-    return Path(f"{path}-{suffix}")
-
-
-def hidden_beside(path: Path, purpose: str) -> Path:
-    """One of our own side files, under a name that nobody would give to theirs."""
-    return path.parent / f".{path.name}.foldin-{purpose}"
-
-
-def is_model_file(path: PathLike) -> bool:
-    """Whether a file says that it is one of ours. It may still be damaged."""
-    # Through SQLite, because closing any other handle would drop this process's locks on it.
-    path = resolved(path)
-    try:
-        if not path.is_file():
-            return False
-        with closing(connect(path, "immutable=1")) as db:
-            db.execute("PRAGMA writable_schema = ON")  # lets a file that is cut short answer
-            return bool(db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID)
-    except (sqlite3.Error, OSError):
-        return False
-
-
-def require_model_file(path: Path) -> None:
-    with failing_as("read", path):
-        if not path.exists():
-            raise ModelFileError(
-                f"There is no model file at {path}. `foldin fit` or `save` makes one."
-            )
-        if not os.access(path, os.R_OK):
-            raise PermissionError(0, "Permission denied")
-    if not is_model_file(path):
-        raise ModelFileError(f"{path} is not a foldin model file, or its first bytes are damaged.")
-
-
-def require_writable(path: Path) -> None:
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise ModelFileError(f"Cannot write {path}: the file is read-only.")
-
-
-def connect(path: Path, options: str) -> sqlite3.Connection:
-    return sqlite3.connect(
-        f"{path.as_uri()}?{options}",
-        uri=True,
-        timeout=BUSY_SECONDS,
-        isolation_level=None,
-        check_same_thread=False,
+def busy(name: str) -> FileInUseError:
+    return FileInUseError(
+        f"Another program has kept {name} locked for {BUSY_SECONDS:g} seconds. "
+        "Try again when it has finished."
     )
 
 
-def connect_to_write(path: Path) -> sqlite3.Connection:
-    db = connect(path, "mode=rw")
-    try:
-        db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            f"PRAGMA secure_delete = ON; PRAGMA journal_size_limit = {8 * CHUNK_BYTES};"
-        )
-    except BaseException:
-        db.close()
-        raise
-    return db
+# What content that is not as we wrote it can raise, in the code that decodes it.
+_MALFORMED = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
 @contextmanager
-def creating(path: Path) -> Iterator[sqlite3.Connection]:
-    """Fill an empty file that nobody else knows of. The caller syncs it."""
-    with closing(connect(path, "mode=rw")) as db:
-        db.executescript(
-            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; BEGIN;"
-            f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-            f"{';'.join(_SCHEMA)}; INSERT INTO tip VALUES (0, '');"
-        )
-        yield db
-        db.commit()
-        db.execute("PRAGMA journal_mode = WAL")
-
-
-def read_snapshot(path: Path, read: Callable[[sqlite3.Connection], _Result]) -> _Result:
-    """Call `read` on one state of the file, whatever a writer does meanwhile.
-
-    SQLite's readers need side files. So a file at rest, which has no log, is read without them,
-    and read again with them if a writer came. That also works in a read-only folder.
-    """
-    require_model_file(path)
-    with failing_as("read", path):
-        for attempt in range(_READ_ATTEMPTS):
-            before = _signature(path)
-            at_rest = not beside(path, "wal").exists() and (
-                attempt == 0 or not os.access(path.parent, os.W_OK)
-            )
-            try:
-                with closing(connect(path, "immutable=1" if at_rest else "mode=ro")) as db:
-                    db.execute("BEGIN")
-                    _check_format(db, path)
-                    result = read(db)
-            except (DamagedFileError, sqlite3.Error):
-                if _signature(path) == before:
-                    raise
-            else:
-                if not at_rest or _signature(path) == before:
-                    return result
-    raise ModelFileError(f"Cannot read {path}: it keeps being replaced.")
-
-
-def size_of(db: sqlite3.Connection) -> int:
-    pages, page_size = (db.execute(f"PRAGMA page_{n}").fetchone()[0] for n in ("count", "size"))
-    return int(pages * page_size)
-
-
-@contextmanager
-def failing_as(verb: str, path: Path) -> Iterator[None]:
-    """Turn the system's errors into ours."""
+def damage_in(part: str, name: str, repairable: bool = False) -> Iterator[None]:
+    """Name the part of a model that could not be decoded, and the way out."""
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
-        cause = getattr(error, "strerror", None) or error
-        hint = " Is the disk full?" if verb == "write" and "I/O" in str(cause) else ""
-        raise ModelFileError(f"Cannot {verb} {path}: {cause}.{hint}") from error
-
-
-@contextmanager
-def damage_in(part: str, path: Path, repairable: bool = False) -> Iterator[None]:
-    """Name the part of the file that could not be decoded, and the way out."""
-    try:
-        yield
-    except MALFORMED as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SYSTEM_CODES:
-            raise
-        cause = str(error)[:200]
+    except (MalformedError, *_MALFORMED) as error:
+        cause = str(error.__cause__ if isinstance(error, MalformedError) else error)[:200]
         cause = cause if cause.isprintable() else shown(cause)
         advice = (
-            f"Its ratings are intact: run `foldin repair {path}` to rebuild the rest from them."
+            f"Its ratings are intact: run `foldin repair {name}` to rebuild the rest from them."
             if repairable
             else "Restore it from a backup."
         )
-        raise DamagedFileError(f"{path} is damaged in its {part} ({cause}). {advice}") from error
-
-
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
-    with damage_in("structure", path):
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
-            raise ModelFileError(
-                f"{path} has the newer format {version}, and this foldin reads format {FORMAT}. "
-                "Upgrade foldin."
-            )
-        # Exactly our tables, so that no view or trigger of a stranger's is ever run.
-        schema = [sql for (sql,) in db.execute("SELECT sql FROM sqlite_master ORDER BY rowid")]
-        if version != FORMAT or schema != _SCHEMA:
-            raise ValueError("its tables are not those of a model file")
-        if path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0] and not (
-            beside(path, "wal").exists()
-        ):
-            raise ValueError("it is cut short")
-
-
-def _signature(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        raise DamagedFileError(f"{name} is damaged in its {part} ({cause}). {advice}") from error

@@ -1,111 +1,124 @@
-"""What a checkpoint holds: an engine as settings and named arrays, and the way back."""
+"""What a checkpoint holds: a manifest and named arrays. Here a dataset becomes those, and back."""
 
-from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from foldin import limits
 from foldin.data.dataset import Dataset, Side
-from foldin.data.ids import Ids
+from foldin.data.kinds import Kinds
 from foldin.data.saved import checked
-from foldin.data.scale import Scale
-from foldin.data.store import EDITS, Store, loops
-from foldin.data.values import clean_count, clean_rating
-from foldin.engine import Config, Engine, layouts
-from foldin.errors import InputError, ModelFileError
-from foldin.io.modelfile.chunks import Manifest
+from foldin.data.store import EventColumns, Store
+from foldin.data.store.layout import TURN
+from foldin.data.values import clean_count
+from foldin.io.modelfile.chunks import Room
 from foldin.io.modelfile.plain import (
-    check_ratings,
-    distinct_ids,
+    check_columns,
     from_json,
     stored_cell,
+    stored_ids,
+    stored_scale,
+    stored_weights,
     to_json,
     typed,
 )
-from foldin.models import model_named
-from foldin.models.protocol import Model
-from foldin.numerics.arrays import Arrays, prefixed, roomy
+from foldin.numerics.arrays import Array, Arrays, grown, prefixed, roomy
+
+Manifest = dict[str, Any]
 
 LEARNED = "learned"
-_RATING_COLUMNS = ("user", "item", "value", "time")
+_COLUMNS = dict(zip(EventColumns._fields, ("i4", "i4", "f8", "f8", "u2", "u4"), strict=True))
 
 
 @dataclass(frozen=True)
 class Image:
-    facts: Manifest
-    arrays: Arrays
+    """Its arrays come one at a time, so that a copy needs the memory of only the largest."""
+
+    manifest: Manifest
+    names: list[str]
+    read: Callable[[str, Room], Array]
 
     @classmethod
-    def of(cls, engine: Engine) -> "Image":
-        """Views, valid until the engine changes."""
-        config, data, store = engine.config, engine.data, engine.data.store
-        _require_built_in(config.model)
-        facts = {
-            "model": config.model.name,
-            "settings": config.model.settings(),
-            "seed": config.seed,
-            "auto_refresh": config.auto_refresh,
-            "shard": config.shard,
-            "tune_lists": config.tune_lists,
-            "layouts": layouts(config.model),
-            "scale": astuple(data.scale) if data.scale.known else None,
-            "clicks": data.clicks,
+    def holding(cls, manifest: Manifest, arrays: Arrays) -> "Image":
+        def read(name: str, room: Room) -> Array:
+            return grown(arrays[name], room(len(arrays[name]))) if room else arrays[name]
+
+        return cls(manifest, list(arrays), read)
+
+    @classmethod
+    def of(cls, data: Dataset, learned: Arrays, settings: Manifest) -> "Image":
+        """Mostly views, valid until the model changes. Nothing that was forgotten is in them."""
+        store, log = data.store, data.store.arrays
+        manifest = {
+            **settings,
+            "scale": data.declared,
+            "kinds": data.kinds.names.copy(),
+            "weights": data.kinds.chosen.copy(),
+            "events": store.size,
             "edits": store.edits,
+            "turn": int(log.tally[TURN]),
         }
-        columns = {name: getattr(store.arrays, name)[: store.slots] for name in _RATING_COLUMNS}
+        columns = {name: getattr(log, name)[: store.slots] for name in _COLUMNS}
         arrays = {
-            **prefixed("ratings", {**columns, "clock": store.arrays.clock}),
+            **prefixed("events", {**columns, "clock": log.clock}),
             "users": _side_as_text(data.users),
             "items": _side_as_text(data.items),
-            **prefixed(LEARNED, engine.learned()),
+            **prefixed(LEARNED, learned),
         }
-        return cls(facts, arrays)
+        return cls.holding(manifest, arrays)
 
-    def manifest(self, entries: Manifest, shelf: str, position: int) -> Manifest:
-        """`position` is that of the last journal entry which the image includes."""
-        return {**self.facts, "shelf": shelf, "position": position, "arrays": entries}
+    def arrays(self, prefix: str = "") -> Iterator[tuple[str, Array]]:
+        for name in self.names:
+            if name.startswith(prefix):
+                yield name.removeprefix(prefix), self.read(name, None)
 
-    def copied(self) -> "Image":
-        return Image(self.facts, {name: array.copy() for name, array in self.arrays.items()})
+    def learned(self) -> Arrays:
+        return dict(self.arrays(f"{LEARNED}."))
+
+    def dataset(self) -> Dataset:
+        """A ValueError unless it is sound: compiled loops check no bounds."""
+        manifest = self.manifest
+        users, items = (_side(name, self.read(f"{name}s", None)) for name in ("user", "item"))
+        names = [typed(name, str) for name in manifest["kinds"]]
+        kinds = Kinds(stored_weights(manifest["weights"]), names)
+        store = self._store(users, items, kinds)
+        store.edits = clean_count(manifest["edits"], "The count of edits", 2**62)
+        store.arrays.tally[TURN] = clean_count(manifest["turn"], "The turn", 2**62)
+        return Dataset(users, items, store, kinds, stored_scale(manifest["scale"]))
+
+    def _store(self, users: Side, items: Side, kinds: Kinds) -> Store:
+        lengths = set()
+
+        def room(length: int) -> int:
+            lengths.add(length)
+            return roomy(length)
+
+        columns = {name: self.read(f"events.{name}", room) for name in _COLUMNS}
+        if len(lengths) > 1:
+            raise ValueError("their columns differ in length")
+        [slots], shape = lengths, (len(users.ids), len(items.ids))
+        used = {name: column[:slots] for name, column in columns.items()}
+        ranges = {"user": (-1, shape[0]), "item": (-1, shape[1]), "kind": (0, len(kinds.names))}
+        for name, dtype in _COLUMNS.items():
+            checked(used, name, dtype, slots, within=ranges.get(name))
+        check_columns(used["value"], used["time"])
+        if ((used["user"] < 0) != (used["item"] < 0)).any():
+            raise ValueError("an event has lost its user or its item")
+        store = Store(EventColumns(**columns), shape, kinds.weights, slots)
+        log = store.arrays
+        for side, index in ((users, log.by_user), (items, log.by_item)):
+            _require_ids(side, np.flatnonzero(index.total).tolist())
+        if store.blank_repeats():
+            raise ValueError("a pair is rated twice")
+        if len(store) and max(map(abs, store.range)) > limits.RATING_SIZE:
+            raise ValueError("a rating is out of range")
+        log.clock[:] = checked({"clock": self.read("events.clock", None)}, "clock", float, 1)
+        return store
 
 
-def config_from(manifest: Manifest) -> Config:
-    return Config(
-        model_named(manifest["model"], typed(manifest["settings"], dict)),
-        clean_count(manifest["seed"], "The seed", 2**63 - 1),
-        typed(manifest["auto_refresh"], bool),
-        typed(manifest["shard"], bool),
-        typed(manifest["tune_lists"], bool),
-    )
-
-
-def dataset_from(manifest: Manifest, read: Callable[..., Any]) -> Dataset:
-    """`read(name, room)` gives a stored array."""
-    users, items = (_side_from(side, read(f"{side}s").tobytes()) for side in ("user", "item"))
-    store = _store_from(manifest, read, users.ids, items.ids)
-    scale = Scale()
-    if manifest["scale"] is not None:
-        low, high, declared = manifest["scale"]
-        scale = Scale(clean_rating(low), clean_rating(high), typed(declared, bool))
-    data = Dataset(users, items, store, scale, typed(manifest["clicks"], bool))
-    if len(store) and not (data.clicks or scale.known):
-        raise ValueError("they have no scale")
-    return data
-
-
-def _require_built_in(model: Model) -> None:
-    try:
-        if model_named(model.name, model.settings()) == model:
-            return
-    except InputError:
-        pass
-    raise ModelFileError(
-        f"A model file holds only foldin's own models, not {type(model).__name__}."
-    )
-
-
-def _side_as_text(side: Side) -> Any:
+def _side_as_text(side: Side) -> Array:
     content = {
         "ids": side.ids.given,
         "hidden": np.flatnonzero(side.hidden).tolist(),
@@ -118,44 +131,19 @@ def _side_as_text(side: Side) -> Any:
     return np.frombuffer(to_json(content), np.uint8)
 
 
-def _side_from(name: str, raw: bytes) -> Side:
-    content = from_json(raw)
-    given = typed(content["ids"], list)
-    distinct_ids([each for each in given if each is not None])
-
-    def rows(listed: Any) -> Any:
-        if any(typed(row, int) < 0 or given[row] is None for row in listed):
-            raise ValueError("a detail belongs to no id")
-        return listed
-
-    side = Side(Ids(name, given))
-    side.grow(len(given))
-    side.hidden[rows(content["hidden"])] = True
-    side.details.described[rows(content["described"])] = True
+def _side(name: str, text: Array) -> Side:
+    content = from_json(text.tobytes())
+    side = Side(stored_ids(name, content["ids"]))
+    side.grow(len(side.ids))
+    side.hidden[_require_ids(side, content["hidden"])] = True
+    side.details.described[_require_ids(side, content["described"])] = True
     for column, stored in content["details"].items():
-        cells = map(stored_cell, stored["cells"])
-        side.details.columns[column] = dict(zip(rows(stored["rows"]), cells, strict=True))
+        rows, cells = _require_ids(side, stored["rows"]), map(stored_cell, stored["cells"])
+        side.details.columns[column] = dict(zip(rows, cells, strict=True))
     return side
 
 
-def _store_from(manifest: Manifest, read: Callable[..., Any], users: Ids, items: Ids) -> Store:
-    columns = {name: read(f"ratings.{name}", roomy) for name in _RATING_COLUMNS}
-    [slots] = manifest["arrays"]["ratings.user"]["shape"]
-    used = {name: column[:slots] for name, column in columns.items()}
-    checked(used, "user", np.int32, slots, within=(-1, len(users)))
-    checked(used, "item", np.int32, slots, within=(-1, len(items)))
-    check_ratings(checked(used, "value", float, slots), checked(used, "time", float, slots))
-    if any(len(column) != roomy(slots) for column in columns.values()):
-        raise ValueError("their columns differ in length")
-    if ((used["user"] < 0) != (used["item"] < 0)).any():
-        raise ValueError("a rating has lost its user or its item")
-    store = Store(*columns.values(), (len(users), len(items)), slots)  # type: ignore[call-arg]
-    ratings = store.arrays
-    for ids, lists in ((users, ratings.by_user), (items, ratings.by_item)):
-        if lists.count[[row for row, each in enumerate(ids.given) if each is None]].any():
-            raise ValueError("a rating belongs to no id")
-    if loops.blank_repeats(ratings, np.full(len(items), -1, np.int64)):
-        raise ValueError("a pair is rated twice")
-    ratings.clock[:] = checked({"clock": read("ratings.clock")}, "clock", float, 1)
-    ratings.tally[EDITS] = clean_count(manifest["edits"], "The count of edits", 2**62)
-    return store
+def _require_ids(side: Side, rows: list[int]) -> list[int]:
+    if min(typed(rows, list), default=0) < 0 or None in map(side.ids.given.__getitem__, rows):
+        raise ValueError("an event or a detail belongs to no id")
+    return rows

@@ -6,10 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from foldin import limits
-from foldin.data.ids import Id, id_key
+from foldin.data.ids import Id, Ids
 from foldin.data.tables import Cell
 from foldin.numerics.arrays import F64
+
+_LARGEST = 2.0**63  # of a time, or of amounts that were added up
 
 
 def to_json(value: object) -> bytes:
@@ -36,23 +37,52 @@ def stored_id(value: object) -> Id:
     raise ValueError("an id is not valid")
 
 
-def distinct_ids(values: Any) -> list[Id]:
-    ids = [stored_id(value) for value in typed(values, list)]
-    if len({id_key(each) for each in ids}) < len(ids):
+def stored_ids(side: str, given: Any) -> Ids:
+    """Distinct ids, with None where one was forgotten."""
+    holes = typed(given, list).count(None)
+    if set(map(type, given)) == {int}:  # the common case, in a tenth of the time
+        checked = min(given), max(given)
+    else:
+        checked = (each for each in given if each is not None)  # type: ignore[assignment]
+    for each in checked:
+        stored_id(each)
+    ids = Ids(side, given)
+    if (len(ids.rows) if ids.all_integers else len(set(ids.rows.values()))) != len(given) - holes:
         raise ValueError("an id is listed twice")
     return ids
 
 
-def check_ratings(values: F64 | None, times: F64 | None) -> None:
-    if values is not None and not _largest(values, np.maximum) <= limits.RATING_SIZE:
-        raise ValueError("a rating is out of range")
-    if times is not None and _largest(times, np.fmax) >= 2**63:
-        raise ValueError("a time is out of range")
+def distinct_ids(given: Any) -> list[Id]:
+    if None in stored_ids("", given).given:
+        raise ValueError("an id is missing")
+    return cast(list[Id], given)
 
 
-def _largest(column: F64, larger: np.ufunc) -> float:
-    """The largest size in a column. `np.maximum` keeps a NaN, and `np.fmax` skips it."""
-    return float(larger(larger.reduce(column, initial=0), -np.fmin.reduce(column, initial=0)))
+def stored_number(value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) < _LARGEST:
+        raise ValueError("a number is out of range")
+    return float(value)
+
+
+def stored_scale(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    low, high = map(stored_number, value)
+    if low >= high:
+        raise ValueError("a scale is not valid")
+    return low, high
+
+
+def stored_weights(value: Any) -> dict[str, float]:
+    return {name: stored_number(weight) for name, weight in value.items()}
+
+
+def check_columns(values: F64 | None, times: F64 | None) -> None:
+    """`np.maximum` keeps a NaN, which no value may be, and `np.fmax` skips it."""
+    for column, larger in ((values, np.maximum), (times, np.fmax)):
+        if column is not None:
+            stored_number(float(larger.reduce(column, initial=0)))
+            stored_number(float(np.fmin.reduce(column, initial=0)))
 
 
 def stored_cell(value: Any) -> Cell:
@@ -60,8 +90,8 @@ def stored_cell(value: Any) -> Cell:
         return tuple(typed(label, str) for label in value)
     if (
         value is None
-        or type(value) is str
-        or (type(value) in (int, float) and math.isfinite(value))
+        or type(value) in (str, int)
+        or (type(value) is float and math.isfinite(value))
     ):
         return cast(Cell, value)
     raise ValueError("a detail is not valid")

@@ -1,0 +1,190 @@
+"""A follower that also writes: it takes the database's lock, catches up, appends and applies."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from threading import get_ident
+
+from foldin.data.changes import Change, Forget, Merge
+from foldin.data.dataset import Dataset
+from foldin.engine import storing
+from foldin.engine.core import Commit, Engine
+from foldin.engine.follower import NOWHERE, Follower
+from foldin.engine.storing import FitRecord
+from foldin.errors import InputError, ModelFileError, OverwriteError
+from foldin.interrupts import uninterrupted
+from foldin.io.modelfile import checkpoints, log
+from foldin.io.modelfile.database import Connection
+from foldin.io.modelfile.log import Tip
+from foldin.io.modelfile.replacing import erase_replaced
+
+_log = logging.getLogger("foldin")
+
+
+class Replica(Follower):
+    """Each change is on disk before it is applied. `Caretaker` adds the upkeep that this needs."""
+
+    _sql: Connection  # during a transaction
+    _group: list[Change] | None  # during a group commit: what has been applied, and not yet stored
+
+    def apply(self, change: Change) -> int:
+        erases_users = isinstance(change, Forget) and change.erases_users
+        with self._transaction():
+            held = _without_strangers(change, self.engine.data)
+            count = 0 if held is None else super().apply(held)
+            if self._group is not None:
+                self._group_erases |= erases_users
+                return count
+        self._after_write(erases_users)
+        return count
+
+    @contextmanager
+    def group_commit(self) -> Iterator[None]:
+        """Each change is judged after those before it, so here they are applied before the sync."""
+        if self._transacting == get_ident():
+            yield
+            return
+        self._upgrade()
+        with self._transaction() as sql:
+            group = self._group = []
+            self._group_erases = False
+            try:
+                yield
+            finally:
+                with uninterrupted():
+                    self._group, tip = None, NOWHERE
+                    try:
+                        end = log.append(sql, self._tip, group) if group else self._tip
+                        sql.commit()
+                        tip = end
+                    finally:
+                        if group:
+                            self._tip = tip
+            erases_users = self._group_erases
+        self._after_write(erases_users)
+
+    def check_writable(self) -> None:
+        self._require_idle()
+        with self._db.writing() as sql:
+            # SQLite would skip a write that changes nothing.
+            sql("UPDATE tip SET position = -1 - position")
+            sql("UPDATE tip SET position = -1 - position")
+
+    def fit(self, data: Dataset, overwrite: bool = False) -> None:
+        def require_nothing_lost() -> int:
+            if (held := self.engine.data.store.size) and not overwrite:
+                raise OverwriteError(
+                    f"fit would drop the {held:,} events in {self._db.name}. Use update to add "
+                    "to them, refresh to learn them again, or fit(..., overwrite=True)."
+                )
+            return held
+
+        self._require_idle()
+        self.follow()
+        require_nothing_lost()
+        fitted, fit = self._fitted(data), FitRecord.now()
+        with self._transaction() as sql:
+            discarded, old = require_nothing_lost(), self._tip
+            tip = self._rewrite(fitted, fit)
+            self._switch(sql, tip, fitted, fit)
+        _log.info("Replaced %s, which held %d events.", self._db.name, discarded)
+        erase_replaced(self._db, old)
+
+    def _start_unlocked(self) -> None:
+        super()._start_unlocked()
+        self._group = None
+
+    def _after_write(self, erases_users: bool) -> None:
+        raise NotImplementedError
+
+    def _require_writable(self) -> None:
+        if self._closed:
+            raise ModelFileError(
+                f"{self._db.name} has been closed, so this change could not be kept. Open it again."
+            )
+
+    def _require_idle(self) -> None:
+        self._require_writable()
+        self._require_not_reading()
+        if self._transacting == get_ident():
+            raise InputError("A `group_commit` block takes only changes and reads.")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        """Hold the lock that orders all processes' writes, with the engine at the log's end."""
+        self._require_not_reading()
+        with self._writing:
+            self._require_writable()
+            if self._transacting is not None:
+                yield self._sql
+                return
+            while True:
+                with self._db.writing() as sql:
+                    start = self._tip
+                    if (news := self._news(sql, start, log.tip_of(sql))) is not None:
+                        with self._following:
+                            self._replay(start, news)
+                            try:
+                                self._sql, self._transacting = sql, get_ident()
+                                yield sql
+                            finally:
+                                self._transacting = None
+                        return
+                self._reload(start)
+
+    def _commit(self, change: Change, commit: Commit) -> int:
+        with uninterrupted():
+            if self._group is not None:
+                count = self._learn(change, commit)
+                self._group.append(change)
+                return count
+            tip = self._rewrite(self.engine, self._fit) if self._outdated else self._tip
+            tip = log.append(self._sql, tip, [change])
+            self._sql.commit()
+            with self._lock:
+                self._await_readers()
+                self._outdated, self._tip = False, NOWHERE
+                try:
+                    count = self._learn(change, commit)
+                except Exception as error:  # others may have seen it already, so it stands
+                    _log.warning("A stored change failed (%r), so the model is loaded anew.", error)
+                    return 0
+                self._tip = tip
+            return count
+
+    def _upgrade(self) -> None:
+        """Rewrite a model that is stored in an older format, or with other learned arrays."""
+        if self._outdated:
+            with self._transaction() as sql:
+                if self._outdated:
+                    self._switch(sql, self._rewrite(self.engine, self._fit), self.engine, self._fit)
+
+    def _rewrite(self, engine: Engine, fit: FitRecord) -> Tip:
+        image = storing.image_of(engine, fit)
+        self._db.make_tables(self._sql)
+        return checkpoints.fill(self._db, self._sql, image, (), self._tip)
+
+    def _switch(self, sql: Connection, tip: Tip, engine: Engine, fit: FitRecord) -> Engine:
+        """Commit a new checkpoint, and move the memory to it. Returns the old engine."""
+        with uninterrupted():
+            sql.commit()
+            with self._lock:
+                old = self._swap(engine)
+                self._tip, self._fit, self._outdated, self._superseded = tip, fit, False, False
+        return old
+
+
+def _without_strangers(change: Change, data: Dataset) -> Change | None:
+    """Forgetting must not put an id on disk that was not there. None if nothing is left to do."""
+    users, items = data.users.ids, data.items.ids
+    if isinstance(change, Merge) and users.find(change.visitor) == len(users):
+        return None
+    if not isinstance(change, Forget):
+        return change
+    if change.item is not None and items.find(change.item) == len(items):
+        return None
+    if change.users is None:
+        return change
+    known = tuple(user for user in change.users if users.find(user) < len(users))
+    return replace(change, users=known) if known else None

@@ -1,0 +1,129 @@
+"""Reading the checkpoint and its log, and writing the next checkpoint beside the one in use."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from xxhash import xxh3_64_hexdigest
+
+from foldin.io.modelfile import chunks, log
+from foldin.io.modelfile.database import FORMAT, Connection, Database, damage_in
+from foldin.io.modelfile.entries import Entry
+from foldin.io.modelfile.image import Image, Manifest
+from foldin.io.modelfile.leases import Lease
+from foldin.io.modelfile.log import Query, Tip
+from foldin.io.modelfile.plain import from_json, to_json
+
+_Item = TypeVar("_Item")
+
+_AT_ONCE = 64  # chunks in a transaction: 4 MB, so that other writes wait only for moments
+_PAUSE_SECONDS = 0.002  # between two, in which a waiting write goes first
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One state of a stored model. The image can be read only within that snapshot."""
+
+    image: Image
+    entries: list[Entry]  # since the checkpoint
+    tip: Tip
+    format: int = FORMAT  # that it is stored in; the rest is always in today's terms
+
+
+def read_stored(db: Database, sql: Connection) -> Stored:
+    with damage_in("settings", db.name):
+        manifest = read_manifest(sql)
+        described, start = manifest.pop("arrays"), Tip.checked(*manifest.pop("tip"))
+        image = Image(
+            manifest,
+            list(described.keys()),
+            lambda name, room: chunks.read_array(sql, name, described[name], room),
+        )
+    with damage_in("log", db.name):
+        tip = log.tip_of(sql)
+        return Stored(image, [entry for entry, _ in log.between(sql, start, tip)], tip)
+
+
+def read_manifest(query: Query) -> Manifest:
+    [(checksum, raw)] = query("SELECT * FROM manifest")
+    if xxh3_64_hexdigest(raw) != checksum:
+        raise ValueError("they do not match their checksum")
+    manifest: Manifest = from_json(raw)
+    return manifest
+
+
+def hashes_in(manifest: Manifest) -> set[int]:
+    return {key for each in manifest["arrays"].values() for key in chunks.hashes_of(each)}
+
+
+class Draft:
+    """A checkpoint of the model as it was at `tip`, on its way into the database."""
+
+    def __init__(self, image: Image, tip: Tip, stored: set[int]) -> None:
+        """`stored` names the chunks that are there already."""
+        self.tip = tip
+        self.manifest = {**image.manifest, "tip": tip, "arrays": {}}
+        self._chunks = chunks.cut(image.arrays(), stored, self.manifest["arrays"])
+
+    def detach(self) -> None:
+        """Copy the new chunks, after which the model may change."""
+        self._chunks = iter(list(self._chunks))
+
+    def stage(self, lease: Lease) -> None:
+        for batch in _batches(self._chunks):
+            with lease.writing() as sql:
+                _insert(lease.db, sql, batch)
+            time.sleep(_PAUSE_SECONDS)
+
+    def switch(self, db: Database, sql: Connection) -> None:
+        """Put it to use, with any chunks that were not staged, and drop the entries it covers."""
+        for batch in _batches(self._chunks):
+            _insert(db, sql, batch)
+        raw = to_json(self.manifest)
+        sql("DELETE FROM manifest")
+        sql("INSERT INTO manifest VALUES (?, ?)", xxh3_64_hexdigest(raw), raw)
+        log.trim(sql, self.tip.position)
+
+
+def sweep(lease: Lease, manifest: Manifest) -> None:
+    """Delete the chunks of earlier checkpoints, and of drafts whose writers died."""
+    used = hashes_in(manifest)
+    held = lease.db.read(lambda sql: sql("SELECT hash FROM chunks"))
+    for batch in _batches(key for (key,) in held if key not in used):
+        with lease.writing() as sql:
+            sql(f"DELETE FROM chunks WHERE hash IN ({','.join('?' * len(batch))})", *batch)
+        time.sleep(_PAUSE_SECONDS)
+
+
+def fill(
+    db: Database, sql: Connection, image: Image, entries: Iterable[Entry], after: Tip | None
+) -> Tip:
+    """Write a whole model into empty tables, in place of the one that ended at `after`, if any.
+
+    Its log does not lead on from there, so all who followed the old one load it before they answer.
+    """
+    tip = Tip.fresh(after.position + 1 if after else 0)
+    sql("INSERT INTO tip VALUES (?, ?, ?, 0)", *tip, tip.position)
+    Draft(image, tip, set()).switch(db, sql)
+    return log.append(sql, tip, entries)
+
+
+def erase_up_to(db: Database, position: int) -> None:
+    """Finish the erasure of what was removed by a position that the checkpoint has passed."""
+    if log.holds_removed(db.query, position):
+        db.scrub()
+        with db.writing() as sql:
+            log.mark_erased(sql, position)
+
+
+def _insert(db: Database, sql: Connection, batch: list[tuple[int, bytes]]) -> None:
+    rows = ",".join(["(?, ?, ?)"] * len(batch))
+    values = [each for key, raw in batch for each in (key, db.padding(len(raw)), raw)]
+    sql(f"INSERT INTO chunks VALUES {rows} ON CONFLICT DO NOTHING", *values)
+
+
+def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
+    while batch := list(islice(items, _AT_ONCE)):
+        yield batch

@@ -1,0 +1,112 @@
+"""Reading the files of release 0.1.0, which held either ratings or clicks, one for each pair."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from foldin.data.changes import Update
+from foldin.data.kinds import CLICK, RATING
+from foldin.data.values import unordered
+from foldin.io.modelfile import chunks, entries, log
+from foldin.io.modelfile.checkpoints import Stored
+from foldin.io.modelfile.chunks import Room
+from foldin.io.modelfile.database import Connection, Database, damage_in
+from foldin.io.modelfile.entries import Entry
+from foldin.io.modelfile.image import Image, Manifest
+from foldin.io.modelfile.plain import from_json, typed
+from foldin.numerics.arrays import Array, zeros
+
+_CHUNK_TABLES = "chunks_a", "chunks_b"
+_CHUNK_BYTES = 1 << 20
+_SETTINGS = "model", "settings", "seed", "auto_refresh", "shard", "tune_lists", "layouts", "edits"
+_NEW_COLUMNS = {"events.kind": np.uint16, "events.turn": np.uint32}
+
+TABLES = [
+    "CREATE TABLE head (manifest BLOB, checksum INTEGER)",
+    "CREATE TABLE tip (position INTEGER, stamp TEXT)",
+    "CREATE TABLE journal (position INTEGER PRIMARY KEY, more INTEGER, checksum INTEGER, "
+    "bytes BLOB)",
+    *(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, bytes BLOB)" for table in _CHUNK_TABLES),
+]
+
+
+def read_stored(db: Database, sql: Connection) -> Stored:
+    with damage_in("settings", db.name):
+        [(raw, checksum)] = sql("SELECT manifest, checksum FROM head")
+        if zlib.crc32(raw) != checksum:
+            raise ValueError("they do not match their checksum")
+        old = from_json(raw)
+        if old["shelf"] not in _CHUNK_TABLES:
+            raise ValueError("they point to no checkpoint")
+        low, high, declared = old["scale"] or (0, 0, False)
+        manifest = {name: old[name] for name in _SETTINGS} | {
+            "layouts": {**old["layouts"], "format": 1},  # so that they are never taken for today's
+            "scale": [low, high] if declared else None,
+            "kinds": [RATING, CLICK] if old["clicks"] else [RATING],
+            "weights": {},
+            "turn": 1,
+        }
+        names = [name.replace("ratings.", "events.", 1) for name in old["arrays"]]
+        image = Image(manifest, [*_NEW_COLUMNS, *names], partial(_array, sql, old))
+    with damage_in("log", db.name):
+        tip = log.tip_of(sql)
+        changes = list(_journal(sql, typed(old["position"], int), tip.position))
+    return Stored(image, changes, tip, format=1)
+
+
+def _array(sql: Connection, old: Manifest, name: str, room: Room) -> Array:
+    if name in _NEW_COLUMNS:
+        slots = len(_old_array(sql, old, "ratings.user", None))
+        column = zeros((room(slots) if room else slots,), _NEW_COLUMNS[name])
+        if name == "events.kind" and old["clicks"]:
+            column[:slots] = _old_array(sql, old, "ratings.user", None) >= 0
+        return column
+    if name == "events.clock":
+        return np.array([np.fmax.reduce(_array(sql, old, "events.time", None), initial=-np.inf)])
+    array = _old_array(sql, old, name.replace("events.", "ratings.", 1), room)
+    return unordered(array) if name == "events.time" else array
+
+
+def _old_array(sql: Connection, old: Manifest, name: str, room: Room) -> Array:
+    described, filled = old["arrays"][name], 0
+    checksums = described["checksums"]
+    array, raw = chunks.blank_array(name, described, len(checksums) * _CHUNK_BYTES, room)
+    for number, checksum in enumerate(checksums, typed(described["first"], int)):
+        found = sql(f"SELECT bytes FROM {old['shelf']} WHERE number = ?", number)
+        if not found or zlib.crc32(chunk := found[0][0]) != checksum:
+            raise ValueError(f"the array {name} does not match its checksum")
+        raw[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+        filled += len(chunk)
+    if filled != len(raw):
+        raise ValueError(f"the array {name} does not match its description")
+    return array
+
+
+def _journal(sql: Connection, after: int, last: int) -> Iterator[Entry]:
+    rows, parts = sql("SELECT * FROM journal WHERE position > ?", after), []
+    for expected, (position, more, checksum, part) in enumerate(rows, after + 1):
+        if checksum != zlib.crc32(part, zlib.crc32(b"%d %d" % (expected, more))):
+            raise ValueError(f"entry {position} does not match its checksum")
+        parts.append(part)
+        if not more:
+            yield _change(b"".join(parts))
+            parts.clear()
+    if after + len(rows) != last or parts:
+        raise ValueError("its last entries are missing")
+
+
+def _change(raw: bytes) -> Entry:
+    line, _, numbers = raw.partition(b"\n")
+    fields = from_json(line)
+    if fields["change"] == "forget":
+        user = fields["user"]
+        fields |= {"users": None if user is None else [user], "kind": None, "times": None}
+    if "ratings" in fields:
+        fields["events"] = fields["ratings"]
+    change = entries.entry_of(fields, numbers)
+    if isinstance(change, Update) and change.events and change.events.times is not None:
+        return replace(change, events=replace(change.events, times=unordered(change.events.times)))
+    return change
