@@ -1,17 +1,19 @@
-"""The service under load from wrk, on loopback, beside an empty route of the same server.
+"""The service under load from wrk, on loopback: requests a second, and CPU time for each.
 
-    python -m benchmarks.service [--ratings ml-1m] [--memory-minutes 10]
+    python -m benchmarks.service [--ratings ml-1m] [--beside OTHER/src] [--memory-minutes 10]
     python -m benchmarks.service --tiny
 
 The empty route is an ordinary async FastAPI route, first in the routing table, behind the same
-middleware. Reads and writes skip FastAPI's router, so a second empty route, which skips it too,
-shows what is left for the model and the JSON.
+middleware. The service's own routes skip FastAPI's router, and one setup shows what that saves.
+CPU time is that of the workers: it leaves out wrk's and PostgreSQL's.
 
 The model file goes in the temporary folder, which must be on a real disk: set TMPDIR.
 """
 
 import argparse
 import json
+import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -20,52 +22,80 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.report import markdown
 from foldin import Recommender
-from foldin.cli.output import show_rows
 from foldin.data.synthetic import long_tailed_ratings
 
 CONNECTIONS = 32
 _SCRIPT = Path(__file__).with_suffix(".lua")
+_CHECKOUT = Path(__file__).parent.parent
+_FOLDIN = [sys.executable, "-m", "foldin"]
+_PATCHED = [sys.executable, "-m", "benchmarks.service", "--serve"]
+_LOADS = {
+    "empty": "Empty route",
+    "read": "Top-10 reads",
+    "write": "Ratings",
+    "event": "Events",
+    "mixed": "Four reads to a write",
+}
 
 
-def measure(
-    ratings: str = "ml-1m",
-    *,
-    seconds: int = 10,
-    rounds: int = 3,
-    memory_minutes: float = 0,
+def table(
     tiny: bool = False,
+    ratings: str = "ml-1m",
+    seconds: int = 2,
+    rounds: int = 3,
+    beside: Path | None = None,
+    memory_minutes: float = 0,
 ) -> list[dict]:
-    """Rows of measure, value and target. `ratings` has integer ids, and stars from 1 to 5."""
+    """A row for each setup and load. `ratings` has integer ids, and stars from 1 to 5."""
     if not shutil.which("wrk"):
         raise SystemExit("This benchmark needs wrk on PATH.")
     if tiny:
         seconds = rounds = 1
-    with tempfile.TemporaryDirectory(prefix="foldin-service-") as name:
-        folder = Path(name)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="foldin-service-")))
         _prepare(folder, _synthetic() if tiny else ratings)
-        with _served(folder) as service:
-            rows = _during_refreshes(service, seconds)
-        with _served(folder) as service:
-            rows = _throughput(service, seconds, rounds) + rows
+
+        def copy() -> str:
+            return shutil.copy(folder / "fitted.foldin", tempfile.mkdtemp(dir=folder))
+
+        def served(*command: Any, **variables: str) -> _Service:
+            return stack.enter_context(_served(folder, command, variables))
+
+        one = served(*_PATCHED, copy())
+        setups = {
+            "One worker": one,
+            "One worker, through FastAPI's router": served(*_PATCHED, copy(), "--router"),
+            "Two workers": served(*_FOLDIN, "serve", copy(), "--port", 0, "--workers", 2),
+        }
+        if url := stack.enter_context(_postgres()):
+            subprocess.run([*_FOLDIN, "backup", copy(), url], check=True, capture_output=True)
+            setups["One worker, PostgreSQL"] = served(*_FOLDIN, "serve", url, "--port", 0)
+        if beside:
+            source, model = str(beside.resolve()), folder / "other.foldin"
+            fit = [*_FOLDIN, "fit", folder / "ratings.csv", "-o", model]
+            subprocess.run(fit, check=True, env=os.environ | {"PYTHONPATH": source})
+            other = served(*_FOLDIN, "serve", model, "--port", 0, PYTHONPATH=source)
+            setups[f"One worker, {beside}"] = other
+
+        plan = [(name, load) for name in setups for load in ("read", "write")]
+        plan[:2] = [("One worker", load) for load in ("empty", "read", "write", "event")]
+        # The loads take turns, so that a slow minute of the machine falls on all of them.
+        runs = [[setups[name].load(load, seconds) for name, load in plan] for _ in range(rounds)]
+        rows = [_row(*step, results) for step, *results in zip(plan, *runs, strict=True)]
+        refreshing = _during_refreshes(one, 5 * seconds)
+        rows.append(_row("One worker, always refreshing", "mixed", [refreshing]))
         if memory_minutes:
-            with _served(folder) as service:
-                rows += _memory(service, memory_minutes)
+            _print_memory(served(*_PATCHED, copy()), memory_minutes)
     return rows
-
-
-def table(tiny: bool) -> list[dict]:
-    """The rows as the docs show them."""
-    return [
-        {"Measure": row["measure"], "Result": f"{row['value']:,.0f}"} for row in measure(tiny=tiny)
-    ]
 
 
 class _Service:
@@ -77,70 +107,60 @@ class _Service:
         self._runs += 1
         options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "10s", "-s", _SCRIPT]
         script = [kind, self._folder / "user", self._folder / "item", str(self._runs)]
+        before = self.metrics()
         output = subprocess.check_output(["wrk", *options, self._url, "--", *script], text=True)
-        result = json.loads(output.splitlines()[-1])
-        return result | {"rate": result["requests"] / result["seconds"]}
+        result, after = json.loads(output.splitlines()[-1]), self.metrics()
+        cpu, syncs = (
+            after[name] - before[name]
+            for name in ("process_cpu_seconds_total", "foldin_rating_commits_total")
+        )
+        requests = result["requests"]
+        return result | {
+            "rate": requests / result["seconds"],
+            "cpu": cpu / max(requests, 1),
+            "shared": requests / max(syncs, 1),
+        }
 
     def metrics(self) -> dict[str, float]:
         families = text_string_to_metric_families(self.client.get("/metrics").text)
         return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-def _throughput(service: _Service, seconds: int, rounds: int) -> list[dict]:
-    """The loads take turns, and each figure is the median of the rounds."""
-    kinds = ("empty", "shortcut", "read", "write")
-    runs = [{kind: service.load(kind, seconds) for kind in kinds} for _ in range(rounds)]
-    empty, shortcut, reads, writes = (statistics.median(r[k]["rate"] for r in runs) for k in kinds)
-    shared = sum(run["write"]["requests"] for run in runs)
-    shared /= service.metrics()["foldin_rating_commits_total"]
-    return [
-        _row("Empty route, requests/s", empty),
-        _row("Top-10 reads, requests/s", reads),
-        _row("Top-10 reads, % of empty", 100 * reads / empty, "≥ 50"),
-        _row("Durable writes, requests/s", writes),
-        _row("Durable writes, % of empty", 100 * writes / empty, "≥ 30"),
-        _row("Empty route that skips the router, requests/s", shortcut),
-        _row("Top-10 reads, % of that", 100 * reads / shortcut),
-        _row("Durable writes, % of that", 100 * writes / shortcut),
-        _row("Writes for each disk sync", shared),
-        _row("Failed requests", sum(run[kind]["failed"] for run in runs for kind in kinds), "0"),
-    ]
+def _row(setup: str, load: str, results: list[dict]) -> dict:
+    """Each figure is the median of the rounds, but for the failures."""
+    median = {name: statistics.median(each[name] for each in results) for name in results[0]}
+    return {
+        "Setup": setup,
+        "Load": _LOADS[load],
+        "Requests/s": f"{median['rate']:,.0f}",
+        "CPU µs each": f"{median['cpu'] * 1e6:,.0f}",
+        "99th percentile, ms": f"{median['p99_ms']:,.0f}",
+        "Writes a sync": f"{median['shared']:.0f}" if load in ("write", "event") else None,
+        "Failed": sum(each["failed"] for each in results),
+    }
 
 
-def _during_refreshes(service: _Service, seconds: int) -> list[dict]:
-    """Four reads to each write, with a new refresh as soon as the last has ended."""
+def _during_refreshes(service: _Service, seconds: int) -> dict:
+    """A new refresh starts as soon as the last has ended."""
     with ThreadPoolExecutor(1) as pool:
         service.client.post("/refresh").raise_for_status()
         load = pool.submit(service.load, "mixed", seconds)
         while not load.done():
             service.client.post("/refresh").raise_for_status()
             time.sleep(0.1)
-    result = load.result()
-    return [
-        _row("While refreshing: refreshes ended", service.metrics()["foldin_refreshes_total"]),
-        _row("While refreshing: requests/s", result["rate"]),
-        _row("While refreshing: 99th percentile, ms", result["p99_ms"], "< 50"),
-        _row("While refreshing: slowest, ms", result["max_ms"]),
-        _row("While refreshing: failed requests", result["failed"], "0"),
-    ]
+    return load.result()
 
 
-def _memory(service: _Service, minutes: float) -> list[dict]:
+def _print_memory(service: _Service, minutes: float) -> None:
     """Resident memory through a mixed load, and then through reads, which must add none."""
-    rows, failed = [], 0
     step = max(1, round(minutes * 6))
     for part, kind in enumerate(["mixed"] * 10 + ["read"], 1):
-        failed += service.load(kind, step)["failed"]
-        now = service.metrics()
-        state = f"{now['foldin_stored_ratings']:,.0f} ratings"
-        state += f", {now['foldin_refreshes_total']:.0f} refreshes"
-        megabytes = now["process_resident_memory_bytes"] / 1e6
-        rows.append(_row(f"Memory at {part * step} s ({kind}; {state}), MB", megabytes))
-    return [*rows, _row("Long load: failed requests", failed, "0")]
-
-
-def _row(measure: str, value: float, target: str | None = None) -> dict:
-    return {"measure": measure, "value": round(value, 1), "target": target}
+        failed, now = service.load(kind, step)["failed"], service.metrics()
+        print(
+            f"{part * step} s, {kind}: {now['process_resident_memory_bytes'] / 1e6:,.0f} MB, "
+            f"{now['foldin_stored_events']:,.0f} events, "
+            f"{now['foldin_refreshes_total']:.0f} refreshes, {failed} failed"
+        )
 
 
 def _synthetic() -> list[tuple]:
@@ -151,25 +171,34 @@ def _synthetic() -> list[tuple]:
 def _prepare(folder: Path, ratings: object) -> None:
     recommender = Recommender().fit(ratings)
     recommender.save(folder / "fitted.foldin")
-    for side, ids in recommender.ratings().select("user", "item").to_dict().items():
+    frame = recommender.ratings()
+    frame.write_csv(folder / "ratings.csv")
+    for side, ids in frame.select("user", "item").to_dict().items():
         (folder / side).write_text("\n".join(map(str, ids.unique().sort())))
 
 
 @contextmanager
-def _served(folder: Path) -> Iterator[_Service]:
-    """A server on its own copy of the fitted model."""
-    model = shutil.copy(folder / "fitted.foldin", tempfile.mkdtemp(dir=folder))
-    command = [sys.executable, "-m", "benchmarks.service", "--serve", model]
-    checkout = Path(__file__).parent.parent
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=checkout) as server:
+def _postgres() -> Iterator[str | None]:
+    yield None
+
+
+@contextmanager
+def _served(folder: Path, command: tuple, variables: dict[str, str]) -> Iterator[_Service]:
+    with subprocess.Popen(
+        [*map(str, command)],
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=_CHECKOUT,
+        env=os.environ | variables,
+    ) as server:
         try:
             for line in server.stderr:
-                if " at http://" in line:
+                if found := re.search(r" at (http://[\d.]+:\d+)", line):
                     break
                 print(line, end="", file=sys.stderr)
             else:
                 raise SystemExit("The server did not start.")
-            service = _Service(line.split(" at ")[-1].split(". ")[0], folder)
+            service = _Service(found[1], folder)
             with service.client:
                 service.load("read", 1)
                 yield service
@@ -178,21 +207,24 @@ def _served(folder: Path) -> Iterator[_Service]:
             server.communicate()
 
 
-def _serve_with_empty_route(model: Path) -> None:
+def _serve_with_empty_route(model: Path, through_router: bool) -> None:
     from fastapi import FastAPI, Response
     from fastapi.routing import APIRoute
 
     from foldin.cli.serve import run_server
     from foldin.server import service
+    from foldin.server.routing import RouterBypass
 
     async def empty() -> Response:
         return Response()
 
     def create_app(*arguments: Any, **options: Any) -> FastAPI:
-        created = usual(*arguments, **options)
-        created.router.routes.insert(0, APIRoute("/empty", empty))
-        created.router.get("/shortcut")(empty)
-        return created
+        app = usual(*arguments, **options)
+        app.router.routes.insert(0, APIRoute("/empty", empty))
+        if through_router:  # at its best: the two routes under load are the first that it tries
+            app.user_middleware = [m for m in app.user_middleware if m.cls is not RouterBypass]
+            app.router.routes.sort(key=lambda route: route.name not in ("recommend", "rate"))
+        return app
 
     usual, service.create_app = service.create_app, create_app
     run_server(model, port=0)
@@ -201,16 +233,19 @@ def _serve_with_empty_route(model: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ratings", default="ml-1m", help="a file, or a data set's name")
-    parser.add_argument("--seconds", type=int, default=10, help="of each load")
+    parser.add_argument("--seconds", type=int, default=2, help="of each load")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--beside", type=Path, help="the src folder of another version of foldin")
     parser.add_argument("--memory-minutes", type=float, default=0, help="of mixed load")
     parser.add_argument("--tiny", action="store_true", help="a quick check, on synthetic ratings")
     parser.add_argument("--serve", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--router", action="store_true", help=argparse.SUPPRESS)
     options = vars(parser.parse_args())
-    if model := options.pop("serve"):
-        _serve_with_empty_route(model)
+    model, through_router = options.pop("serve"), options.pop("router")
+    if model:
+        _serve_with_empty_route(model, through_router)
     else:
-        show_rows(measure(**options), "table", decimals=1)
+        print(markdown(table(**options)))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 """A real `foldin serve` process on loopback, and a client for it."""
 
+import itertools
 import os
 import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+
+from foldin import Recommender
 
 KEY = "correct-horse-battery"
 
@@ -99,3 +104,37 @@ def refusal(response, status):
     (message,) = response.json().values()
     assert isinstance(message, str)
     return message
+
+
+@contextmanager
+def load(server, name, writers=8):
+    """Yields the acknowledged ratings so far. Each writer checks that it reads its own writes."""
+    acknowledged, ended = [], []
+
+    def write(writer):
+        with server.client() as http, suppress(httpx.TransportError):
+            for count in itertools.takewhile(lambda _: not ended, itertools.count()):
+                user, item, rating = (
+                    f"{name}-{writer}-{count // 20}",
+                    1 + count % 200,
+                    1 + count % 5,
+                )
+                body = {"user": user, "item": item, "rating": rating}
+                http.post("/ratings", json=body).raise_for_status()
+                acknowledged.append((user, item, rating))
+                if count % 4 == 0:
+                    unrated = http.get("/recommendations", params={"user": user, "among": item})
+                    assert unrated.json() == []
+
+    with ThreadPoolExecutor(writers) as pool:
+        running = [pool.submit(write, writer) for writer in range(writers)]
+        try:
+            yield acknowledged
+        finally:
+            ended.append(True)
+            for each in running:
+                each.result()
+
+
+def stored_in(model):
+    return set(Recommender.load(model).ratings().select("user", "item", "rating").rows())

@@ -18,6 +18,14 @@ def test_a_batch_of_items_is_all_or_nothing(server):
     assert refusal(server.http.get("/items?item=never"), 404)
 
 
+def test_a_nested_object_is_refused(server):
+    for side in ("item", "user"):
+        for nested in ({"width": 1}, [{"name": "a"}], [["a"]]):
+            response = server.http.put(f"/{side}s", json={side: "nested", "size": nested})
+            assert "'size' is nested" in refusal(response, 422)
+    assert refusal(server.http.get("/items?item=nested"), 404)
+
+
 def test_a_hidden_item_leaves_every_list_and_comes_back(server):
     listed = ids(server.get("/recommendations", user="viewer2"))
     hidden = server.http.put("/hidden", params={"item": listed[0]})

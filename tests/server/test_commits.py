@@ -1,15 +1,23 @@
 """Requests that wait together, against the same requests one at a time."""
 
 import asyncio
+import itertools
 import random
 
 import pytest
 
 from foldin import FoldinError, Recommender
+from foldin.server import learning
 from foldin.server.commits import Commits
 from foldin.server.health import Health
 from foldin.server.metrics import Metrics
-from foldin.server.requests import RatingBody
+from foldin.server.requests import EventBody, RatingBody
+
+
+def as_body(row):
+    if isinstance(row, dict):
+        return EventBody(**row)
+    return RatingBody(user=row[0], item=row[1], rating=row[2])
 
 
 def send_together(recommender, requests):
@@ -18,11 +26,8 @@ def send_together(recommender, requests):
 
     async def send():
         commits = Commits(recommender, metrics, Health(recommender.info))
-        batches = (
-            [RatingBody(user=user, item=item, rating=rating) for user, item, rating in rows]
-            for rows in requests
-        )
-        results = await asyncio.gather(*map(commits.rate, batches), return_exceptions=True)
+        batches = ([as_body(row) for row in rows] for rows in requests)
+        results = await asyncio.gather(*map(commits.learn, batches), return_exceptions=True)
         await commits.close()
         return results
 
@@ -68,7 +73,19 @@ def test_merging_changes_neither_what_is_accepted_nor_what_is_stored(seed):
     assert sorted(together.ratings().rows()) == sorted(alone.ratings().rows())
 
 
-def test_the_first_request_decides_between_clicks_and_ratings():
-    requests = [[("ann", 1, None)], [("bo", 1, 4)], [("cy", 1, None)]]
-    assert send_together(Recommender("baseline"), requests)[0] == [True, False, True]
-    assert send_together(Recommender("baseline"), requests[1:])[0] == [True, False]
+def test_rows_are_summed_within_a_request_and_never_across_two():
+    recommender, order = holding(200), {"user": "ann", "item": 1, "event": "buy", "timestamp": 1e9}
+    requests = [[order | {"amount": 7}], [order | {"amount": 2}, order | {"amount": 3}]]
+    assert send_together(recommender, requests) == ([True, True], 1)
+    assert recommender.events("ann")["value"].to_list() == [5]
+
+
+def test_a_busy_service_judges_only_a_sample_of_lists(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(learning, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(learning, "thread_time", lambda: next(ticks) * 0.001)
+    learner, outcome = learning.Learner(holding(200)), learning.Outcome()
+    for user in range(200):
+        learner.learn([EventBody(user=f"new{user}", item=1)], outcome)
+    assert outcome.events_recorded == 200
+    assert 0 < len(outcome.hits) < 60

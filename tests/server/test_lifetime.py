@@ -1,57 +1,28 @@
 """Starting, refreshing, stopping, being killed, and losing the disk."""
 
-import itertools
 import os
 import random
 import resource
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
 
 from foldin import Recommender
 from foldin.server.warmup import warm_up
-from tests.server.running import Server, environment, refusal, serve_command, wait_until
+from tests.server.running import (
+    Server,
+    environment,
+    load,
+    refusal,
+    serve_command,
+    stored_in,
+    wait_until,
+)
 
 KILLS = int(os.environ.get("FOLDIN_KILLS", 3))
-
-
-@contextmanager
-def load(server, name, writers=8):
-    """Yields the acknowledged ratings so far. Each writer checks that it reads its own writes."""
-    acknowledged, ended = [], []
-
-    def write(writer):
-        with server.client() as http, suppress(httpx.TransportError):
-            for count in itertools.takewhile(lambda _: not ended, itertools.count()):
-                user, item, rating = (
-                    f"{name}-{writer}-{count // 20}",
-                    1 + count % 200,
-                    1 + count % 5,
-                )
-                body = {"user": user, "item": item, "rating": rating}
-                http.post("/ratings", json=body).raise_for_status()
-                acknowledged.append((user, item, rating))
-                if count % 4 == 0:
-                    unrated = http.get("/recommendations", params={"user": user, "among": item})
-                    assert unrated.json() == []
-
-    with ThreadPoolExecutor(writers) as pool:
-        running = [pool.submit(write, writer) for writer in range(writers)]
-        try:
-            yield acknowledged
-        finally:
-            ended.append(True)
-            for each in running:
-                each.result()
-
-
-def stored_in(model):
-    return set(Recommender.load(model).ratings().select("user", "item", "rating").rows())
 
 
 def test_every_acknowledged_rating_outlives_a_kill(copy_of_films):
@@ -98,27 +69,28 @@ def test_reads_writes_and_a_backup_go_on_through_refreshes(copy_of_films, tmp_pa
 def test_a_failed_disk_write_is_an_error_and_the_service_recovers(copy_of_films):
     with Server(copy_of_films()) as server:
         server.rate("ann", 1, 5)
+        assert 'route="/ratings",status="503"} 0.0' in server.http.get("/metrics").text
         usual = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
         failed = server.http.post("/ratings", json={"user": "ann", "item": 2, "rating": 4})
         assert refusal(failed, 503)
         assert server.ratings_of("ann") == {1: 5}
+        assert refusal(server.http.get("/health"), 503)
+        assert server.metric("foldin_requests_total", route="/ratings", status="503") == 1
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
         server.rate("ann", 3, 3)
+        wait_until(lambda: server.http.get("/health").is_success, 30)
     assert {row for row in stored_in(server.model) if "ann" in row} == {
         ("ann", 1, 5),
         ("ann", 3, 3),
     }
 
 
-def test_a_busy_port_or_model_is_one_sentence(server, tmp_path):
-    busy_port = serve_command(tmp_path / "new.foldin", port=httpx.URL(server.url).port)
-    for command in (busy_port, serve_command(server.model)):
-        result = subprocess.run(
-            command, capture_output=True, text=True, env=environment(), timeout=60
-        )
-        assert result.returncode == 1
-        assert len(result.stderr.splitlines()) == 1
+def test_a_busy_port_is_one_sentence(server, tmp_path):
+    command = serve_command(tmp_path / "new.foldin", port=httpx.URL(server.url).port)
+    result = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=60)
+    assert result.returncode == 1
+    assert len(result.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
 
 

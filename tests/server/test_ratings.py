@@ -158,5 +158,5 @@ def test_a_model_of_clicks(empty_server):
     assert [row["item"] for row in server.post("/recommendations", {"ratings": ["tea"]})] == ["jam"]
     assert server.ratings_of("ann") == {"tea": None}
     assert "clicks" in refusal(server.http.get("/prediction?user=ann&item=jam"), 422)
-    rated = server.http.post("/ratings", json={"user": "ann", "item": "jam", "rating": 4})
-    assert "clicks" in refusal(rated, 422)
+    server.rate("ann", "jam", 4)
+    assert server.ratings_of("ann") == {"tea": None, "jam": 4}

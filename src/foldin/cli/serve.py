@@ -106,6 +106,7 @@ def run_server(
     import webbrowser
 
     from foldin.data.scale import clean_scale
+    from foldin.io.modelfile import display_name, is_model_file
     from foldin.numerics.threads import Workers
     from foldin.server import process
     from foldin.server.access import Access, read_key
@@ -128,14 +129,17 @@ def run_server(
         access_log=access_log,
     )
 
+    name, is_new = display_name(location), not is_model_file(location)
+
     def announce(info: Info) -> None:
-        url, held = process.listen(listener), counted(info["ratings"], "rating")
-        if not info["users"] and not info["items"]:
-            notice(f"Nothing is in {location} yet, so it starts as an empty model.")
+        noun = "rating" if info["ratings"] == info["events"] else "event"
+        url, held = process.listen(listener), counted(info["events"], noun)
+        if is_new:
+            notice(f"{name} did not exist, so it starts as an empty model.")
         manner = f", with {workers} workers" if workers > 1 else ""
         manner += ", read-only" if read_only else ""
         manner += ", with an API key" if access.needs_key else ""
-        notice(f"Serving {location} ({held}) at {url}{manner}. Press Ctrl-C to stop.")
+        notice(f"Serving {name} ({held}) at {url}{manner}. Press Ctrl-C to stop.")
         if open_browser:  # on a thread, since a browser in the terminal would never return
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Id
-from foldin.data.kinds import CLICK
+from foldin.data.kinds import CLICK, clean_kind
 from foldin.data.scale import plausible_range
 from foldin.data.store import RATING_KIND, head_of
 from foldin.data.store.order import log_order
@@ -37,6 +37,16 @@ class Inventory(Part):
     def kinds(self) -> dict[str, float]:
         """The weight of each kind of event that is held, but for ratings."""
         return {name: kind["weight"] for name, kind in self.info()["kinds"].items()}
+
+    @property
+    def has_ratings(self) -> bool:
+        with self._writer.reading() as engine:
+            return len(engine.data.store) > 0
+
+    def weight(self, event: str) -> float:
+        """What a kind of event says about taste, whether or not any is held yet."""
+        with self._writer.reading() as engine:
+            return engine.data.kinds.weight(clean_kind(event))
 
     def events(self, user: Id | None = None) -> "pl.DataFrame":
         """The log, or one user's, in order: user, item, event, value, timestamp (epoch seconds)."""

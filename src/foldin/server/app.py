@@ -1,14 +1,11 @@
 """The application, put together from its parts."""
 
-import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
 from foldin import __version__
-from foldin.errors import FoldinError
 from foldin.recommender import Recommender
 from foldin.server import limits
 from foldin.server.access import Access
@@ -16,15 +13,14 @@ from foldin.server.commits import Commits
 from foldin.server.failures import handle_failures
 from foldin.server.gate import Gate
 from foldin.server.health import Health
+from foldin.server.long_reads import LongReads
 from foldin.server.metrics import Metrics
 from foldin.server.responses import FailureJson
-from foldin.server.routes import catalogue, lists, operations, pages, ratings, search
+from foldin.server.routes import catalogue, events, lists, neighbours, operations, pages, search
 from foldin.server.routing import LeanRoute, RouterBypass
 
-_log = logging.getLogger("foldin.server")
-
 _DESCRIPTION = (
-    "When an event is acknowledged, it is on disk and in the next answer. "
+    "When an event is acknowledged, it is stored and in the next answer. "
     f"A request may hold {limits.BODY_BYTES >> 20} MiB and {limits.BATCH:,} rows, "
     f"and ask for {limits.LIST_LENGTH:,} results."
 )
@@ -36,26 +32,16 @@ def create_app(
     metrics: Metrics,
     *,
     read_only: bool = False,
-    refresh_seconds: float | None = None,
 ) -> FastAPI:
     """The caller opens `recommender`, and closes it after the application has stopped."""
-    health = Health(recommender.info)
+    health = Health(recommender.info if read_only else recommender.check_writable)
+    long_reads = LongReads()
     commits = Commits(recommender, metrics, health, read_only)
-
-    async def refresh_every(seconds: float) -> None:
-        while True:
-            await asyncio.sleep(seconds)
-            try:
-                await commits.run(lambda: recommender.refresh(wait=False))
-            except FoldinError as error:
-                _log.error("A scheduled refresh did not start. %s", error)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        schedule = asyncio.create_task(refresh_every(refresh_seconds)) if refresh_seconds else None
         yield
-        if schedule:
-            schedule.cancel()
+        long_reads.close()
         await commits.close()
 
     app = FastAPI(
@@ -75,11 +61,12 @@ def create_app(
     )
     router = app.router
     router.route_class = LeanRoute
-    lists.add_routes(router, recommender)
-    ratings.add_routes(router, recommender, commits)
+    lists.add_routes(router, recommender, long_reads)
+    neighbours.add_routes(router, recommender, long_reads)
+    events.add_routes(router, recommender, commits, long_reads)
     search.add_routes(router, recommender)
     catalogue.add_routes(router, recommender, commits)
-    operations.add_routes(router, recommender, commits, metrics, health)
+    operations.add_routes(router, recommender, commits, metrics, health, read_only)
     public = {"/health", "/openapi.json", *pages.add_routes(router)}
     handle_failures(app)
     metrics.name_routes(

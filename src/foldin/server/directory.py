@@ -12,7 +12,6 @@ from foldin.data.text import words
 from foldin.errors import UnknownIdError, shown
 from foldin.numerics.arrays import I32, Mask
 from foldin.recommender import Recommender
-from foldin.recommender.results import titles_of
 from foldin.server.responses import EntryJson
 
 
@@ -30,13 +29,13 @@ class Directory:
 
     def search(self, text: str, n: int, where: Mapping[str, object] | None) -> list[EntryJson]:
         """Those that hold every word, in any case or accent: the id itself, then the most rated."""
-        with self._recommender.reading() as engine:
+        with self._recommender._writer.reading() as engine:
             side, counts = self._of(engine.data)
             size = len(side.ids)
             listed = ((counts > 0) | side.details.described)[:size]
             weight = counts[:size].astype(np.int64)
             if where:
-                listed &= side.details.matching(where)[:size]
+                listed &= side.filters.matching(where)[:size]
             exact = side.ids.find(text) if text.strip() else size
         if text.strip() and size:
             matches = self._matches(side, size, text)
@@ -55,14 +54,14 @@ class Directory:
 
     def _entries(self, ids: Iterable[Id | None]) -> list[EntryJson]:
         entries: list[EntryJson] = []
-        with self._recommender.reading() as engine:
+        with self._recommender._writer.reading() as engine:
             side, counts = self._of(engine.data)
             # An id is None, or unknown, if it was forgotten during the search.
             for row in side.ids.find_many(each for each in ids if each is not None).tolist():
                 if counts[row] or side.details.described[row] or side.hidden[row]:
                     (known,) = side.named([row])
                     entry: EntryJson = {
-                        "title": titles_of(side).get(row),
+                        "title": side.details.titles.get(row),
                         "ratings": int(counts[row]),
                         "details": side.details.of(row),
                     }
@@ -74,7 +73,7 @@ class Directory:
         return entries
 
     def _matches(self, side: Side, size: int, text: str) -> Mask:
-        given, title = side.ids.given, titles_of(side).get
+        given, title = side.ids.given, side.details.titles.get
         texts = _plain([f"{title(row, '')} {given[row]}" for row in range(size)])
         wanted = _plain([text])[0]
         found = np.ones(size, np.bool_)

@@ -18,6 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 from foldin.errors import ModelFileError
 from foldin.recommender import Recommender
+from foldin.server.learning import Outcome
 from foldin.server.live import ERROR_WINDOW, HIT_WINDOW, SERIES, LiveSeries
 from foldin.server.responses import AccuracyJson
 
@@ -56,8 +57,8 @@ class Metrics(Collector):
             own[name].data for name in ("requests", "buckets", "seconds")
         )
         self._routes = {("other", "other"): 0}
-        self.errors = LiveSeries(self._all["errors"], worker, ERROR_WINDOW)
-        self.hits = LiveSeries(self._all["hits"], worker, HIT_WINDOW)
+        self._errors = LiveSeries(self._all["errors"], worker, ERROR_WINDOW)
+        self._hits = LiveSeries(self._all["hits"], worker, HIT_WINDOW)
 
     def name_routes(self, routes: Iterable[tuple[str, str]]) -> None:
         """Only these methods and paths become labels, or a scanner could make any number."""
@@ -70,20 +71,23 @@ class Metrics(Collector):
         self._buckets[row, bisect_left(_SECONDS, seconds)] += 1
         self._seconds[row] += seconds
 
-    def count(self, **amounts: int) -> None:
-        for name, amount in amounts.items():
-            self._own[name] += amount
+    def committed(self, outcome: Outcome) -> None:
+        self._own["rating_commits"] += 1
+        self._own["ratings_learned"] += outcome.ratings_learned
+        self._own["events_recorded"] += outcome.events_recorded
+        self._errors.add(outcome.errors)
+        self._hits.add(outcome.hits)
 
     def accuracy(self) -> AccuracyJson:
-        errors, hits = self.errors.history(), self.hits.history()
+        errors, hits = self._errors.history(), self._hits.history()
         return {
-            "predictions": self.errors.count,
-            "mae": self.errors.mean,
-            "rmse": self.errors.root_mean_square,
+            "predictions": self._errors.count,
+            "mae": self._errors.mean,
+            "rmse": self._errors.root_mean_square,
             "recent_mae": errors[-1] if errors else None,
             "history": errors,
-            "lists": self.hits.count,
-            "hit_rate": self.hits.mean,
+            "lists": self._hits.count,
+            "hit_rate": self._hits.mean,
             "recent_hit_rate": hits[-1] if hits else None,
             "hit_history": hits,
         }
@@ -159,6 +163,7 @@ class Metrics(Collector):
         for name, meaning, value in (
             ("refreshing", "1 while a refresh runs.", info["refreshing"]),
             ("stored_ratings", "Ratings in the model.", info["ratings"]),
+            ("stored_events", "Events in the model, ratings included.", info["events"]),
             ("users", "Users in the model.", info["users"]),
             ("items", "Items in the model.", info["items"]),
         ):

@@ -1,13 +1,24 @@
 """What requests may hold. Ids, ratings and times follow the library's own rules."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Body, HTTPException
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
-from foldin.data.ids import Id, Ids, clean_id
-from foldin.data.values import clean_rating, clean_time
+from foldin.data.filters import parse_where
+from foldin.data.ids import Id, clean_id, id_key
+from foldin.data.kinds import CLICK, RATING, clean_kind, clean_weights
+from foldin.data.values import clean_amount, clean_rating, clean_time
 from foldin.errors import InputError, shown
 from foldin.server import limits
 
@@ -17,6 +28,10 @@ QueryId = Annotated[str, Field(examples=["1"], json_schema_extra={"minLength": 1
 Value = Annotated[float, PlainValidator(clean_rating, float)]
 Time = Annotated[float, PlainValidator(clean_time, float | str)]
 Length = Annotated[int, Field(ge=0, le=limits.LIST_LENGTH, description="How many, at most.")]
+Offset = Annotated[int, Field(ge=0, le=limits.OFFSET, description="How many to skip.")]
+Kind = Annotated[str, PlainValidator(clean_kind, str)]
+Amount = Annotated[float, PlainValidator(clean_amount, float)]
+Weights = Annotated[dict[str, Any], PlainValidator(clean_weights, dict[str, float])]
 Level = Annotated[float, Field(gt=0, lt=1)]
 Items = Annotated[list[ItemId], Field(max_length=limits.BATCH)]
 
@@ -39,6 +54,40 @@ class DeletionQuery(StrictModel):
     item: QueryId | None = None
 
 
+class EventDeletionQuery(StrictModel):
+    user: list[QueryId] = Field(
+        default_factory=list, max_length=limits.BATCH, description="Repeatable, to erase many."
+    )
+    item: QueryId | None = None
+    event: Kind | None = Field(None, description="Only this kind.")
+    timestamp: Time | None = Field(None, description="Only at this time.")
+    before: Time | None = Field(None, description="Only older than this.")
+
+
+class HistoryQuery(UserQuery):
+    item: QueryId | None = Field(None, description="Only those with this item.")
+    n: int | None = Field(None, ge=0, description="How many, at most. All, by default.")
+    offset: int = Field(0, ge=0, description="How many to skip.")
+
+    def chosen(self, rows: list[Any]) -> list[Any]:
+        if self.item is not None:
+            wanted = id_key(clean_id(self.item, "item"))
+            rows = [row for row in rows if id_key(row["item"]) == wanted]
+        return rows[self.offset :][: self.n]
+
+
+class AudienceQuery(ItemQuery):
+    n: Length = 10
+    offset: Offset = 0
+    include_rated: bool = Field(False, description="Allow users who have had the item.")
+
+
+class VectorQuery(StrictModel):
+    of: Literal["items", "users"] = "items"
+    n: int = Field(limits.LIST_LENGTH, ge=0, le=limits.BATCH, description="How many, at most.")
+    offset: int = Field(0, ge=0, description="How many to skip.")
+
+
 class PredictionQuery(ItemQuery, UserQuery):
     level: Level = Field(0.9, description="How often the interval holds the real rating.")
 
@@ -51,83 +100,64 @@ class FilterQuery(StrictModel):
     n: Length = 10
     where: list[str] = Field(
         default_factory=list,
-        description="A filter on details, such as genres=Comedy. Repeat a name for any of several.",
+        max_length=limits.FILTER_VALUES,
+        description="A filter: genres=Comedy, or price<20. Repeatable.",
     )
 
-    def conditions(self) -> dict[str, list[str]] | None:
-        if not self.where:
-            return None
-        wanted: dict[str, list[str]] = {}
-        for condition in self.where:
-            name, equals, value = condition.partition("=")
-            if not equals:
-                raise InputError(f"A filter looks like genres=Comedy, not {shown(condition)}.")
-            wanted.setdefault(name, []).append(value)
-        return wanted
-
-
-class ListQuery(FilterQuery):
-    among: list[str] = Field(default_factory=list, description="Only these items. Repeatable.")
-    exclude: list[str] = Field(default_factory=list, description="Not these items. Repeatable.")
-    details: bool = Field(False, description="Add each item's details.")
-
-    def filters(self, items: Ids) -> dict[str, Any]:
-        lists = {"among": self.among, "exclude": self.exclude}
-        return {name: items.listed(texts) for name, texts in lists.items() if texts} | {
-            "where": self.conditions()
-        }
-
-
-class RecommendationQuery(ListQuery, UserQuery):
-    include_rated: bool = False
-    level: Level | None = Field(None, description="Add intervals, such as at 0.9.")
-    reasons: int = Field(
-        0, ge=0, le=limits.REASONS, description="Add this many of the ratings that led to each."
-    )
-
-
-class SimilarQuery(ListQuery):
-    item: QueryId | None = None
-    user: QueryId | None = Field(None, description="In place of an item, for similar users.")
+    def conditions(self) -> Mapping[str, object] | None:
+        return parse_where(self.where) if self.where else None
 
 
 class RatingBody(StrictModel):
-    """Leave `rating` out for a click or a purchase."""
+    """Leave `rating` out for a click, on a model with no ratings."""
 
     user: UserId
     item: ItemId
     rating: Value | None = None
     timestamp: Time | None = Field(None, description="Epoch seconds, or ISO 8601.")
 
+    @property
+    def is_rating(self) -> bool:
+        return self.rating is not None
 
-class VisitorRating(StrictModel):
+    @property
+    def event(self) -> str:
+        return CLICK if self.rating is None else RATING
+
+    @property
+    def number(self) -> float:
+        return 1.0 if self.rating is None else self.rating
+
+
+class EventBody(StrictModel):
+    user: UserId
     item: ItemId
-    rating: Value | None = None
+    event: Kind = Field(CLICK, description="Its kind: view, cart, purchase, rating, or your own.")
+    amount: Amount | None = Field(
+        None,
+        validation_alias=AliasChoices("amount", "value"),
+        description="1 by default, and negative for a return. It may be named `value`.",
+    )
+    timestamp: Time | None = Field(None, description="Epoch seconds, or ISO 8601.")
+
+    @model_validator(mode="after")
+    def _rating_has_a_value(self) -> Self:
+        if self.amount is None and self.is_rating:
+            raise InputError("An event of the kind 'rating' needs a value.")
+        return self
+
+    @property
+    def is_rating(self) -> bool:
+        return self.event == RATING
+
+    @property
+    def number(self) -> float:
+        return 1.0 if self.amount is None else self.amount
 
 
-def _as_rows(given: object) -> object:
-    if isinstance(given, dict):
-        return [{"item": item, "rating": rating} for item, rating in given.items()]
-    if isinstance(given, list):
-        return [row if isinstance(row, dict) else {"item": row} for row in given]
-    return given
-
-
-class RecommendationBody(StrictModel):
-    """A visitor's `ratings`; or a known `user`, for filters too long for a query."""
-
-    ratings: Annotated[
-        list[VisitorRating],
-        Field(default_factory=list, max_length=limits.BATCH),
-        BeforeValidator(_as_rows, dict[str, float] | list[VisitorRating] | list[int | str]),
-    ]
-    user: UserId | None = None
-    n: Length = 10
-    among: Items | None = None
-    exclude: Items | None = None
-    where: dict[str, Any] | None = Field(None, examples=[{"genres": "Comedy"}])
-    include_rated: bool = False
-    details: bool = False
+class MergeBody(StrictModel):
+    visitor: UserId = Field(examples=["guest-1"])
+    into: UserId = Field(examples=["ann"])
 
 
 class ScaleBody(StrictModel):
@@ -135,17 +165,30 @@ class ScaleBody(StrictModel):
     high: Value
 
 
-class ItemBody(BaseModel):
+class DetailsBody(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="after")
+    def _details_are_flat(self) -> Self:
+        for name, cell in (self.model_extra or {}).items():
+            parts = cell if isinstance(cell, list) else [cell]
+            if any(isinstance(part, dict | list) for part in parts):
+                raise InputError(
+                    f"The detail {shown(name)} is nested. Give text, a number or a list of "
+                    "labels, and each part of an object as a detail of its own."
+                )
+        return self
+
+
+class ItemBody(DetailsBody):
     """Every other field is a detail: text, a number, a list of labels, or null to clear it."""
 
-    model_config = ConfigDict(extra="allow")
     item: ItemId
 
 
-class UserBody(BaseModel):
+class UserBody(DetailsBody):
     """Every other field is a detail, as for items."""
 
-    model_config = ConfigDict(extra="allow")
     user: UserId
 
 
@@ -160,7 +203,12 @@ def _as_batch(given: object) -> object:
     return given
 
 
-Ratings = Annotated[
+EventBatch = Annotated[
+    list[EventBody],
+    BeforeValidator(_as_batch, EventBody | list[EventBody]),
+    Body(examples=[{"user": "ann", "item": 318, "event": "purchase", "amount": 2}]),
+]
+RatingBatch = Annotated[
     list[RatingBody],
     BeforeValidator(_as_batch, RatingBody | list[RatingBody]),
     Body(examples=[{"user": "ann", "item": 318, "rating": 5}]),

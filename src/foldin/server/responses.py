@@ -17,6 +17,7 @@ class ReasonJson(TypedDict):
     rating: float | None
     contribution: float
     title: str | None
+    event: str
 
 
 class RecommendationJson(TypedDict):
@@ -37,6 +38,35 @@ class SimilarJson(TypedDict):
     score: float
     title: str | None
     details: NotRequired[dict[str, Cell]]
+
+
+class SimilarListJson(TypedDict):
+    item: Id
+    similar: list[SimilarJson]
+
+
+class VectorJson(TypedDict):
+    item: NotRequired[Id]
+    user: NotRequired[Id]
+    vector: list[float]
+
+
+class EventJson(TypedDict):
+    user: Id
+    item: Id
+    event: str
+    value: float
+    timestamp: float | None
+    title: str | None
+
+
+class KindJson(TypedDict):
+    weight: float | None
+    count: int
+
+
+class MergedJson(TypedDict):
+    user: Id
 
 
 class PredictionJson(TypedDict):

@@ -46,6 +46,8 @@ def opened_service(
     with Recommender.open(
         options.location,
         create=not options.read_only,
+        read_only=options.read_only,
+        refresh_every=options.refresh_seconds,
         background=True,
         threads=options.threads,
     ) as recommender:
@@ -59,13 +61,7 @@ class Service:
         self, recommender: Recommender, options: ServeOptions, metrics: Metrics, first: bool
     ) -> None:
         self._recommender, self._options, self._first = recommender, options, first
-        app = create_app(
-            recommender,
-            options.access,
-            metrics,
-            read_only=options.read_only,
-            refresh_seconds=options.refresh_seconds if first else None,
-        )
+        app = create_app(recommender, options.access, metrics, read_only=options.read_only)
         self._config = uvicorn.Config(
             app,
             http=LimitedProtocol,

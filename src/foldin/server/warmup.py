@@ -4,7 +4,7 @@ import numpy as np
 
 from foldin.recommender import Recommender
 
-_USERS, _ITEMS = 30, 20
+_USERS, _ITEMS = 30, 20  # enough for a model to be fitted in earnest
 
 
 def warm_up(recommender: Recommender) -> None:
@@ -21,6 +21,8 @@ def warm_up(recommender: Recommender) -> None:
     users = [{"user": user, "kind": "ab"[user % 2]} for user in range(_USERS)]
     stand_in = Recommender(recommender.model, threads=1)
     stand_in.fit(rows[:-_ITEMS], items[:-1], users[:-1]).update(rows[-_ITEMS:], items, users)
+    for _ in range(2):  # the first makes a new kind, which takes another way
+        stand_in.record(0, 0)
     stand_in.forget(user=0, item=1)
     stand_in.forget(user=1)
     _read(stand_in)
@@ -28,19 +30,6 @@ def warm_up(recommender: Recommender) -> None:
 
 
 def _read(recommender: Recommender) -> None:
-    with recommender.reading() as engine:
-        data = engine.data
-        if not len(data.store):
-            return
-        users, items, values, _ = data.store.columns()
-        data.store.find(int(users[0]), int(items[0]))
-        (user,), (item,) = data.users.named([users[0]]), data.items.named([items[0]])
-    recommender.recommend(user)
-    recommender.recommend(user, exclude=[item])
-    recommender.recommend_for({item: float(values[0])})
-    recommender.similar_items(item)
-    recommender.similar_users(user)
-    recommender.explain(user, item)
-    if not data.clicks:
-        recommender.predict_many([user], [item])
-        recommender.predict_interval(user, item)
+    for item in (each.item for each in recommender.recommend_for([], 1)):
+        recommender.recommend_for([item])
+        recommender.similar_items(item)

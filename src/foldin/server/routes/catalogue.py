@@ -25,7 +25,7 @@ def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) ->
 
     @router.put("/hidden", tags=["Catalogue"], summary="Hide an item")
     async def hide(query: Annotated[requests.ItemQuery, Query()]) -> responses.VisibilityJson:
-        """It stays out of every list, and keeps its ratings."""
+        """It stays out of every list, and keeps its events."""
         return await commits.run(lambda: set_hidden(query.item, True))
 
     @router.delete("/hidden", tags=["Catalogue"], summary="Show a hidden item again")
@@ -42,20 +42,24 @@ def add_routes(router: APIRouter, recommender: Recommender, commits: Commits) ->
     ) -> responses.AcceptedJson:
         if changes := _cells_by_id(kind, batch):
             names = dict.fromkeys(name for cells in changes.values() for name in cells)
-            # A table has a cell for each name in every row, and an empty one clears a detail.
-            with recommender.reading() as engine:
-                side = engine.data.items if kind == "item" else engine.data.users
-                rows = [side.details.of(side.ids.find(k)) | new for k, new in changes.items()]
-            table = DetailTable([*changes], {n: [row.get(n) for row in rows] for n in names})
-            if kind == "item":
-                recommender.update(items=table)
-            else:
-                recommender.update(users=table)
+            # A table has a cell for each name in every row, and an empty one clears a detail. So
+            # the others are filled in, under the lock that keeps other processes from writing.
+            with recommender.group_commit():
+                rows = [stored_details(kind, each) | new for each, new in changes.items()]
+                table = DetailTable([*changes], {n: [row.get(n) for row in rows] for n in names})
+                if kind == "item":
+                    recommender.update(items=table)
+                else:
+                    recommender.update(users=table)
         return {"accepted": len(batch)}
 
+    def stored_details(kind: Literal["user", "item"], wanted: Id) -> dict[str, Cell]:
+        if kind == "user":
+            return recommender.user_details(wanted)
+        return recommender.details(wanted) if recommender.knows(item=wanted) else {}
+
     def set_hidden(item: str, hidden: bool) -> responses.VisibilityJson:
-        with recommender.reading() as engine:
-            known = engine.data.items.ids.from_text(item)
+        known = recommender.parse_item(item)
         (recommender.hide if hidden else recommender.unhide)(known)
         return {"item": known, "hidden": hidden}
 

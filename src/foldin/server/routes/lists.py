@@ -1,66 +1,54 @@
-"""Recommendations, predictions, neighbours and explanations."""
+"""Lists of items: for a user, for a visitor, and for nobody in particular."""
 
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 
 from foldin.data.ids import Id
-from foldin.errors import InputError
+from foldin.errors import InputError, UnknownIdError
 from foldin.recommender import Recommendation, Recommender
-from foldin.server import requests, responses
+from foldin.server import requests, responses, rules
+from foldin.server.long_reads import LongReads
 
 _VISIT = {"ratings": {"318": 5, "1": 2}, "n": 5}
 
+Listed = list[responses.RecommendationJson]
 
-def add_routes(router: APIRouter, recommender: Recommender) -> None:
+
+def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongReads) -> None:
     @router.get("/recommendations", tags=["Lists"], summary="Recommend to a user")
-    async def recommend(
-        query: Annotated[requests.RecommendationQuery, Query()],
-    ) -> list[responses.RecommendationJson]:
-        """It reflects every rating acknowledged so far. An unknown user gets popular items."""
-        with recommender.reading() as engine:
-            found = recommender.recommend(
-                query.user,
-                query.n,
-                **query.filters(engine.data.items.ids),
-                include_rated=query.include_rated,
-            )
-            listed = recommended(found, query.details)
-            if query.level is not None and not engine.data.clicks:
-                for each in listed:
-                    interval = recommender.predict_interval(query.user, each["item"], query.level)
-                    each["low"], each["high"] = interval
-            if query.reasons:
-                for each in listed:
-                    each["reasons"] = reasons(query.user, each["item"], query.reasons)
-        return listed
+    async def recommend(query: Annotated[rules.RecommendationQuery, Query()]) -> Listed:
+        """It reflects every event acknowledged so far. An unknown user gets popular items."""
+        return await for_user(query.user, query)
 
     @router.post("/recommendations", tags=["Lists"], summary="Recommend to a visitor")
     async def recommend_for(
-        body: Annotated[requests.RecommendationBody, Body(examples=[_VISIT])],
-    ) -> list[responses.RecommendationJson]:
-        """`ratings` maps items to ratings or, for clicks, lists items. Nothing is stored."""
-        filters = body.model_dump(include={"where", "include_rated"})
-        filters.update(among=body.among, exclude=body.exclude)
-        with recommender.reading():
-            if body.user is None:
-                rated = {each.item: each.rating for each in body.ratings}
-                found = recommender.recommend_for(rated, body.n, **filters)
-            elif body.ratings:
+        body: Annotated[rules.RecommendationBody, Body(examples=[_VISIT])],
+    ) -> Listed:
+        """`ratings` maps items to ratings, or lists items, the latest last. Nothing is stored."""
+        if body.user is not None:
+            if body.ratings:
                 raise InputError("Give a user or a visitor's ratings, not both.")
-            else:
-                found = recommender.recommend(body.user, body.n, **filters)
-            return recommended(found, body.details)
+            return await for_user(body.user, body)
+        if body.again or body.recent or body.reasons or body.level:
+            raise InputError("'again', 'recent', 'reasons' and 'level' need a user.")
+        visit = {row.item: row.rating for row in body.ratings}
+        return await listed(partial(recommender.recommend_for, visit), body)
+
+    @router.get("/trending", tags=["Lists"], summary="List what is being taken now")
+    async def trending(query: Annotated[rules.ListQuery, Query()]) -> Listed:
+        """The same for everyone."""
+        return await listed(recommender.trending, query)
 
     @router.get("/prediction", tags=["Lists"], summary="Predict a rating")
     async def predict(
         query: Annotated[requests.PredictionQuery, Query()],
     ) -> responses.PredictionJson:
         """With the interval from `low` to `high`. Unknown ids are predicted from what is known."""
-        with recommender.reading() as engine:
-            user = engine.data.users.ids.from_text(query.user)
-            item = engine.data.items.ids.from_text(query.item)
+        with recommender.consistent():
+            user, item = recommender.parse_user(query.user), recommender.parse_item(query.item)
             low, high = recommender.predict_interval(user, item, query.level)
             return {
                 "user": user,
@@ -71,53 +59,51 @@ def add_routes(router: APIRouter, recommender: Recommender) -> None:
                 "level": query.level,
             }
 
-    @router.get("/similar", tags=["Lists"], summary="Find similar items or users")
-    async def similar(
-        query: Annotated[requests.SimilarQuery, Query()],
-    ) -> list[responses.SimilarJson]:
-        """The most alike come first."""
-        if query.user is not None and query.item is None:
-            if query.among or query.exclude or query.where or query.details:
-                raise InputError("Filters and details are for similar items, not users.")
-            users = recommender.similar_users(query.user, query.n)
-            return [{"user": user, "score": score, "title": title} for user, score, title in users]
-        if query.item is None or query.user is not None:
-            raise InputError("Give either an item or a user.")
-        with recommender.reading() as engine:
-            items = recommender.similar_items(
-                query.item,
-                query.n,
-                **query.filters(engine.data.items.ids),
-            )
-            listed: list[responses.SimilarJson] = [
-                {"item": item, "score": score, "title": title} for item, score, title in items
-            ]
-            if query.details:
-                for each in listed:
-                    each["details"] = recommender.details(each["item"])
-        return listed
-
     @router.get("/explanation", tags=["Lists"], summary="Explain a recommendation")
     async def explain(
         query: Annotated[requests.ExplanationQuery, Query()],
     ) -> list[responses.ReasonJson]:
-        """The user's own ratings that add most to this item's score."""
-        return reasons(query.user, query.item, query.n)
+        """The user's own events that add most to this item's score. None, where popularity or a
+        trend put it in her list."""
+        return await long_reads.run(lambda: reasons(query.user, query.item, query.n))
 
-    def recommended(
-        found: Iterable[Recommendation], details: bool
-    ) -> list[responses.RecommendationJson]:
-        listed: list[responses.RecommendationJson] = [
-            {"item": item, "score": score, "rating": rating, "source": source, "title": title}
-            for item, score, rating, source, title in found
-        ]
-        if details:
-            for each in listed:
-                each["details"] = recommender.details(each["item"])
-        return listed
+    async def for_user(
+        user: Id, asked: rules.RecommendationQuery | rules.RecommendationBody
+    ) -> Listed:
+        if asked.again and asked.include_rated:
+            raise InputError("'again' lists only her own items: leave out 'include_rated'.")
+        lister = recommender.recommend_again if asked.again else recommender.recommend
+        rows = await listed(partial(lister, user), asked)
+        if not asked.reasons and asked.level is None:
+            return rows
+        recent = asked.keywords(recommender).get("recent")
 
-    def reasons(user: Id, item: Id, n: int) -> list[responses.ReasonJson]:
-        return [
-            {"item": rated, "rating": rating, "contribution": contribution, "title": title}
-            for rated, rating, contribution, title in recommender.explain(user, item, n)
-        ]
+        def annotate(row: responses.RecommendationJson) -> responses.RecommendationJson:
+            if asked.level is not None and row["rating"] is not None:
+                interval = recommender.predict_interval(user, row["item"], asked.level)
+                row["low"], row["high"] = interval
+            if asked.reasons:
+                try:
+                    row["reasons"] = reasons(user, row["item"], asked.reasons, recent)
+                except UnknownIdError:  # erased since the list was made
+                    row["reasons"] = []
+            return row
+
+        return await long_reads.map(annotate, rows)
+
+    async def listed(lister: Callable[..., list[Recommendation]], asked: rules.ListRules) -> Listed:
+        def read() -> Listed:
+            with recommender.consistent():
+                rows: Listed = [
+                    {"item": item, "score": score, "rating": rating, "source": by, "title": title}
+                    for item, score, rating, by, title in lister(**asked.keywords(recommender))
+                ]
+                if asked.details:
+                    for row in rows:
+                        row["details"] = recommender.details(row["item"])
+            return rows
+
+        return await long_reads.run(read) if asked.is_long() else read()
+
+    def reasons(user: Id, item: Id, n: int, recent: Any = None) -> list[Any]:
+        return [each._asdict() for each in recommender.explain(user, item, n, recent=recent)]

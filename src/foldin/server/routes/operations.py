@@ -6,18 +6,20 @@ from fastapi import APIRouter, Body, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from foldin.data.dataset import Dataset
 from foldin.recommender import Recommender
 from foldin.server import requests, responses
 from foldin.server.commits import Commits
 from foldin.server.health import Health
 from foldin.server.metrics import Metrics
 
-_STEP_SAMPLE = 10_000
-
 
 def add_routes(
-    router: APIRouter, recommender: Recommender, commits: Commits, metrics: Metrics, health: Health
+    router: APIRouter,
+    recommender: Recommender,
+    commits: Commits,
+    metrics: Metrics,
+    health: Health,
+    read_only: bool,
 ) -> None:
     @router.head("/health", include_in_schema=False)
     @router.get("/health", tags=["Service"], summary="Check that it can work", name="health")
@@ -29,9 +31,9 @@ def add_routes(
 
     @router.get("/info", tags=["Service"], summary="Describe the model")
     async def info() -> dict[str, Any]:
-        """Its settings, counts and scale. `step` is 1 for whole stars, 0.5 for halves, or null."""
-        with recommender.reading() as engine:
-            return {**recommender.info(), "step": _step(engine.data)}
+        """Its settings, counts and scale. `position` moves with each stored change."""
+        with recommender.consistent():
+            return {**recommender.info(), "position": recommender.position, "read_only": read_only}
 
     @router.put("/scale", tags=["Service"], summary="Declare the scale")
     async def declare_scale(
@@ -47,9 +49,11 @@ def add_routes(
         await commits.run(lambda: recommender.refresh(wait=False))
         return {"status": "started"}
 
-    @router.get("/accuracy", tags=["Service"], summary="Show the live error")
+    @router.get("/accuracy", tags=["Service"], summary="Show the live error and hit rate")
     async def accuracy() -> responses.AccuracyJson:
-        """Each new rating is predicted, then learned. `history` follows `recent_mae`."""
+        """Each new rating is predicted, and each liked event looked for in the user's top 10,
+        before it is learned. `history` follows `recent_mae`, and `hit_history` `recent_hit_rate`.
+        """
         return metrics.accuracy()
 
     @router.get(
@@ -60,11 +64,3 @@ def add_routes(
     )
     async def report() -> Response:
         return Response(metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-def _step(data: Dataset) -> float | None:
-    """Judged on a sample from all over the store."""
-    store = data.store
-    sample = slice(0, store.slots, 1 + store.slots // _STEP_SAMPLE)
-    values = store.arrays.value[sample][store.arrays.user[sample] >= 0]
-    return next((step for step in (1, 0.5) if not (values % step).any()), None)
