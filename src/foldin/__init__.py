@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from foldin import polars_pool  # noqa: F401  (it must see every fork)
 from foldin.errors import FoldinError
 
 if TYPE_CHECKING:

@@ -158,8 +158,7 @@ class DetailFiles:
         self, reading: Reading, ratings: str | None = None
     ) -> "tuple[DetailTable | None, DetailTable | None]":
         """(items, users). Where `ratings` names a data set, its own items are the default."""
-        from foldin.io.tables import ReadOptions, detail_table
-        from foldin.io.tables.datasets import default_items
+        from foldin.io.tables import ReadOptions, default_items, detail_table
 
         # Beside ratings, the options about one file's layout are meant for those.
         layout = reading if ratings is None else Reading()

@@ -18,8 +18,7 @@ from foldin.data.values import clean_count, clean_number, clean_rating
 from foldin.errors import InputError, shown
 from foldin.evaluation.contender import Contender, event_rows
 from foldin.evaluation.splitting import liked_rows, ratings_in, without_repeats
-from foldin.io.tables import detail_table, rating_table
-from foldin.io.tables.datasets import default_items
+from foldin.io.tables import default_items, detail_table, rating_table
 from foldin.io.tables.export import events_frame
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model

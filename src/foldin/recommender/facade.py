@@ -24,8 +24,7 @@ from foldin.data.values import (
 from foldin.engine import Config, Engine
 from foldin.engine.writer import Writer
 from foldin.errors import InputError
-from foldin.io.tables import detail_table, rating_table
-from foldin.io.tables.datasets import default_items
+from foldin.io.tables import default_items, detail_table, rating_table
 from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 from foldin.recommender.arguments import as_model, clean_seed, clean_threads, id_values
@@ -95,7 +94,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
             raise InputError("fit needs ratings: a path, a table or rows.")
         with self._writer.reading() as engine:
             scale, weights = engine.data.declared, engine.data.kinds.chosen
-        read = _read(ratings, default_items(ratings) if items is None else items, users)
+        read = _read(ratings, default_items(ratings) if items is None else items, users, scale)
         assert read.events is not None
         check_table(read.events, scale)
         described = item_details(read.events, read.items)
@@ -116,7 +115,9 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
 
         `scale` declares a new scale as part of the same change.
         """
-        self._writer.apply(replace(_read(ratings, items, users), scale=clean_scale(scale)))
+        declared = clean_scale(scale)
+        read = _read(ratings, items, users, declared or self.scale)
+        self._writer.apply(replace(read, scale=declared))
         return self
 
     def rate(self, user: Id, item: Id, rating: float | None = None, timestamp: Any = None) -> None:
@@ -148,7 +149,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
 
     def record_many(self, events: Any) -> None:
         """`record` for each row of a table, as one change."""
-        table = rating_table(events)
+        table = rating_table(events, known_scale=self.scale)
         times = np.full(len(table), NOW) if table.times is None else table.times
         self._writer.apply(Update(replace(table, times=np.where(np.isnan(times), NOW, times))))
 
@@ -218,10 +219,10 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
         return f"<Recommender {info['model']}: {counts}>"
 
 
-def _read(ratings: Any, items: Any, users: Any) -> Update:
+def _read(ratings: Any, items: Any, users: Any, scale: tuple[float, float] | None) -> Update:
     progress.report("Reading")
     return Update(
-        None if ratings is None else rating_table(ratings),
+        None if ratings is None else rating_table(ratings, known_scale=scale),
         None if items is None else detail_table(items, "item"),
         None if users is None else detail_table(users, "user"),
     )

@@ -14,7 +14,7 @@ from foldin.data.tables import EventTable, IdColumn
 from foldin.io.tables import rating_table
 from foldin.io.tables.export import ratings_frame
 from foldin.numerics.arrays import F64, I32, I64, Mask
-from foldin.spark.intake import Faults
+from foldin.spark.intake import ANY_SCALE, Faults
 
 _COLUMNS = "users", "items", "values", "times"
 
@@ -42,7 +42,7 @@ class Block(NamedTuple):
         frames = [piece for piece in pieces if isinstance(piece, pl.DataFrame) and len(piece)]
         if faults.count or not frames:
             return cls.empty()._replace(faults=faults)
-        table = rating_table(pl.concat(frames, how="vertical_relaxed"))
+        table = rating_table(pl.concat(frames, how="vertical_relaxed"), known_scale=ANY_SCALE)
         return cls(
             [id_key(each) for each in table.users.distinct],
             [id_key(each) for each in table.items.distinct],

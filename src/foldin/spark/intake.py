@@ -22,15 +22,16 @@ from foldin.data.scale import refusal as off_scale
 from foldin.data.tables import EventTable
 from foldin.errors import InputError, shown
 from foldin.io.tables import ReadOptions, rating_table
+from foldin.io.tables.bad_rows import refusal
+from foldin.io.tables.cells.ids import BAD, read_ids
 from foldin.io.tables.export import ratings_frame
-from foldin.io.tables.faults import refusal
-from foldin.io.tables.id_columns import BAD, IdReader
 from foldin.io.tables.roles import Roles, choose_roles
-from foldin.io.tables.sources import open_table
-from foldin.io.tables.table import CHUNK_ROWS
+from foldin.io.tables.sources import open_parts
+from foldin.io.tables.sources.rows import BATCH_ROWS
 from foldin.numerics.arrays import I64
 from foldin.spark.cluster import each, packed, routed
 
+ANY_SCALE = (-np.inf, np.inf)  # one partition cannot tell what is a slip
 _BY_POSITION = ReadOptions(user=1, item=2, rating=3)
 
 
@@ -53,8 +54,7 @@ class Faults:
 def roles_of(frame: object, options: ReadOptions) -> Roles:
     """The columns are chosen by name, as a local model chooses them."""
     names = pa.table([pa.nulls(0)] * len(classic(frame).columns), classic(frame).columns)
-    with open_table(names, "ratings", options) as table:
-        return choose_roles(next(iter(table.chunks)), table, options)
+    return choose_roles(next(open_parts(names, "events", options)), options)
 
 
 def classic(frame: object) -> DataFrame:
@@ -74,11 +74,12 @@ def column_at(frame: DataFrame, position: int) -> Column:
 def rating_columns(ratings: DataFrame, options: ReadOptions) -> DataFrame:
     """User, item, rating and, if there is one, time."""
     roles = roles_of(ratings, options)
-    if roles.rating is None:
+    if "rating" not in roles:
         raise InputError("On Spark, foldin needs a column of ratings. Name it with rating=.")
     # The time keeps its name, which says whether 20240131 is a date.
-    time = "" if roles.timestamp is None else ratings.columns[roles.timestamp]
-    named = zip(roles, ("user", "item", "rating", f"{time} time"), strict=True)
+    time = ratings.columns[roles["timestamp"]] if "timestamp" in roles else ""
+    places = map(roles.get, ("user", "item", "rating", "timestamp"))
+    named = zip(places, ("user", "item", "rating", f"{time} time"), strict=True)
     return ratings.select(*(column_at(ratings, at).alias(n) for at, n in named if at is not None))
 
 
@@ -113,9 +114,8 @@ def key_column(frame: DataFrame, position: int, side: str) -> Column:
     given = column_at(frame, position)
 
     def keys(cells: pa.Array) -> pa.Array:
-        reader = IdReader(side, untyped=False)
-        codes = reader.codes(pl.Series(cells))
-        texts = [str(key) for key in reader.finish(codes, rows_dropped=False).distinct]
+        found = read_ids(pl.Series(cells), side, untyped=False)
+        codes, texts = found.codes, list(map(str, found.distinct))
         return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes == BAD))
 
     integers = isinstance(frame.schema[position].dataType, IntegralType)
@@ -141,7 +141,7 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     waiting, rows = [], 0
     for batch in batches:
         waiting.append(batch)
-        if (rows := rows + len(batch)) >= CHUNK_ROWS:
+        if (rows := rows + len(batch)) >= BATCH_ROWS:
             yield pa.Table.from_batches(waiting)
             waiting, rows = [], 0
     if rows:
@@ -153,7 +153,7 @@ def _split_ratings(
 ) -> Iterator[tuple[int, pl.DataFrame | Faults]]:
     options = replace(_BY_POSITION, timestamp=4 if rows.num_columns > 3 else None)
     try:
-        table = rating_table(rows, options)
+        table = rating_table(rows, options, ANY_SCALE)
     except InputError as error:
         yield 0, _faults(rows, options, str(error))
         return
@@ -183,7 +183,7 @@ def _narrow(table: EventTable) -> pl.DataFrame:
 
 def _faults(rows: pa.Table, options: ReadOptions, message: str) -> Faults:
     try:
-        good = len(rating_table(rows, replace(options, skip_bad_rows=True)))
+        good = len(rating_table(rows, replace(options, skip_bad_rows=True), ANY_SCALE))
     except InputError:
         good = 0
     # A row's number means nothing in a cluster, so the message shows the row itself.

@@ -121,8 +121,8 @@ class SparkRecommender:
     ) -> DataFrame:
         """`pairs` with a column "prediction", which unknown users and items get too."""
         roles = intake.roles_of(pairs, ReadOptions(user=user, item=item, clicks=True))
-        users = intake.key_column(pairs, roles.user, "user")
-        items = intake.key_column(pairs, roles.item, "item")
+        users = intake.key_column(pairs, roles["user"], "user")
+        items = intake.key_column(pairs, roles["item"], "item")
         if self._vectors is None:
             self._vectors = answers.user_vectors(self._blocks, self._fitted).persist()
         return answers.predictions(pairs, users, items, self._vectors, self._fitted)

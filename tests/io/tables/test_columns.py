@@ -15,8 +15,6 @@ from foldin.errors import InputError
 from foldin.io.tables import rating_table, read_ratings
 from tests.io.tables.samples import ROWS, read, text
 
-pytestmark = pytest.mark.usefixtures("either_size")
-
 
 @pytest.mark.parametrize(
     "header",
@@ -42,8 +40,8 @@ def test_an_id_column_is_preferred_to_a_name_column(saved):
     ("content", "message"),
     [
         ("who,what,how\na,b,1\n", "'who', 'what', 'how'.*--user-column"),
-        ("user,item,plays\na,b,1\n", "'plays'.*--rating-column.*--clicks"),
-        ("user,item,timestamp,plays\na,b,1,1\n", "--rating-column"),
+        ("user,item,mood\na,b,1\n", "'mood'.*--amount-column.*--rating-column.*--clicks"),
+        ("user,item,timestamp,mood\na,b,1,1\n", "--rating-column"),
         ("user,item,\na,b,1\n", "--rating-column"),
         ("user,item,stars,score\na,b,1,2\n", "could be 'stars'.* or 'score'"),
         ("a,b,900000000\nc,d,900000060\n", "looks like times.*--time-column"),
@@ -192,9 +190,11 @@ def test_dates_whose_day_and_month_could_swap_need_their_format(saved):
         times(saved, ["13/02/2024", "02/13/2024"])
 
 
-def test_numbers_are_calendar_dates_only_in_a_column_of_dates(saved):
+def test_numbers_are_calendar_dates_in_a_file_or_a_column_of_dates(saved):
     assert times(saved, ["20240131"]) == [utc(2024, 1, 31)]
-    assert times(saved, ["20240131"], name="timestamp") == [20240131]
+    assert times(saved, ["20240131120000"], name="timestamp") == [utc(2024, 1, 31, 12)]
+    assert times(saved, ["20240131120000", "1700000000"]) == [utc(2024, 1, 31, 12), 1700000000]
+    assert read([("a", "b", 1, 20240131)])[0][3] == 20240131
 
 
 @pytest.mark.parametrize("cell", ["2023-02-30", "2023-11-14 25:00:00", "10:30", "1e30", "inf"])

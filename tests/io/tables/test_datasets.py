@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import zipfile
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -9,7 +10,7 @@ from threading import Thread
 import pytest
 
 from foldin.errors import InputError
-from foldin.io.tables import datasets, rating_table
+from foldin.io.tables import datasets, default_items, rating_table
 from tests.io.tables.samples import details, read
 
 RATINGS = b"1::10::4::900000000\n"
@@ -25,12 +26,14 @@ def site(tmp_path, monkeypatch):
         archive.writestr("ml-1m/ratings.dat", RATINGS)
         archive.writestr("ml-1m/movies.dat", FILMS.encode("latin-1"))
     with zipfile.ZipFile(served / "filmtrust.zip", "w") as archive:
-        archive.writestr("ratings.txt", "1 2 3.5\n")
+        archive.writestr("ratings.txt", "1 2 3.5\r\n")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served))
     Thread(target=server.serve_forever, args=[0.01]).start()
     for name, data_set in datasets.DATA_SETS.items():
         path = served / f"{name}.zip"
         digest = hashlib.sha256(path.read_bytes() if path.exists() else b"").hexdigest()
+        if data_set.by_content:
+            digest = hashlib.sha256(b"1 2 3.5").hexdigest()
         url = f"http://127.0.0.1:{server.server_port}/{name}.zip"
         monkeypatch.setitem(datasets.DATA_SETS, name, replace(data_set, url=url, sha256=digest))
     monkeypatch.setattr(datasets, "cache_folder", lambda: tmp_path / "cache")
@@ -48,13 +51,21 @@ def test_a_set_is_downloaded_once_with_its_titles_and_credit(site):
     assert "no commercial use" in table.notes[0]
     (site / "ml-1m.zip").unlink()
     assert read("ml-1m") == read(table) == ROWS
-    assert datasets.default_items("ml-1m").columns["title"] == ["Café (1990)"]
+    assert default_items("ml-1m").columns["title"] == ["Café (1990)"]
     assert details("ml-1m")[10]["title"] == "Café (1990)"
 
 
 def test_an_archive_may_have_no_folder_and_no_titles():
     assert read("filmtrust") == [(1, 2, 3.5)]
-    assert datasets.default_items("filmtrust") is None
+    assert default_items("filmtrust") is None
+
+
+def test_filmtrust_is_pinned_by_its_ratings_whatever_the_archive(site):
+    for ratings, cause in (("1 2 1.5\n", "checksum"), ("1 2 3.5\n", None)):
+        with zipfile.ZipFile(site / "filmtrust.zip", "w") as archive:
+            archive.writestr("mirror/ratings.txt", ratings)
+        with pytest.raises(InputError, match=cause) if cause else nullcontext():
+            assert read("filmtrust") == [(1, 2, 3.5)]
 
 
 def test_a_changed_archive_is_refused_and_not_kept(site, tmp_path):
@@ -78,18 +89,18 @@ def test_a_local_copy_comes_first_also_in_gzip_and_utf8(tmp_path):
     (folder / "ratings.dat.gz").write_bytes(gzip.compress(b"5::10::1\n"))
     (folder / "movies.dat").write_bytes(FILMS.encode())
     assert read("ml-1m") == [(5, 10, 1)]
-    assert datasets.default_items("ml-1m").columns["title"] == ["Café (1990)"]
+    assert default_items("ml-1m").columns["title"] == ["Café (1990)"]
 
 
 def test_a_file_wins_over_a_name(tmp_path):
     (tmp_path / "ml-1m").write_text("a,b,1\n")
     assert read("ml-1m") == [("a", "b", 1)]
-    assert datasets.default_items("ml-1m") is None
+    assert default_items("ml-1m") is None
 
 
 def test_other_sources_have_no_default_items():
-    assert datasets.default_items("ratings.csv") is None
-    assert datasets.default_items(ROWS) is None
+    assert default_items("ratings.csv") is None
+    assert default_items(ROWS) is None
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -6,10 +6,9 @@ import polars as pl
 import pytest
 
 from foldin.errors import InputError
-from foldin.io.tables import read_items, read_users
+from foldin.io.tables import detail_table, read_items, read_users
+from foldin.io.tables.export import write_frame
 from tests.io.tables.samples import details
-
-pytestmark = pytest.mark.usefixtures("either_size")
 
 FILMS = {
     1: {"title": "Rain, Again", "genres": ("Drama", "War"), "price": 2.5},
@@ -107,7 +106,7 @@ def test_the_id_and_title_can_be_chosen(saved):
 
 def test_bad_rows_are_refused_by_line_or_skipped(saved):
     path = saved("id,title\n1,Rain, Again\n,None\n3,Three\n", "films.csv")
-    with pytest.raises(InputError, match=r"films\.csv, line 2: The row has 3 cells"):
+    with pytest.raises(InputError, match=r"films\.csv, line 2: The row has more cells"):
         details(path)
     with pytest.warns(UserWarning, match="Skipped 2 bad rows"):
         assert read_items(path, skip_bad_rows=True).rows() == [(3, "Three")]
@@ -121,3 +120,54 @@ def test_movielens_details_load_with_their_names(real_data):
     assert list(details(real_data / "ml-1m/movies.dat")[1]) == ["title", "genres"]
     for file in ("ml-100k/u.user", "ml-1m/users.dat"):
         assert set(details(real_data / file, "user")[2]) == {"age", "gender", "occupation", "zip"}
+
+
+def test_labels_gather_over_rows_but_titles_and_numbers_do_not(saved):
+    path = saved("id,name,style,seats\n1,Old,Pub,5\n1,New,Thai,6\n2,Two,Pub,7\n")
+    assert details(path) == {
+        1: {"title": "New", "style": ("Pub", "Thai"), "seats": 6},
+        2: {"title": "Two", "style": ("Pub",), "seats": 7},
+    }
+
+
+def test_rows_of_id_feature_and_value_give_a_column_for_each_feature(saved):
+    path = saved(
+        "id,feature,value\n1,Title,Mug\n1,price,4\n1,colour,red\n1,colour,blue\n2,price,9\n"
+    )
+    assert details(path) == {
+        1: {"title": "Mug", "price": 4, "colour": ("red", "blue")},
+        2: {"title": None, "price": 9, "colour": None},
+    }
+
+
+def test_names_with_types_give_titles_and_labels(saved):
+    path = saved("item_id:token\tmovie_title:token_seq\tkind:token_seq\n4\tThe Sea\tWar Noir\n")
+    assert details(path) == {4: {"title": "The Sea", "kind": ("War", "Noir")}}
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["14 Nov 2023", "2 March 2021 10:30"], ["2023-11-14", "2021-03-02T10:30:00"]),
+        (["14/11/2023", "02/03/2021"], ["2023-11-14", "2021-03-02"]),
+        (["01/02/2023", "02/03/2021"], ["01/02/2023", "02/03/2021"]),
+        (["2023-11-14 08:00:00", "soon"], ["2023-11-14T08:00:00", "soon"]),
+        (["4.5", "about 12", "7"], [4.5, "about 12", 7]),
+        (["1.200", "3,25"], [1200, 3.25]),
+        (["TRUE", "False"], ["true", "false"]),
+    ],
+)
+def test_a_column_is_what_most_of_its_cells_show(saved, cells, meant):
+    path = saved("id;x\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells)))
+    assert [row["x"] for row in details(path).values()] == meant
+
+
+def test_a_row_of_units_is_no_item(saved):
+    assert details(saved("id,weight\n-,kg\n1,2\n")) == {1: {"weight": 2}}
+
+
+def test_the_hidden_flag_goes_out_and_comes_back(saved, tmp_path):
+    frame = read_items(saved("id,title,Hidden\n1,A,TRUE\n2,B,\n3,C,0\n"))
+    write_frame(frame, tmp_path / "out.csv")
+    table = detail_table(tmp_path / "out.csv", "item")
+    assert (table.hidden, list(table.columns)) == ([True, False, False], ["title"])

@@ -14,6 +14,7 @@ from foldin.io.tables.export import id_series, ratings_frame, write_frame
 from tests.io.tables.samples import ROWS, read
 
 AWKWARD = ["=1+1", "+a", "-b", "@c", "'=d", "'e", "-5", "007", "1.0", 'a,"b"\nc', "\x1b[1m", "user"]
+AWKWARD += ["x;=1+1", "x;'-1", '="7"', "Total"]
 FILES = ["r.csv", "r.tsv", "r.json", "r.jsonl", "r.parquet", "r.csv.gz", "r.JSONL.gz"]
 
 
@@ -64,6 +65,13 @@ def test_formulas_get_an_apostrophe_and_numbers_do_not(tmp_path):
     write_frame(frame, tmp_path / "out.csv")
     lines = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert lines == [["'=h", "n", "tags"], ["'=A1", "-1.5", "'@a|b"], ["-5", "2.0", ""]]
+
+
+def test_no_formula_appears_where_a_spreadsheet_splits_at_semicolons(tmp_path):
+    write_frame(pl.DataFrame({"n": 1, "a;=b": ["x;=1+1", 'y;"@c', "z\n+d"]}), tmp_path / "out.csv")
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    starts = {cell.lstrip('"')[:1] for line in lines for cell in line.split(";")}
+    assert not starts & set("=+-@")
 
 
 def test_standard_output_takes_any_text_format(capsys):

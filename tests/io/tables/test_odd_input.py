@@ -12,8 +12,6 @@ import pytest
 from foldin.errors import InputError
 from tests.io.tables.samples import details, read
 
-pytestmark = pytest.mark.usefixtures("either_size")
-
 
 @pytest.mark.parametrize("reader", [read, details])
 @pytest.mark.parametrize(

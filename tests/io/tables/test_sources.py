@@ -16,7 +16,8 @@ import scipy.sparse
 import xlsxwriter
 
 from foldin.errors import InputError
-from foldin.io.tables import frames, rating_table, rows
+from foldin.io.tables import rating_table
+from foldin.io.tables.sources import frames, rows
 from tests.io.tables.samples import HEADER, ROWS, read
 
 FRAME = pl.DataFrame(ROWS, schema=HEADER, orient="row")
@@ -63,17 +64,15 @@ SOURCES = {
 }
 
 
-@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize("chunk_rows", [3, 100])
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_source_gives_the_same_ratings(source, chunk_rows, monkeypatch):
-    for module in (frames, rows):
-        monkeypatch.setattr(module, "CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr(rows, "BATCH_ROWS", chunk_rows)
+    monkeypatch.setattr(frames, "_SMALL_ROWS", chunk_rows)
     assert read(SOURCES[source]()) == ROWS
 
 
-def test_parquet_is_read_in_chunks_whatever_its_name(tmp_path, monkeypatch):
-    monkeypatch.setattr(frames, "CHUNK_ROWS", 3)
+def test_parquet_is_read_whatever_its_name(tmp_path):
     FRAME.write_parquet(path := tmp_path / "r[1].data")
     assert read(path) == ROWS
     assert rating_table(path).place(3).endswith("row 4")
@@ -95,7 +94,6 @@ def test_a_sparse_matrix_keeps_its_stored_zeros():
     assert read(matrix) == [(0, 1, 0), (2, 0, 3)]
 
 
-@pytest.mark.usefixtures("either_size")
 def test_ids_come_back_as_first_given():
     users = rating_table([("196", 1), (196, 1), (196.0, 1), (7.0, 1), ("7", 1), ("007", 1)]).users
     assert (users.distinct, users.codes.tolist()) == (["196", 7, "007"], [0, 0, 0, 1, 1, 2])
@@ -104,7 +102,6 @@ def test_ids_come_back_as_first_given():
     assert read({"user": big, "item": [-1, 2**40]}) == [(str(2**63 + 1), -1), (5, 2**40)]
 
 
-@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -1,16 +1,23 @@
 import gzip
 import io
 import json
+import zipfile
 
 import pytest
 
 from foldin import limits
 from foldin.errors import InputError
 from foldin.io.tables import ReadOptions, rating_table, read_ratings
-from foldin.io.tables import text as text_module
+from foldin.io.tables.sources import text as text_module
 from tests.io.tables.samples import HEADER, ROWS, read, text
 
-pytestmark = pytest.mark.usefixtures("either_size")
+
+def zipped(members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
 
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
@@ -38,6 +45,8 @@ SAME = {
     "minus sign": text().replace("-", "−"),
     "decomposed accents": text().replace("é", "e\u0301"),
     "joined files": text(rows=ROWS[:2]) + "\ufeff" + text(rows=ROWS[2:]),
+    "total": text() + "Total,,6.5,\n",
+    "zip": zipped({"data/r.csv": text(), "data/README.txt": "Hi", "__MACOSX/._r.csv": ""}),
     "gzip": gzip.compress(text().encode()),
     "JSON Lines": JSON_LINES,
     "JSON Lines in gzip": gzip.compress(JSON_LINES.encode()),
@@ -57,8 +66,10 @@ def test_any_separator_and_line_end_is_read(saved, separator, end, header):
     assert read(saved(text(separator, end, header))) == ROWS
 
 
+@pytest.mark.parametrize("block", [90, 1 << 20])
 @pytest.mark.parametrize("form", SAME)
-def test_files_as_people_save_them_give_the_same_ratings(saved, form):
+def test_files_as_people_save_them_give_the_same_ratings(saved, monkeypatch, form, block):
+    monkeypatch.setattr(text_module, "BLOCK_BYTES", block * (2 if "JSON" in form else 1))
     assert read(saved(SAME[form], "ratings")) == ROWS
 
 
@@ -112,8 +123,10 @@ BAD_ROWS = {
     ",1,3,5": "user id is (empty|missing)",
     "eve, ,3,5": "item id is empty",
     f"eve,{'x' * 1001},3,5": "longer than 1,000",
+    "eve,1,3,2099-01-01": "more than a day ahead",
+    "eve,1,3,4070908800": "more than a day ahead",
     "eve,1,3,soon": "time 'soon'",
-    "eve,1,3,5,1600000000": "5 cells",
+    "eve,1,3,5,1600000000": "more cells",
     'eve,"1,3,5': "never closed",
 }
 
@@ -165,7 +178,8 @@ def test_skipping_every_row_is_an_error(saved):
         (gzip.compress(text().encode())[:-9], "cut short"),
         (b"SQLite format 3\0", "model file"),
         (b"PAR1\x15 no", "cannot be read"),
-        (b"PK\x03\x04 no", "not a readable workbook"),
+        (b"PK\x03\x04 no", "damaged"),
+        (zipped({"a.csv": "1,2", "b.csv": "1,2"}), "not one table"),
         ("[" * 100_000, "nested"),
         ('[{"user": 1,\n "item": }]', "line 2: Not valid JSON"),
         ("a," * limits.COLUMNS + "a\n", "more than 100,000 columns"),

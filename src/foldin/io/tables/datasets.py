@@ -1,14 +1,15 @@
 """Public data sets by name: from the folder FOLDIN_DATA, or else downloaded once."""
 
+import hashlib
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import ZipFile
+from typing import Any
+from zipfile import BadZipFile, ZipFile
 
-from foldin.data.tables import DetailTable
 from foldin.errors import InputError, shown
-from foldin.io.tables import ReadOptions, detail_table
 from foldin.progress import report
 
 _MOVIELENS = "https://files.grouplens.org/datasets/movielens"
@@ -27,6 +28,7 @@ class DataSet:
     ratings: str
     items: str | None = None
     users: str | None = None
+    by_content: bool = False  # the checksum is of the ratings, as its archives differ by mirror
 
 
 DATA_SETS = {
@@ -66,10 +68,11 @@ DATA_SETS = {
     ),
     "filmtrust": DataSet(
         "https://static.preferred.ai/cornac/datasets/filmtrust/filmtrust.zip",
-        "c086d74bbfe43d9551aa22eb5d7d0cc61d8a48944cde70825b6c18c3b5623dfa",
+        "9a6c172d4f2226c140d2ae573f9336aa84ec9c5db722d48fffd0d3b400bca025",
         "Guo, Zhang and Yorke-Smith (2013)",
         "published for research; cite their paper, and ask them about any other use",
         "ratings.txt",
+        by_content=True,
     ),
 }
 
@@ -81,7 +84,6 @@ class Located:
     name: str
     ratings: Path
     items: Path | None
-    items_options: ReadOptions
     users: Path | None
     credit: str
     terms: str
@@ -96,12 +98,20 @@ def is_named(source: object) -> bool:
     return isinstance(source, str) and source in DATA_SETS and not os.path.isfile(source)
 
 
-def default_items(source: object) -> DetailTable | None:
-    """The titles of a named data set, and None for any other source."""
+def ratings_of(source: Any) -> tuple[Any, tuple[str, ...]]:
+    """A data set's name as its file and its credit. Any other source stays as it is."""
     if not is_named(source):
-        return None
-    found = locate(str(source))
-    return detail_table(found.items, "item", found.items_options) if found.items else None
+        return source, ()
+    found = locate(source)
+    return found.ratings, (found.notice,)
+
+
+def details_of(name: str, side: str) -> tuple[Path, str]:
+    """A data set's file of items or of users, and its encoding."""
+    found = locate(name)
+    if (path := found.items if side == "item" else found.users) is None:
+        raise InputError(f"The data set {name} has no details of {side}s.")
+    return path, _encoding(path)
 
 
 def locate(name: str) -> Located:
@@ -111,8 +121,7 @@ def locate(name: str) -> Located:
     data_set = DATA_SETS[name]
     ratings = _present(name, data_set) or _download(name, data_set)
     items, users = (_file(ratings.parent, each) for each in (data_set.items, data_set.users))
-    options = ReadOptions(encoding=_encoding(items) if items else None)
-    return Located(name, ratings, items, options, users, data_set.credit, data_set.terms)
+    return Located(name, ratings, items, users, data_set.credit, data_set.terms)
 
 
 def cache_folder() -> Path:
@@ -157,28 +166,37 @@ def _download(name: str, data_set: DataSet) -> Path:
         f"{name}/{data_set.ratings} is in the folder that FOLDIN_DATA names."
     )
     report(f"Downloading {name}")
-    pooch.get_logger().disabled, was_disabled = True, pooch.get_logger().disabled
+    draft = cache / f"{archive}.{os.getpid()}.part"
     try:
-        if own and os.path.isfile(path := own / archive):
-            if pooch.file_hash(path) != data_set.sha256:
-                raise ValueError
-        else:
-            downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-            path = pooch.retrieve(
-                data_set.url, f"sha256:{data_set.sha256}", archive, cache, downloader=downloader
-            )
+        if not (own and os.path.isfile(path := own / archive)):
+            cache.mkdir(parents=True, exist_ok=True)
+            path = draft
+            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(data_set.url, path, None)
+        if _checksum(path, data_set) != data_set.sha256:
+            raise ValueError
         _unpack(path, cache / name, data_set)
     except OSError as error:
         raise InputError(f"Could not fetch {name} ({type(error).__name__}). {by_hand}") from error
-    except ValueError as error:
+    except (ValueError, BadZipFile) as error:
         raise InputError(
             f"{archive} does not match its checksum: it is damaged, or its publisher has replaced "
             f"it. To use it all the same, unpack {data_set.url} so that "
             f"{name}/{data_set.ratings} is in the folder that FOLDIN_DATA names."
         ) from error
     finally:
-        pooch.get_logger().disabled = was_disabled
+        with suppress(OSError):
+            draft.unlink()
     return cache / name / data_set.ratings
+
+
+def _checksum(archive: Path, data_set: DataSet) -> str:
+    if not data_set.by_content:
+        with archive.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    with ZipFile(archive) as zipped:
+        members = [each for each in zipped.namelist() if Path(each).name == data_set.ratings]
+        lines = zipped.read(members[-1]).splitlines() if members else []
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()
 
 
 def _unpack(archive: Path, folder: Path, data_set: DataSet) -> None:

@@ -1,6 +1,8 @@
 """A table of details about items or users."""
 
-from functools import partial
+import re
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,181 +10,141 @@ import numpy as np
 from foldin import limits
 from foldin.data.tables import Cell, DetailTable, IdColumn
 from foldin.errors import InputError, shown
-from foldin.io.tables import names
-from foldin.io.tables.detail_cells import clean_cell, clean_cells, gathered, typed
-from foldin.io.tables.faults import BadRows, refusal
-from foldin.io.tables.headers import is_number
-from foldin.io.tables.id_columns import BAD, IdReader
-from foldin.io.tables.layouts import named_by_layout
+from foldin.io.tables import datasets, names
+from foldin.io.tables.bad_rows import BadRows
+from foldin.io.tables.cells.details import clean_cell, clean_cells, one_for_each, typed
+from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, typed_ids
+from foldin.io.tables.cells.numbers import TRUTH
+from foldin.io.tables.columns import cells, is_blank
+from foldin.io.tables.headerless import named_by_layout
 from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
-from foldin.io.tables.roles import listed, position
-from foldin.io.tables.sources import open_table, resolve
-from foldin.io.tables.spreadsheets import unguarded
-from foldin.io.tables.table import Chunk, Names, Table, cells
+from foldin.io.tables.sources import open_parts
+from foldin.io.tables.sources.headers import is_number
+from foldin.io.tables.table import Table, joined
 
 Side = Literal["item", "user"]
+Columns = dict[str, list[Cell]]
 
-_TOTALS = ("total", "totals", "grandtotal", "sum")
+_TYPED_NAME = re.compile(r"(.+):(token|float)(_seq)?")  # as RecBole's files have
+_FLAGS = TRUTH | {"1": True, "0": False, "1.0": True, "0.0": False, "none": False}
+
+
+def default_items(source: object) -> DetailTable | None:
+    """The titles of a named data set, and None for any other source."""
+    has_items = datasets.is_named(source) and datasets.locate(str(source)).items
+    return detail_table(source, "item") if has_items else None
 
 
 def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> DetailTable:
     """Details from any source of ratings, or from {id: {column: value}} or {id: title}."""
     if isinstance(source, DetailTable):
         return source
-    source, options, _ = resolve(source, side, options)
-    with open_table(source, side, options) as table:
-        whole = _Whole(table)
+    if datasets.is_named(source):
+        source, encoding = datasets.details_of(source, side)
+        options = replace(options, encoding=encoding)
+    table = joined(open_parts(source, side, options))
+    if len(table) * table.width > limits.CELLS:
+        raise InputError(f"{table.name} has more than {limits.CELLS:,} cells.")
     bad_rows = BadRows(table, options.skip_bad_rows)
-    if not whole.columns:
-        bad_rows.add_all(whole.faults, whole.lines)
-        return DetailTable([], {}, tuple(bad_rows.notes(0)))
-    id_at = _id_column(whole, side, table, options)
-    footer = whole.drop_footer(id_at)
-    ids, rows = _ids(whole, id_at, IdReader(side, table.untyped), bad_rows)
-    named, taken = _named_columns(whole, id_at, side, table, options)
-    notes = (*table.notes, taken, *footer, *bad_rows.notes(len(rows)))
-    return DetailTable(ids.distinct, _one_row_each(named, ids, rows, side, table), notes)
+    if not table.width:
+        return DetailTable([], {}, tuple(bad_rows.settle()[1]))
+    id_at = _id_column(table, side, options)
+    ids = read_ids(column := table.column(id_at), side, table.untyped)
+    hint = f"Is {table.title(id_at)} the id? Choose the column with {option('id')}."
+    bad_rows.add_cells(ids.codes == BAD, id_rule(side, table.untyped), column, hint)
+    remarks = np.zeros(len(table), bool)
+    remarks[list(_remarks(table, id_at, ids))] = True
+    kept, skipped = bad_rows.settle(remarks)
+    rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
+    ids = ids if kept is None else ids.take(kept)
+    ids = typed_ids(ids) if table.untyped else ids
+    named, taken = _named_columns(table, id_at, rows.tolist(), side, options)
+    notes = [
+        *table.notes,
+        taken,
+        *(f"{table.place(row)} is a remark." for row in np.flatnonzero(remarks)),
+    ]
+    columns = _one_row_each(named, ids, side, table, options.date_format, notes)
+    hidden = _pop_hidden(columns) if side == "item" else None
+    return DetailTable(ids.distinct, columns, (*notes, *skipped), hidden)
 
 
-def _one_row_each(
-    named: dict[str, list[Cell]], ids: IdColumn, rows: list[int], side: Side, table: Table
-) -> dict[str, list[Cell]]:
-    """An id's last row wins, except that its tags gather."""
-    codes = ids.codes.tolist()
-    last = list(dict(zip(codes, rows, strict=True)).values())
-    tagged = any(names.plain(name) == "tag" for name in named)
-    columns: dict[str, list[Cell]] = {}
-    for name, column in named.items():
-        if names.plain(name) == "tag":
-            tags: list[list[Cell]] = [[] for _ in last]
-            for code, row in zip(codes, rows, strict=True):
-                tags[code].append(column[row])
-            columns[name] = list(map(gathered, tags))
-        elif not (tagged and _describes_the_tagging(name, side)):
-            columns[name] = typed(name, [column[row] for row in last], table)
-    return columns
-
-
-class _Whole:
-    """All of a table's chunks, as lists."""
-
-    def __init__(self, table: Table) -> None:
-        self.names: Names = None
-        self.columns: list[list[Any]] = []
-        self.lines: list[int] = []
-        self.faults: dict[int, str] = {}
-        self.untyped = table.untyped
-        for chunk in table.chunks:
-            if (len(self.lines) + len(chunk)) * chunk.width > limits.CELLS:
-                raise InputError(f"{table.name} has more than {limits.CELLS:,} cells.")
-            self._add(chunk)
-
-    def _add(self, chunk: Chunk) -> None:
-        before = len(self.lines)
-        self.names = chunk.names
-        self.columns += [[None] * before for _ in range(len(self.columns), chunk.width)]
-        for at, column in enumerate(self.columns):
-            column += cells(chunk.column(at))
-        self.faults |= {before + row: cause for row, cause in chunk.faults.items()}
-        self.lines += map(int, chunk.lines)
-
-    def is_filler(self, row: int) -> bool:
-        """A blank row in a file, or its header once more."""
-        if not self.untyped:
-            return False
-        texts = tuple(str(column[row] or "").strip() for column in self.columns)
-        return not any(texts) or texts == self.names
-
-    def drop_footer(self, id_at: int) -> list[str]:
-        """A total or a remark below the table is no item. Returns a note if there was one."""
-        last = len(self.lines) - 1
-        while last > 0 and self.is_filler(last):
-            last -= 1
-        if not self.untyped or last < 1 or len(self.columns) < 2:
-            return []
-        *above, label = (str(cell or "").strip() for cell in self.columns[id_at][: last + 1])
-        rest = [str(column[last] or "").strip() for column in self.columns]
-        rest = [cell for at, cell in enumerate(rest) if cell and at != id_at]
-        total = names.plain(label) in _TOTALS and all(map(is_number, rest))
-        remark = not rest and not is_number(label) and all(map(is_number, filter(None, above)))
-        if not (total or remark):
-            return []
-        del self.lines[last:]
-        self.columns = [column[:last] for column in self.columns]
-        return [f"The table ends above {shown(label)}."]
-
-
-def _id_column(whole: _Whole, side: Side, table: Table, options: ReadOptions) -> int:
-    width = len(whole.columns)
-    given = options.id if options.id is not None else getattr(options, side)
-    if given is not None:
-        return position(given, whole.names, width, table.name)
-    if whole.names is None:
-        if width == 1 and table.untyped:
+def _id_column(table: Table, side: Side, options: ReadOptions) -> int:
+    if (given := options.id if options.id is not None else getattr(options, side)) is not None:
+        return table.position(given)
+    ignored = set(map(table.position, options.ignore))
+    first = min(set(range(table.width)) - ignored, default=0)
+    if table.names is None:
+        if table.width == 1 and table.untyped:
             raise InputError(
                 f"{table.name} needs a column of ids and one of details, but has only one. "
                 f"If it has more, name what is between them with {option('separator')}."
             )
-        return 0
-    plain = tuple(map(names.plain, whole.names))
-    titles = names.best(plain, "title")
-    own = names.best(tuple("" if at in titles else name for at, name in enumerate(plain)), side)
+        return first
+    plain = ["" if at in ignored else names.plain(name) for at, name in enumerate(table.names)]
+    own = names.best(
+        [
+            name if plain[at] and not names.fits(name, "title") else ""
+            for at, name in enumerate(table.names)
+        ],
+        side,
+    )
     # "movieId" is surely the id. "movie" is only if no column is called "id".
     sure = [at for at in own if plain[at].endswith("id") or (at, plain[at]) == (0, side)]
     found = sure or [at for at, name in enumerate(plain) if name == "id"] or own
     if len(found) > 1 and found[0] != 0:
         raise InputError(
             f"{table.name} has several columns that could be the {side} id. "
-            f"{listed(whole.names, width)}. Choose with {option('id')}."
+            f"{table.listing}. Choose with {option('id')}."
         )
-    return found[0] if found else 0
+    return found[0] if found else first
 
 
-def _ids(
-    whole: _Whole, id_at: int, reader: IdReader, bad_rows: BadRows
-) -> tuple[IdColumn, list[int]]:
-    """The ids of the good rows, and which rows those are."""
-    column = whole.columns[id_at]
-    codes = reader.codes(column)
-    doubtful = codes == BAD
-    doubtful[[row for row in whole.faults if row < len(codes)]] = True
-    if whole.names and (header := reader.code_if_known(whole.names[id_at])) is not None:
-        doubtful |= codes == header
-    kept = ~doubtful
-    for row in np.flatnonzero(doubtful).tolist():
-        if whole.is_filler(row):
-            continue
-        if row in whole.faults:
-            bad_rows.add(whole.lines[row], partial(str, whole.faults[row]))
-        elif codes[row] == BAD:
-            bad_rows.add(whole.lines[row], partial(refusal, reader.clean, column[row]))
-        else:
-            kept[row] = True
-    return reader.finish(codes[kept], not kept.all()), np.flatnonzero(kept).tolist()
+def _remarks(table: Table, id_at: int, ids: IdColumn) -> Iterable[int]:
+    """A row of units below the header, or a line such as "(2 rows)" below the table."""
+    for row in {0, len(table) - 1} if table.untyped and len(table) > 1 and table.width > 1 else ():
+        rest = [cells(table.column(at)[row : row + 1])[0] for at in range(table.width)]
+        label, rest = rest.pop(id_at) or "", [str(cell) for cell in rest if not is_blank(cell)]
+        words = (each for each in map(str, ids.distinct) if not is_number(each))
+        only_word = not rest and next(words, None) == label.strip() and not next(words, None)
+        units = row == 0 or not rest
+        if only_word or (
+            units
+            and label.strip(" -`") in ("", "csv")
+            and not re.search(r"\d|\w{5}", " ".join(rest))
+        ):
+            yield row
 
 
 def _named_columns(
-    whole: _Whole, id_at: int, side: Side, table: Table, options: ReadOptions
-) -> tuple[dict[str, list[Cell]], str]:
+    table: Table, id_at: int, rows: list[int], side: Side, options: ReadOptions
+) -> tuple[Columns, str]:
     """The columns other than the id, and a note of which were taken as id and title."""
-    columns = {at: clean_cells(column, table.untyped) for at, column in enumerate(whole.columns)}
-    header = whole.names
-    title_at = None
-    if options.title is not None:
-        title_at = position(options.title, header, len(columns), table.name)
+    left_out, header = set(map(table.position, options.ignore)), table.names
+    title_at = None if options.title is None else table.position(options.title)
+    columns = {}
+    for at in (at for at in range(table.width) if at not in left_out):
+        given = cells(table.column(at))
+        given = given if len(rows) == len(given) else [given[row] for row in rows]
+        columns[at] = clean_cells(given, table.untyped)
     if header is None:
         named = named_by_layout(columns, id_at, title_at, side)
         return named, f"No header: id = column {id_at + 1}, then {', '.join(named) or 'nothing'}."
-    if title_at is None:
-        title_at = next(iter(names.best(header, "title")), None)
     if title_at is None:  # beside "movieId", a column "movie" holds titles
-        title_at = next((at for at in columns if at != id_at and _names_it(header[at], side)), None)
-    named = {} if title_at is None else {"title": columns[title_at]}
+        nouns = (at for at in columns if at != id_at and side == "item" and _is_noun(header[at]))
+        titles = names.best(
+            [name if at in columns else "" for at, name in enumerate(header)], "title"
+        )
+        title_at = titles[0] if titles else next(nouns, None)
+    named = {"title": columns[title_at]} if title_at in columns else {}
     for at, column in columns.items():
-        name = _column_name(header[at], table.untyped)
-        row_number = at == 0 and names.is_row_number(name)
+        name = str(clean_cell(header[at], table.untyped) or "")
+        row_number = at == 0 and (not name or names.fits(name, "row_number"))
         if at in (id_at, title_at) or row_number or (not name and set(column) <= {None}):
             continue
+        if match := _TYPED_NAME.fullmatch(name):
+            name, several = match[1], match[3]
+            column = [tuple(str(cell).split()) if cell and several else cell for cell in column]
         while not name or name in named:
             name = f"{name or 'column'}_{at + 1}"
         named[name] = column
@@ -190,14 +152,43 @@ def _named_columns(
     return named, f"Columns: id = {shown(header[id_at])}{title}."
 
 
-def _column_name(name: str, untyped: bool) -> str:
-    return str(clean_cell(unguarded(name) if untyped else name, False) or "")
+def _is_noun(name: str) -> bool:
+    return names.plain(name) in ("item", "movie", "film", "product", "book")
 
 
-def _names_it(name: str, side: Side) -> bool:
-    return side == "item" and names.plain(name) in ("item", "movie", "film", "product", "book")
+def _one_row_each(
+    named: Columns, ids: IdColumn, side: Side, table: Table, form: str | None, notes: list[str]
+) -> Columns:
+    codes, count = ids.codes.tolist(), len(ids.distinct)
+    if any(names.plain(name) == "tag" for name in named):  # who tagged, and when, says nothing
+        others = "user" if side == "item" else "item", "timestamp"
+        named = {name: column for name, column in named.items() if not names.fits(name, *others)}
+    groups = {name: (codes, column) for name, column in named.items()}
+    feature, value = (
+        [name for name in named if names.fits(name, role)] for role in ("feature", "value")
+    )
+    if (
+        feature
+        and value
+        and all(name in (feature[0], value[0]) or names.fits(name, "timestamp") for name in named)
+    ):
+        groups = {}  # one column for each feature
+        for code, name, cell in zip(codes, named[feature[0]], named[value[0]], strict=True):
+            own = groups.setdefault(
+                "title" if names.plain(str(name)) == "title" else str(name), ([], [])
+            )
+            own[0].append(code)
+            own[1].append(cell)
+        if len(groups) * count > limits.CELLS:
+            raise InputError(f"{table.name} has more than {limits.CELLS:,} cells.")
+    return {
+        name: one_for_each(name, owners, typed(name, column, table, form, notes), count)
+        for name, (owners, column) in groups.items()
+    }
 
 
-def _describes_the_tagging(name: str, side: Side) -> bool:
-    """Who gave a tag, and when, says nothing about what was tagged."""
-    return names.fits(name, "user" if side == "item" else "item") or names.fits(name, "timestamp")
+def _pop_hidden(columns: Columns) -> list[bool] | None:
+    for name, column in columns.items():
+        if names.plain(name) == "hidden" and all(str(cell).lower() in _FLAGS for cell in column):
+            return [_FLAGS[str(cell).lower()] for cell in columns.pop(name)]
+    return None

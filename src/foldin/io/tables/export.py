@@ -10,15 +10,24 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING, Literal, cast
 
 import numpy as np
 
 from foldin.data.ids import Id
+from foldin.data.kinds import CLICK, RATING
 from foldin.data.tables import Cell, DetailTable, EventTable, IdColumn
 from foldin.errors import InputError, shown
-from foldin.io.tables.spreadsheets import FORMULA, GUARDED, NEGATIVE_NUMBER, WHOLE_FLOAT
+from foldin.io.tables.spreadsheets import (
+    AFTER_BREAK,
+    BREAK,
+    FORMULA,
+    GUARDED,
+    NEGATIVE_NUMBER,
+    WHOLE_FLOAT,
+)
 from foldin.numerics.arrays import Array
+from foldin.polars_pool import require_pool
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,7 +59,7 @@ def ratings_frame(table: EventTable) -> pl.DataFrame:
 
     ratings = np.full(len(table), np.nan) if table.values is None else table.values
     if table.kinds is not None:
-        rated = np.array([kind == "rating" for kind in table.kinds.distinct], bool)
+        rated = np.array([kind == RATING for kind in table.kinds.distinct], bool)
         ratings = np.where(rated[table.kinds.codes], ratings, np.nan)
     return _frame(table, pl.Series("rating", ratings, nan_to_null=True))
 
@@ -59,11 +68,19 @@ def events_frame(table: EventTable) -> pl.DataFrame:
     """Columns user, item, event, value (a rating or an amount) and timestamp."""
     import polars as pl
 
-    only = "click" if table.values is None else "rating"
+    only = CLICK if table.values is None else RATING
     kinds = table.kinds or IdColumn(np.zeros(len(table), np.int32), [only])
     values = np.ones(len(table)) if table.values is None else table.values
     events = id_series("event", kinds.distinct, kinds.codes, all_integers=False)
     return _frame(table, events, pl.Series("value", values, pl.Float64))
+
+
+def log_frame(table: EventTable) -> pl.DataFrame:
+    """A frame that reads back as this table, with its items' details if it holds events."""
+    if table.kinds is None:
+        return ratings_frame(table)
+    details = details_frame(table.details, "item").get_columns()[1:] if table.details else []
+    return events_frame(table).hstack([column.gather(table.items.codes) for column in details])
 
 
 def _frame(table: EventTable, *between: pl.Series) -> pl.DataFrame:
@@ -109,6 +126,7 @@ def write_frame(
     frame: pl.DataFrame, path: str | os.PathLike[str] | None, format: str | None = None
 ) -> None:
     """Write to a file, whole or not at all, or to standard output if `path` is None or "-"."""
+    require_pool()
     if path is None or path == "-":
         _print(frame, _checked_format(format or "csv"))
         return
@@ -156,6 +174,10 @@ def _write(frame: pl.DataFrame, out: IO[bytes], format: str) -> None:
 
 
 def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
+    import polars as pl
+
+    semicolons = any(each.str.contains(";").any() for each in frame if each.dtype == pl.String)
+    quoting: Literal["non_numeric", "necessary"] = "non_numeric" if semicolons else "necessary"
     for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
         part = frame.slice(start, _ROWS_AT_ONCE)
         if format == "jsonl":
@@ -164,7 +186,9 @@ def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
             yield ("," if start else "[") + part.write_json()[1:-1]
         else:
             separator = "\t" if format == "tsv" else ","
-            yield _guarded(part).write_csv(separator=separator, include_header=not start)
+            yield _guarded(part).write_csv(
+                separator=separator, include_header=not start, quote_style=quoting
+            )
     if format == "json":
         yield "]\n"
 
@@ -178,10 +202,12 @@ def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
     formula = text.str.contains(f"^{FORMULA}") & ~text.str.contains(f"^{NEGATIVE_NUMBER}$")
     floats = text.str.contains(f"^{WHOLE_FLOAT}$").all()  # would be read back as integers
     unsafe = formula | floats | text.str.contains(f"^{GUARDED}")
+    inner = f"{BREAK}{AFTER_BREAK}"
     return (
         frame.with_columns(labels)
+        .with_columns(text.str.replace_all(inner, "${1}'${2}"))
         .with_columns(pl.when(unsafe).then("'" + text).otherwise(text).name.keep())
-        .rename(lambda name: f"'{name}" if re.match(f"'*{FORMULA}", name) else name)
+        .rename(lambda name: re.sub(f"^(?='*{FORMULA})", "'", re.sub(inner, r"\1'\2", name)))
     )
 
 

@@ -1,94 +1,74 @@
-"""The usual names of columns."""
+"""What a column's name says that it holds. The names themselves are in names.toml."""
 
 import re
+import tomllib
 import unicodedata
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import product
 
-_USERS = "user customer reviewer member visitor client account reader listener viewer rater buyer"
-_ITEMS = "item movie product book film article song track artist game anime recipe video business"
+_REMARK = re.compile(r"(?<=.)([(\[].*|:(token|float)(_seq)?$)")  # Stars (1-5), user_id:token
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_ENDING = 100  # added to the rank of a match with only the end of a name
 
 
-def _with_ids(nouns: str) -> list[str]:
-    ends = ("id", "ids", "idx", "no", "number", "key", "code", "uuid")
-    return [name for noun in nouns.split() for name in (f"id{noun}", *(noun + e for e in ends))]
+@cache
+def _patterns() -> dict[str, dict[str, int]]:
+    """For each name, the roles that it fits, and its rank in each: the lower the better."""
+    data = tomllib.loads(files(__package__).joinpath("names.toml").read_text("utf-8"))
+    words = {f"{{{key}}}": text.split() for key, text in data["words"].items()}
+    found: dict[str, dict[str, int]] = {}
+    for role, lines in data["roles"].items():
+        for rank, line in enumerate(lines):
+            for pattern in line.split():
+                pieces = [words.get(piece, [piece]) for piece in re.split(r"(\{\w+\})", pattern)]
+                for name in map("".join, product(*pieces)):
+                    found.setdefault(name.lstrip("*"), {}).setdefault(role, rank)
+                    if name[0] == "*":
+                        found.setdefault(name, {}).setdefault(role, rank + _ENDING)
+    return found
 
 
-# For each role, groups of names. A name in an earlier group is preferred.
-_ROLES = {
-    "user": (
-        _with_ids("user"),
-        [*_with_ids(f"{_USERS} person player student subscriber"), "uid"],
-        ["user", "users"],
-        [*_USERS.split(), "customers", "person", "player", "student", "subscriber"],
-        ["username", "customername", "reviewername", "login", "email"],
-        ["sessionid", "session"],
-    ),
-    "item": (
-        _with_ids("item"),
-        [*_with_ids(f"{_ITEMS} album show content course joke post place restaurant"), "iid"],
-        ["item", "items"],
-        ["isbn", "asin", "sku", "stockcode"],
-        ["isbn13", "isbn10", "parentasin"],
-        [*_ITEMS.split(), "movies", "products", "album", "show", "course", "joke", "restaurant"],
-        [noun + end for noun in _ITEMS.split() for end in ("title", "name")],
-        ["title"],
-    ),
-    "rating": (
-        ["rating", "ratings", "userrating", "myrating", "ratingvalue"],
-        [*(f"{noun}rating" for noun in _ITEMS.split()), "starrating", "reviewrating"],
-        ["stars", "star", "score", "overall", "reviewscore", "userscore", "rate", "grade"],
-    ),
-    "timestamp": (
-        ["timestamp", "timestamps", "ts", "unixtime", "unixtimestamp", "unixreviewtime", "epoch"],
-        ["datetime", "ratedat", "ratedon", "daterated", "ratingdate", "ratingtime", "eventtime"],
-        ["timestampms", "timestamputc", "eventtimestamp", "tstamp", "updatedat"],
-        ["date", "reviewdate", "orderdate", "purchasedate", "invoicedate", "eventdate"],
-        ["createdat", "created", "reviewtime", "purchasedat", "clickedat", "viewedat"],
-        ["time", "when"],
-    ),
-    "title": (
-        ["title"],
-        [noun + end for noun in _ITEMS.split() for end in ("title", "name")],
-        ["name", "displayname", "fullname", "primarytitle"],
-        ["username", "customername"],
-    ),
-}
-_RANKS = {
-    role: {name: rank for rank, group in reversed(list(enumerate(groups))) for name in group}
-    for role, groups in _ROLES.items()
-}
-LABELS = frozenset(["genres", "genre", "tags", "categories", "keywords", "labels", "topics"])
-_DETAILS = "id tag description category year price author brand age gender occupation country"
-_KNOWN = frozenset(_DETAILS.split()).union(LABELS, *_RANKS.values())
-_ROW_NUMBERS = frozenset(["", "id", "index", "unnamed0", "row", "rowid"])
+def _words(name: str) -> list[str]:
+    bare = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", name[:200])))
+    return [word.casefold() for word in _WORD_BREAK.split(_REMARK.sub("", bare)) if word]
 
 
 @lru_cache(maxsize=1024)
 def plain(name: str) -> str:
-    """A name without case, punctuation, or a remark in brackets: "User-ID" gives "userid"."""
-    name = unicodedata.normalize("NFKC", name[:200]).casefold()
-    return re.sub(r"(?<=.)[(\[].*|[\W_]", "", name)
+    """A name without case, accents, punctuation or remarks: "User-ID" gives "userid"."""
+    return "".join(_words(name))
+
+
+@lru_cache(maxsize=1024)
+def _ranks(name: str) -> dict[str, int]:
+    patterns, words = _patterns(), _words(name)
+    ranks = dict(patterns.get("".join(words), {}))
+    if not ranks and not any("other" in patterns.get(word, ()) for word in words):
+        for start in range(1, len(words)):
+            ranks = patterns.get("*" + "".join(words[start:]), {}) | ranks
+    return ranks
+
+
+def fits(name: str, *roles: str) -> bool:
+    return any(role in _ranks(name) for role in roles)
 
 
 def is_known(name: str) -> bool:
-    return plain(name) in _KNOWN
-
-
-def is_row_number(name: str) -> bool:
-    return plain(name) in _ROW_NUMBERS
+    return fits(name, "user", "item", "rating", "timestamp", "title", "labels", "detail") or fits(
+        name, "event", "amount", "order", "item_title", "price"
+    )
 
 
 def is_id(name: str, side: str) -> bool:
     """Whether a name says outright that it holds ids: "id", "item" or "movieId", not "movie"."""
-    return plain(name) in ("id", side) or (plain(name).endswith("id") and fits(name, side))
+    return plain(name) in ("id", side) or _ranks(name).get(side, 2) < 2
 
 
-def fits(name: str, role: str) -> bool:
-    return plain(name) in _RANKS[role]
-
-
-def best(names: tuple[str, ...], role: str) -> list[int]:
+def best(names: Sequence[str], role: str) -> list[int]:
     """The positions of the names that fit a role best."""
-    ranks = {at: _RANKS[role][plain(name)] for at, name in enumerate(names) if fits(name, role)}
+    ranks = {at: _ranks(name)[role] for at, name in enumerate(names) if fits(name, role)}
     lowest = min(ranks.values(), default=0)
     return [at for at, rank in ranks.items() if rank == lowest]

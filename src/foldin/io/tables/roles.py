@@ -1,169 +1,186 @@
-"""Which column of a table of ratings is the user, the item, the rating and the time."""
+"""Which column of a table of events plays which role."""
 
 from collections.abc import Callable
 from datetime import date
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foldin.data.values import LATEST_TIME, clean_number
-from foldin.errors import InputError, shown
-from foldin.io.tables import dates, names
-from foldin.io.tables.options import ReadOptions, option
-from foldin.io.tables.table import Chunk, Names, Table
+from foldin.data.kinds import RATING, default_weight, kind_key
+from foldin.errors import InputError
+from foldin.io.tables import names
+from foldin.io.tables.bad_rows import BASKETS
+from foldin.io.tables.cells.numbers import TRUTH, NumberReader, plain_numbers
+from foldin.io.tables.cells.times import EPOCH_FROM, is_date
+from foldin.io.tables.columns import apply
+from foldin.io.tables.options import ROLES, ReadOptions, option
+from foldin.io.tables.table import Table
 
-_EPOCH_FROM = 1e8  # 1973: any real time, and no real rating
-_MOST_LISTED = 12
+Roles = dict[str, int]
+"""Positions, of ROLES and of "order" (which stands in for a guest), "item_title" and "price"."""
 
-
-class Roles(NamedTuple):
-    user: int
-    item: int
-    rating: int | None
-    timestamp: int | None
-
-
-def listed(column_names: Names, width: int) -> str:
-    if column_names is None:
-        return f"It has no header, and {width} column{'s' * (width != 1)}"
-    more = f" and {width - _MOST_LISTED:,} more" if width > _MOST_LISTED else ""
-    return f"Its columns are {', '.join(shown(n, 30) for n in column_names[:_MOST_LISTED])}{more}"
+_SPOKEN = {"timestamp": "time", "item_title": "title", "order": "guest's order"}
+_NO_TIME = 100  # a column without a name, and with no number as large as this, holds no times
 
 
-def position(column: str | int, column_names: Names, width: int, table: str) -> int:
-    """Find a column that the user gave by name or by number."""
-    if isinstance(column, str):
-        for form in (str.strip, names.plain):
-            found = [at for at, name in enumerate(column_names or ()) if form(name) == form(column)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                raise InputError(f"{table} has several columns {shown(column)}: give a number.")
-    number = (
-        int(column)
-        if isinstance(column, str) and column.isdecimal() and len(column) < 9
-        else column
-    )
-    if isinstance(number, int) and 1 <= number <= width:
-        return number - 1
-    raise InputError(f"{table} has no column {shown(column)}. {listed(column_names, width)}.")
-
-
-def choose_roles(chunk: Chunk, table: Table, options: ReadOptions) -> Roles:
-    if chunk.names is None:
-        return _by_position(chunk, table.name, options)
-    roles = _by_name(chunk.names, table.name, options)
-    if roles.rating is None and not options.clicks:
-        for at, name in enumerate(chunk.names):
-            idle = (at == 0 and names.is_row_number(name)) or (not name and not chunk.head(at))
-            if at not in roles and not idle:
-                raise InputError(
-                    f"{table.name} has no column that is known as a rating. "
-                    f"{listed(chunk.names, chunk.width)}. Name the rating with {option('rating')}, "
-                    f"or read clicks or purchases with {option('clicks=True')}."
-                )
-    return roles
-
-
-@lru_cache(maxsize=64)
-def describe(roles: Roles, column_names: Names) -> str:
-    taken = [
-        f"{role} = " + (shown(column_names[at]) if column_names else f"column {at + 1}")
-        for role, at in zip(("user", "item", "rating", "time"), roles, strict=True)
-        if at is not None
-    ]
-    clicks = " With no rating, each row counts as a click." if roles.rating is None else ""
-    return f"{'Columns' if column_names else 'No header'}: {', '.join(taken)}.{clicks}"
-
-
-def _given(column_names: Names, width: int, table: str, options: ReadOptions) -> dict[str, int]:
-    given = {
-        role: position(column, column_names, width, table)
-        for role in Roles._fields
-        if (column := getattr(options, role)) is not None
-    }
-    if len(set(given.values())) < len(given):
-        raise InputError(f"One column cannot have two roles. {listed(column_names, width)}.")
-    return given
-
-
-def _roles(chosen: dict[str, int], options: ReadOptions) -> Roles:
-    rating = None if options.clicks else chosen.get("rating")
-    return Roles(chosen["user"], chosen["item"], rating, chosen.get("timestamp"))
-
-
-@lru_cache(maxsize=64)
-def _by_name(column_names: tuple[str, ...], table: str, options: ReadOptions) -> Roles:
-    columns = listed(column_names, len(column_names))
-    chosen = _given(column_names, len(column_names), table, options)
-    for role in Roles._fields:
-        if role in chosen or (role == "rating" and options.clicks):
-            continue
-        free = tuple("" if at in chosen.values() else name for at, name in enumerate(column_names))
-        found = names.best(free, role)
-        if len(found) > 1:
-            rivals = " or ".join(f"{shown(free[at])} (column {at + 1})" for at in found[:4])
-            raise InputError(f"{table}: The {role} could be {rivals}. Choose with {option(role)}.")
-        if found:
-            chosen[role] = found[0]
-    if missing := [side for side in ("user", "item") if side not in chosen]:
-        unnamed = missing + ["rating"] * ("rating" not in chosen and not options.clicks)
-        wide = f" For one column per item, give {option('wide=True')}." * ("item" in missing)
+def choose_roles(table: Table, options: ReadOptions) -> Roles:
+    given = {role: getattr(options, role) for role in ROLES}
+    roles = {role: table.position(column) for role, column in given.items() if column is not None}
+    if len(set(roles.values())) < len(roles):
+        raise InputError(f"One column cannot have two roles. {table.listing}.")
+    taken = {*roles.values(), *map(table.position, options.ignore)}
+    free = [at for at in range(table.width) if at not in taken]
+    (_by_position if table.names is None else _by_name)(table, options, roles, free)
+    if options.as_user is not None and "user" in roles:
         raise InputError(
-            f"{table} has no column that is known as the {' or the '.join(missing)}. {columns}. "
-            f"Choose with {', '.join(map(option, unnamed))}.{wide}"
+            f"{table.name} has its own users, in {table.title(roles['user'])}. To give all its "
+            f"rows to one user, leave that out with {option('ignore')}."
         )
-    return _roles(chosen, options)
+    return {role: at for role, at in roles.items() if not (options.clicks and role == "rating")}
 
 
-def _by_position(chunk: Chunk, table: str, options: ReadOptions) -> Roles:
-    width = chunk.width
-    while width > 4 and not chunk.head(width - 1):
-        width -= 1
-    chosen = _given(None, chunk.width, table, options)
-    free = [at for at in range(width) if at not in chosen.values()]
-    if width > 4 and not chosen:
-        raise InputError(
-            f"{table} has no header and {width} columns. Choose them by number with "
-            f"{option('user')}, {option('item')} and {option('rating')}, "
-            f"or give {option('wide=True')} for one column per item."
-        )
-    for side in ("user", "item"):
-        if side not in chosen and not free:
+def describe(table: Table, roles: Roles) -> str:
+    order = [role for role in (*ROLES, *_SPOKEN, "price") if role in roles]
+    taken = {_SPOKEN.get(role, role): table.title(roles[role]) for role in order}
+    listed = ", ".join(f"{role} = {title}" for role, title in taken.items())
+    return f"{'Columns' if table.names else 'No header'}: {listed}."
+
+
+def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) -> None:
+    header = table.header
+
+    def take(role: str, name: str = "", holds: Callable[[Any], bool] | None = None) -> None:
+        if role in roles:
+            return
+        found = [free[at] for at in names.best([header[at] for at in free], name or role)]
+        found = [at for at in found if holds is None or _mostly(holds, table.head(at))]
+        if len(found) > 1 and role in ROLES:
+            rivals = " or ".join(f"{table.title(at)} (column {at + 1})" for at in found[:4])
             raise InputError(
-                f"{table} needs a column of users and one of items, but has only one. "
-                f"If it has more, name what is between them with {option('separator')}."
+                f"{table.name}: The {role} could be {rivals}. Choose with {option(role)}."
             )
-        chosen[side] = chosen[side] if side in chosen else free.pop(0)
-    if "rating" not in chosen and free:
-        head = chunk.head(free[0])
-        if len(free) == 1 and "timestamp" not in chosen and _mostly(_is_date, head):
-            return _roles(chosen | {"timestamp": free[0]}, options)
-        if not _mostly(_is_epoch, head):
-            chosen["rating"] = free.pop(0)
+        if found:
+            roles[role] = found[0]
+            free.remove(found[0])
+
+    for role in ("user", "item", "timestamp", "order", "item_title", "price"):
+        take(role)
+    if options.as_user is not None:  # in one person's export, a name is an item's
+        take("item", "title")
+        roles.pop("order", None)
+    elif "user" not in roles and "order" in roles:
+        roles["user"] = roles.pop("order")
+    if not options.clicks:
+        if "amount" not in roles:
+            take("rating")
+            take("rating", "grade", _is_number)
+        # Beside ratings, a column such as "type" is more often about the item.
+        take("event", holds=_is_kind if "rating" in roles else None)
+        if "event" in roles or "rating" not in roles:
+            take("amount")
+        if "event" in roles:
+            take("amount", "value")
+    _check_named(table, options, roles, free)
+
+
+def _check_named(table: Table, options: ReadOptions, roles: Roles, free: list[int]) -> None:
+    needed = ("user", "item") if options.as_user is None else ("item",)
+    if missing := [side for side in needed if side not in roles]:
+        hints = {
+            "user": f" If all its rows are one person's, give {option('as_user')}.",
+            "item": f" For one column per item, give {option('wide')}; for rows that list the "
+            f"items of a basket, {option('baskets')}.",
+        }
+        raise InputError(
+            f"{table.name} has no column that is known as the {' or the '.join(missing)}. "
+            f"{table.listing}. Choose with {' and '.join(map(option, missing))}."
+            + "".join(hints[side] for side in missing)
+        )
+    if options.clicks or roles.keys() & {"rating", "event", "amount"}:
+        return
+    for at in free:
+        name = table.header[at]
+        row_number = at == 0 and (not name or names.fits(name, "row_number"))
+        if not (row_number or names.is_known(name)) and (name or table.head(at)):
+            raise InputError(
+                f"{table.name} has a column that is not known: {table.title(at)}. {table.listing}. "
+                f"If it holds counts, give {option('amount')}; if stars, {option('rating')}; if "
+                f"kinds of event, {option('event')}; if times, {option('timestamp')}. Or leave it "
+                f"out with {option('ignore')} or {option('clicks')}."
+            )
+
+
+def _by_position(table: Table, options: ReadOptions, roles: Roles, free: list[int]) -> None:
+    """User, item, then a rating or a kind, then a time."""
+    sides = ("user", "item") if options.as_user is None else ("item",)
+    while len(free) > 4 and not table.head(free[-1]):
+        free.pop()
+    if not roles and len(free) in (4, 5) and _mostly(_is_kind, table.head(free[2])):
+        fourth = table.head(free[3])  # as `record` takes them, with or without an amount
+        if len(free) == 5 or not _mostly(lambda cell: _is_epoch(cell) or _is_date(cell), fourth):
+            roles |= {"amount": free.pop(3), "event": free.pop(2)}
+    many = len(free) + len(roles) > len(sides) + 2 + ({"event", "amount"} <= roles.keys())
+    others = f"If the first column only numbers the rows, give {option('ignore')} with 1. " + (
+        BASKETS if table.ragged else f"For one column per item, give {option('wide')}."
+    )
+    if many and not roles:
+        raise InputError(
+            f"{table.name} has no header and {len(free)} columns. Choose them by number with "
+            f"{option('user')}, {option('item')} and so on. {others}"
+        )
+    for side in (side for side in sides if side not in roles):
+        if not free:
+            raise InputError(
+                f"{table.name} needs a column of users and one of items, but has only one. If it "
+                f"has more, name what is between them with {option('separator')}. {BASKETS}"
+            )
+        roles[side] = free.pop(0)
+    if free and not roles.keys() & {"rating", "amount", "event"}:
+        head = table.head(free[0])
+        if len(free) == 1 and "timestamp" not in roles and _mostly(_is_date, head):
+            roles["timestamp"] = free.pop(0)
+        elif not _mostly(_is_epoch, head):
+            kinds = _mostly(_is_kind, head) and not options.clicks
+            roles["event" if kinds else "rating"] = free.pop(0)
         elif not options.clicks:
             raise InputError(
-                f"{table} has no header, and column {free[0] + 1} looks like times, not ratings. "
-                f"Say which it is with {option('timestamp')} or {option('rating')}."
+                f"{table.name} has no header, and column {free[0] + 1} looks like times, not "
+                f"ratings. Say which it is with {option('timestamp')} or {option('rating')}."
             )
-    if "timestamp" not in chosen and free and width <= 4 and free[0] > max(chosen.values()):
-        chosen["timestamp"] = free[0]
-    return _roles(chosen, options)
+    if free and not many and "timestamp" not in roles and free[0] > max(roles.values()):
+        roles["timestamp"] = free[0]
+        numbers = plain_numbers(table.column(free[0])) if table.file or table.matrix else [np.nan]
+        if np.fmax.reduce(np.abs(numbers), initial=np.nan) < _NO_TIME:
+            raise InputError(
+                f"{table.name} has no header, and the numbers in column {free[0] + 1} are too "
+                f"small to be times. If they are, give {option('timestamp')}. {others}"
+            )
 
 
 def _mostly(test: Callable[[Any], bool], head: list[Any]) -> bool:
     return 2 * sum(map(test, head)) > len(head)
 
 
-def _is_date(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return dates.readings(cell) != dates.NO_READING
-    return isinstance(cell, date | np.datetime64)
+def _number(cell: Any) -> float:
+    """Infinity for what is none."""
+    return float(apply(NumberReader("", True, largest=np.inf).clean, [cell])[0])
 
 
 def _is_epoch(cell: Any) -> bool:
-    try:
-        return clean_number(cell, "time", LATEST_TIME) >= _EPOCH_FROM
-    except InputError:
-        return False
+    return EPOCH_FROM <= _number(cell) < np.inf
+
+
+def _is_number(cell: Any) -> bool:
+    return str(cell).lower() in TRUTH or _number(cell) < np.inf
+
+
+def _is_date(cell: Any) -> bool:
+    return is_date(cell) or isinstance(cell, date | np.datetime64)
+
+
+def _is_kind(cell: Any) -> bool:
+    return isinstance(cell, str) and (is_rating(cell) or default_weight(cell) is not None)
+
+
+def is_rating(kind: str) -> bool:
+    return kind_key(kind) in (RATING, "rate", "rated")

@@ -1,139 +1,168 @@
-"""A table of any origin, as chunks of unchecked cells."""
+"""A table of any origin. A source gives it in parts: blocks of text, batches of rows, or files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeAlias
-
-import numpy as np
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import chain, count
+from typing import Any, TypeAlias
 
 from foldin import limits
-from foldin.errors import InputError
+from foldin.errors import InputError, shown
+from foldin.io.tables import names
+from foldin.io.tables.columns import Column, cells, concatenated, is_blank
 from foldin.numerics.arrays import Array
+from foldin.progress import report
 
-if TYPE_CHECKING:
-    import polars as pl
-
-# Python rows and small files give lists, and so never need Polars.
-Column: TypeAlias = "list[Any] | Array | pl.Series"
 Names: TypeAlias = tuple[str, ...] | None
-Lines: TypeAlias = "range | Array"
+Lines: TypeAlias = range | Array
+Place: TypeAlias = Callable[[int], str]
 
-CHUNK_ROWS = 1 << 20
 HEAD_ROWS = 50  # how many rows show a table's layout
-
-
-@dataclass
-class Chunk:
-    """Some consecutive rows."""
-
-    names: Names  # None where there is no header
-    width: int
-    column: Callable[[int], Column]
-    lines: Lines  # what the user calls each row
-    faults: dict[int, str] = field(default_factory=dict)  # rows that could not be split
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def rows_with(self, texts: Sequence[str], rows: Array) -> Array:
-        """Those of `rows` that hold just these texts."""
-        for at, text in enumerate(texts):
-            if len(rows):
-                found = cells(take(self.column(at), rows))
-                rows = rows[[text == ("" if cell is None else str(cell).strip()) for cell in found]]
-        return rows
-
-    def head(self, position: int) -> list[Any]:
-        """The first filled cells of a column."""
-        return [cell for cell in cells(self.column(position)[:HEAD_ROWS]) if not is_blank(cell)]
+_MOST_LISTED = 12  # columns in a message
 
 
 @dataclass
 class Table:
-    chunks: Iterable[Chunk]
+    names: Names  # None where there is no header
+    width: int
+    column: Callable[[int], Column]
+    lines: Lines  # what the user calls each row
     file: str | None = None
     unit: str = "row"
+    faults: dict[int, str] = field(default_factory=dict)  # rows that could not be split
+    notes: tuple[str, ...] = ()
     untyped: bool = False  # every cell was saved as text, so 7 and "7" look alike
-    decimal_comma: bool = False
-    notes: list[str] = field(default_factory=list)
+    semicolons: bool = False  # as in places that write 1.234,5
+    ragged: bool = False  # it has no header, and rows of many lengths
+    matrix: bool = False  # it is an array, or a frame without names
+    python_rows: bool = False
+    lengthened: bool = False  # it was wide, or baskets
+    places: Place | None = None  # of a table that was joined from parts
+
+    def __post_init__(self) -> None:
+        check_width(self.width, self.name)
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     @property
     def name(self) -> str:
         return self.file or "The table"
 
-    def place(self, line: int) -> str:
-        return place(self.file, self.unit, line)
+    @property
+    def place(self) -> Place:
+        """Names a row, and does not keep the cells alive."""
+        return self.places or partial(_place, self.file, self.unit, self.lines)
+
+    @cached_property
+    def keys(self) -> list[tuple[str, int]]:
+        """A key for each column: its name, and which of those with that name it is."""
+        counts: defaultdict[str, Iterator[int]] = defaultdict(count)
+        return [(name.casefold(), next(counts[name.casefold()])) for name in self.header]
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return self.names or ("",) * self.width
+
+    @property
+    def listing(self) -> str:
+        if self.names is None:
+            return f"It has no header, and {self.width} column{'s' * (self.width != 1)}"
+        listed = ", ".join(shown(name, 30) for name in self.names[:_MOST_LISTED])
+        more = self.width - _MOST_LISTED
+        return f"Its columns are {listed}" + f" and {more:,} more" * (more > 0)
+
+    def title(self, at: int) -> str:
+        return shown(self.names[at]) if self.names else f"column {at + 1}"
+
+    def head(self, at: int) -> list[Any]:
+        """The first filled cells of a column."""
+        return [cell for cell in cells(self.column(at)[:HEAD_ROWS]) if not is_blank(cell)]
+
+    def position(self, column: str | int) -> int:
+        """Find a column that the user gave by name or by number."""
+        for form in (str.strip, names.plain) if isinstance(column, str) else ():
+            found = [at for at, name in enumerate(self.names or ()) if form(name) == form(column)]
+            if len(found) > 1:
+                raise InputError(f"{self.name} has several columns {shown(column)}: give a number.")
+            if found:
+                return found[0]
+        number = shown(column).strip("'")
+        if number.isdecimal() and 1 <= int(number) <= self.width:
+            return int(number) - 1
+        raise InputError(f"{self.name} has no column {shown(column)}. {self.listing}.")
 
 
-def place(file: str | None, unit: str, line: int) -> str:
-    return f"{file}, {unit} {line}" if file else f"{unit.capitalize()} {line}"
-
-
-def check_width(width: int, file: str | None) -> None:
+def check_width(width: int, name: str) -> None:
     if width > limits.COLUMNS:
-        raise InputError(f"{file or 'The table'} has more than {limits.COLUMNS:,} columns.")
+        raise InputError(f"{name} has more than {limits.COLUMNS:,} columns.")
 
 
-def chunk_of_rows(rows: Sequence[Sequence[Any]], names: Names, width: int, lines: Lines) -> Chunk:
-    """Short rows are padded. A row with something beyond the last column is a fault."""
-    if set(map(len, rows)) == {width}:
-        return Chunk(names, width, lambda at: list(map(itemgetter(at), rows)), lines)
-    faults = {
-        number: f"The row has {len(row)} cells, but the table has {width} columns."
-        for number, row in enumerate(rows)
-        if len(row) > width and not all(map(is_blank, row[width:]))
-    }
-    return Chunk(
-        names, width, lambda at: [row[at] if at < len(row) else None for row in rows], lines, faults
+def too_long(width: int) -> str:
+    return f"The row has more cells than the table's {width} columns."
+
+
+def table_of(header: Names, columns: Sequence[Column], **more: Any) -> Table:
+    lines = more.pop("lines", range(1, len(columns[0]) + 1 if columns else 1))
+    return Table(header, len(columns), columns.__getitem__, lines, **more)
+
+
+def _place(file: str | None, unit: str, lines: Lines, row: int) -> str:
+    return f"{file}, {unit} {lines[row]}" if file else f"{unit.capitalize()} {lines[row]}"
+
+
+def _place_among(starts: list[int], places: list[Place], row: int) -> str:
+    part = bisect_right(starts, row) - 1
+    return places[part](row - starts[part])
+
+
+def joined(
+    parts: Iterator[Table], kept: Callable[[Table], dict[int, Column]] | None = None
+) -> Table:
+    """The parts as one table. `kept` gives the columns of a part that are needed, by position.
+
+    Columns are matched by name. Records may bring new keys late, but files must agree.
+    """
+    first, second = next(parts, table_of(None, [])), next(parts, None)
+    if second is None:
+        return first
+    pieces: dict[Any, dict[int, Column]] = {}  # by column, then by part
+    header: dict[Any, str] = {}
+    starts, places, faults, notes = [0], [], {}, dict.fromkeys(first.notes)
+    for part in chain([first, second], parts):
+        keys = part.keys
+        if part.file != first.file and set(keys) != set(first.keys):
+            raise InputError(f"{part.name} has other columns than {first.name}. {part.listing}.")
+        header |= dict(zip(keys, part.header, strict=True))
+        columns = kept(part) if kept else {at: part.column(at) for at in range(part.width)}
+        for at, column in columns.items():
+            pieces.setdefault(keys[at], {})[len(places)] = column
+        faults |= {starts[-1] + row: cause for row, cause in part.faults.items()}
+        notes |= dict.fromkeys(part.notes)
+        starts.append(starts[-1] + len(part))
+        places.append(part.place)
+        if starts[-1] > limits.EVENTS:
+            raise InputError(f"{first.name} has more than {limits.EVENTS:,} rows.")
+        if part.file:
+            report("Reading", starts[-1])
+    whole = {}
+    for at, key in enumerate(header):
+        if own := pieces.pop(key, None):
+            sizes = enumerate(map(int.__sub__, starts[1:], starts))
+            whole[at] = concatenated([own[k] if k in own else [None] * n for k, n in sizes])
+    return replace(
+        first,
+        names=tuple(header.values()) if any(header.values()) else None,
+        width=len(header),
+        column=lambda at: (
+            whole[at] if at in whole else first.column(at) if at < first.width else []
+        ),
+        lines=range(starts[-1]),
+        faults=faults,
+        notes=tuple(notes),
+        places=partial(_place_among, starts, places),
     )
-
-
-def is_blank(cell: object) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
-    if isinstance(cell, float | np.floating):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ == "NAType"  # pandas' NA
-
-
-def cells(column: Column) -> list[Any]:
-    """A column as Python values."""
-    if isinstance(column, list):
-        return column
-    if not isinstance(column, np.ndarray):
-        return column.to_list()
-    # Narrow floats keep their type, which says how large an exact id can be.
-    exact = column.dtype.kind in "mM" or column.dtype in (np.float16, np.float32)
-    return list(column) if exact else list(column.tolist())
-
-
-def take(column: Column, rows: Array) -> Column:
-    if isinstance(column, list):
-        return [column[row] for row in rows.tolist()]
-    return column[rows]
-
-
-def take_lines(lines: Lines, rows: Array) -> Array:
-    return rows + lines.start if isinstance(lines, range) else lines[rows]
-
-
-class Pile:
-    """A column that grows a chunk at a time. Its spare room takes no memory until it is used."""
-
-    def __init__(self, dtype: type[np.generic]) -> None:
-        self._room = np.empty(0, dtype)
-        self._size = 0
-
-    def add(self, values: Array) -> None:
-        end = self._size + len(values)
-        if end > len(self._room):
-            full, self._room = self.array(), np.empty(2 * end, self._room.dtype)
-            self._room[: self._size] = full
-        self._room[self._size : end] = values
-        self._size = end
-
-    def array(self) -> Array:
-        return self._room[: self._size]

@@ -1,89 +1,132 @@
-"""A table with one row per user and one column per item, as one row per rating."""
+"""Wide tables and baskets, as tables with one row for each event."""
 
+import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from foldin.data.ids import Id, id_key
+from foldin.data.ids import id_key
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
-from foldin.io.tables.numbers import RatingReader
-from foldin.io.tables.options import ReadOptions
-from foldin.io.tables.roles import position
-from foldin.io.tables.table import Chunk, Column, Table, cells, take, take_lines
+from foldin.io.tables.cells.numbers import MISSING_WORDS, NumberReader
+from foldin.io.tables.columns import Column, cells, is_blank, take
+from foldin.io.tables.options import ReadOptions, option
+from foldin.io.tables.sources.headers import is_number
+from foldin.io.tables.table import Table, table_of
+from foldin.numerics.arrays import Array
 
-_NAMES = ("user", "item", "rating")
-
-
-def lengthened(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
-    """The long table, and the options that still apply to it."""
-    long = replace(table, chunks=_chunks(table, options))
-    still = ReadOptions(
-        skip_bad_rows=options.skip_bad_rows, clicks=options.clicks, scale=options.scale
-    )
-    return long, still
+_REPEATED = "The name {} is repeated, so two would count as one. Give each its own name."
 
 
-def _chunks(table: Table, options: ReadOptions) -> Iterator[Chunk]:
-    reader = RatingReader(table.decimal_comma, options.unrated, wide=True)
-    rows_before = 0
-    for chunk in table.chunks:
-        if not chunk.width:
-            yield chunk
+def lengthened(parts: Iterator[Table], options: ReadOptions) -> tuple[Iterator[Table], ReadOptions]:
+    """The long parts, and the options that still apply to them."""
+    still = {
+        name: getattr(options, name) for name in ("skip_bad_rows", "clicks", "scale", "date_format")
+    }
+    timestamp = None if options.timestamp is None else "timestamp"
+    return _long_parts(parts, options), ReadOptions(**still, timestamp=timestamp)
+
+
+def _long_parts(parts: Iterator[Table], options: ReadOptions) -> Iterator[Table]:
+    rows_before, seen = 0, set[Any]()
+    for part in parts:
+        if not part.width:
+            yield part
             continue
-        user = _user_column(chunk, table, options)
-        # A bare matrix has no ids, so rows and columns are numbered, as in a sparse matrix.
-        users = np.arange(len(chunk)) + rows_before if user is None else chunk.column(user)
-        rows_before += len(chunk)
-        positions = [at for at in range(chunk.width) if at != user]
+        key, time = _key_columns(part, options)
+        skipped = {key, time, *map(part.position, options.ignore)}
+        positions = [at for at in range(part.width) if at not in skipped]
         if not positions:
-            raise InputError(f"{table.name} has no columns of items.")
-        items = _items(chunk, positions)
-        yield _long(chunk, users, items, positions, reader)
+            raise InputError(f"{part.name} has no columns of items.")
+        # A bare matrix has no ids, so rows and columns are numbered, as in a sparse matrix.
+        keys = np.arange(len(part)) + rows_before if key is None else part.column(key)
+        rows_before += len(part)
+        if options.baskets:
+            rows, columns, faults = _baskets(part, positions, keys, key is None)
+        else:
+            rows, columns, faults = _ratings(part, positions, keys, options, seen)
+        if time is not None:
+            columns["timestamp"] = take(part.column(time), rows)
+        sides = ("item", "user") if options.items_in_rows else ("user", "item")
+        layout = f"Each row is one {'basket' if options.baskets else sides[0]}" + (
+            f", named in {part.title(key)}" if key is not None else ""
+        )
+        note = layout + (
+            "." if options.baskets else f", and {len(positions):,} columns are {sides[1]}s."
+        )
+        long = table_of(tuple(columns), list(columns.values()), lines=np.asarray(part.lines)[rows])
+        kept = {name: getattr(part, name) for name in ("file", "unit", "untyped")}
+        yield replace(long, **kept, faults=faults, notes=(*part.notes, note), lengthened=True)
 
 
-def _items(chunk: Chunk, positions: list[int]) -> list[Id]:
-    """A header holds only text, so its names are integers if all of them are plain ones."""
-    if chunk.names is None:
-        return list(range(len(positions)))
-    texts: list[Id] = [chunk.names[at] for at in positions]
-    keys = list(map(id_key, texts))
-    return keys if all(type(key) is int for key in keys) else texts
+def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, int | None]:
+    """The columns that name each row, and that hold its time."""
+    side = "item" if options.items_in_rows else "user"
+    given = getattr(options, side), options.timestamp
+    key, time = (None if column is None else part.position(column) for column in given)
+    if options.baskets:
+        return key, time
+    ignored = {time, *map(part.position, options.ignore)}
+    first = [at for at in range(part.width) if at not in ignored][:3]
+    if part.names is None:
+        words = (
+            {str(cell).lower() for cell in part.head(first[0]) if not is_number(str(cell))}
+            if first
+            else ()
+        )
+        return first[0] if key is None and words and not words <= MISSING_WORDS else key, time
+    if time is None:  # as a form's answers have
+        time = next((at for at in first[:2] if names.fits(part.names[at], "timestamp")), None)
+    first = [at for at in first if at != time]
+    named = [at for at in first[:2] if names.fits(part.names[at], side)]
+    return next(iter(named or first), None) if key is None else key, time
 
 
-def _user_column(chunk: Chunk, table: Table, options: ReadOptions) -> int | None:
-    if options.user is not None:
-        return position(options.user, chunk.names, chunk.width, table.name)
-    if chunk.names is None:
-        return None
-    return next(iter(names.best(chunk.names[:2], "user")), 0)
+def _ratings(
+    part: Table, positions: list[int], keys: Column, options: ReadOptions, seen: set[Any]
+) -> tuple[Array, dict[str, Column], dict[int, str]]:
+    labels: list[Any] = (
+        [part.names[at] for at in positions] if part.names else list(range(len(positions)))
+    )
+    for label, count in Counter(labels).items():
+        if count > 1 and label != "":
+            raise InputError(f"{part.name}, header: {_REPEATED.format(shown(label))}")
+    if all(type(id_key(label)) is int for label in labels):  # a header holds only text
+        labels = list(map(id_key, labels))
+    reader = NumberReader("rating", part.semicolons, options.unrated, optional=True)
+    grid = np.column_stack([reader.values(part.column(at)) for at in positions])
+    broken = dict(part.faults)
+    for row, key in enumerate(map(str, cells(keys))):
+        if key in seen and key not in ("", "None"):
+            broken[row] = _REPEATED.format(shown(key))
+        seen.add(key)
+    grid[list(broken), 0] = 0  # or a row with no rating would not be seen
+    rows, places = np.nonzero(~np.isnan(grid))
+    values = grid[rows, places]
+    faults = {at: broken[rows[at]] for at in np.flatnonzero(np.isin(rows, list(broken))).tolist()}
+    texts = {at: cells(part.column(positions[at])) for at in set(places[np.isinf(values)].tolist())}
+    for at in np.flatnonzero(np.isinf(values)).tolist():
+        label, cell = labels[places[at]], texts[places[at]][rows[at]]
+        faults.setdefault(
+            at,
+            f"The rating of {shown(label)} must be a number, not {shown(cell)}. Give a word for no "
+            f"rating to {option('unrated')}, and a column with no ratings to {option('ignore')}.",
+        )
+    row_side, column_side = ("item", "user") if options.items_in_rows else ("user", "item")
+    columns = {row_side: take(keys, rows), column_side: take(labels, places), "rating": values}
+    return rows, columns, faults
 
 
-def _long(
-    chunk: Chunk,
-    users: Column,
-    items: list[Id],
-    positions: list[int],
-    reader: RatingReader,
-) -> Chunk:
-    found = []
-    for code, at in enumerate(positions):
-        column = chunk.column(at)
-        values = reader.values(column)
-        rated = np.flatnonzero(~np.isnan(values))
-        found.append((rated, np.full(len(rated), code), values[rated]))
-    # A row that could not be split must be seen even if it has no rating.
-    broken = np.array(list(chunk.faults), np.int64)
-    found.append((broken, np.zeros(len(broken), np.int64), np.zeros(len(broken))))
-    rows, codes, values = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(rows, kind="stable")
-    rows, codes, values = rows[order], codes[order], values[order]
-    faults = {at: chunk.faults[rows[at]] for at in np.flatnonzero(np.isin(rows, broken)).tolist()}
-    bad = np.flatnonzero(np.isinf(values))
-    texts = {code: cells(chunk.column(positions[code])) for code in set(codes[bad].tolist())}
-    for at in bad.tolist():
-        cell, item = texts[codes[at]][rows[at]], items[codes[at]]
-        faults.setdefault(at, f"The rating of {shown(item)} must be a number, not {shown(cell)}.")
-    columns = [take(users, rows), take(items, codes), values]
-    return Chunk(_NAMES, 3, columns.__getitem__, take_lines(chunk.lines, rows), faults)
+def _baskets(
+    part: Table, positions: list[int], keys: Column, unnamed: bool
+) -> tuple[Array, dict[str, Column], dict[int, str]]:
+    listed = zip(*(cells(part.column(at)) for at in positions), strict=True)
+    baskets = [[cell for cell in row if cell is not None and not is_blank(cell)] for row in listed]
+    if unnamed:  # so that the first basket of one file is not that of the next
+        checksum = zlib.crc32(ascii(baskets).encode())
+        keys = [f"basket:{checksum:08x}:{number + 1}" for number in cells(keys)]
+    rows = np.repeat(np.arange(len(baskets)), list(map(len, baskets)))
+    return rows, {"user": take(keys, rows), "item": [item for each in baskets for item in each]}, {}

@@ -4,27 +4,33 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from foldin.data.tables import Cell
-from foldin.data.values import clean_number
+from foldin.data.values import MILLISECONDS_FROM, clean_number
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
-from foldin.io.tables.numbers import MISSING_WORDS, respelled
+from foldin.io.tables.cells.dates import ISO
+from foldin.io.tables.cells.numbers import MISSING_WORDS, points_group, respelled
+from foldin.io.tables.cells.times import calendar_numbers, is_date, read_dates
+from foldin.io.tables.columns import is_blank
 from foldin.io.tables.spreadsheets import unguarded
-from foldin.io.tables.table import Table, is_blank
+from foldin.io.tables.table import Table
+from foldin.numerics.arrays import F64
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]{1,2})?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PRINTED_LIST = re.compile(r"""\[(\s*('[^']*'|"[^"]*")\s*,?)*+\]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
-_CODES = frozenset(["zip", "zipcode", "postcode", "postalcode", "phone", "isbn", "isbn13", "sku"])
-_CURRENCIES = "$€£¥₹"
+_KEPT_DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
+_CURRENCIES = "$€£¥₹ \xa0"
 _LONGEST_LABEL = 60
 _EXACT = 2**53
 
@@ -79,9 +85,8 @@ def _clean_scalar(cell: Any) -> Cell:
     if isinstance(cell, date):
         if cell != cell:
             return None
-        return (
-            cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell
-        ).isoformat()
+        midnight = isinstance(cell, datetime) and cell.time() == time()
+        return cell.isoformat()[: 10 if midnight else None]
     if isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64):
         return int(cell) if abs(int(cell)) <= _EXACT else shown(int(cell), 1000)
     if isinstance(cell, Real | Decimal) and not isinstance(cell, np.timedelta64):
@@ -107,26 +112,61 @@ def _text(cell: str | float | tuple[str, ...]) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def typed(name: str, column: list[Cell], table: Table) -> list[Cell]:
+def typed(
+    name: str,
+    column: list[Cell],
+    table: Table,
+    form: str | None = None,
+    notes: list[str] | None = None,
+) -> list[Cell]:
     """A column as what all its cells together show it to be."""
-    if name == "title":
+    if name == "title" or (names.plain(name) == "tag" and tuple not in set(map(type, column))):
         return [None if cell is None else _text(cell) for cell in column]
-    texts = {cell for cell in column if isinstance(cell, str)}
+    texts = list(dict.fromkeys(cell for cell in column if isinstance(cell, str)))
     if mark := _label_mark(name, texts, tuple in set(map(type, column))):
         labels = {text: _labels(text, mark) for text in texts}
         return [labels[cell] if isinstance(cell, str) else gathered([cell]) for cell in column]
-    numbers = _numbers(texts, table) if table.file and names.plain(name) not in _CODES else None
-    if numbers:
-        converted = [numbers[cell] if isinstance(cell, str) else cell for cell in column]
-        if any(cell is not None for cell in converted):
-            return converted
-    return column
+    filled = [text for text in texts if text.lower() not in MISSING_WORDS]
+    if not filled or names.fits(name, "code"):
+        return column
+    found = (
+        {text: text.lower() for text in filled if text.lower() in ("true", "false")}
+        or _numbers(name, filled, table)
+        or _dates(name, filled, form, [] if notes is None else notes)
+    )
+    strays = set(filled) - found.keys()  # they stay text, so that a comparison can name them
+    if sum(cell in strays for cell in column) > sum(cell in found for cell in column):
+        return column
+    meaning: dict[Cell, Cell] = dict.fromkeys(texts) | {
+        text: found.get(text, text) for text in filled
+    }
+    return [meaning[cell] if isinstance(cell, str) else cell for cell in column]
 
 
-def _label_mark(name: str, texts: set[str], has_lists: bool) -> str | None:
+def one_for_each(name: str, owners: list[int], column: list[Cell], count: int) -> list[Cell]:
+    """An id's labels gather over its rows. For titles, numbers, dates and prose the last wins."""
+    groups: list[list[Cell]] = [[] for _ in range(count)]
+    if owners == list(range(count)) and names.plain(name) != "tag":
+        return column
+    for owner, cell in zip(owners, column, strict=True):
+        groups[owner].append(cell)
+    labels = name != "title" and all(map(_is_label, set(column)))
+    several = any(len(set(group) - {None}) > 1 for group in groups)
+    if names.plain(name) == "tag" or (labels and several):
+        return list(map(gathered, groups))
+    return [group[-1] if group else None for group in groups]
+
+
+def _is_label(cell: Cell) -> bool:
+    if isinstance(cell, str):
+        return len(cell) <= _LONGEST_LABEL and cell not in ("true", "false") and not ISO.match(cell)
+    return isinstance(cell, tuple | None)
+
+
+def _label_mark(name: str, texts: list[str], has_lists: bool) -> str | None:
     """The pattern between labels, or None if the column holds none."""
     barred = [text for text in texts if "|" in text]
-    if names.plain(name) in names.LABELS:
+    if names.fits(name, "labels"):
         return r"\|" if barred or has_lists else "[,;]"
     short = (
         barred and max(len(part) for text in texts for part in text.split("|")) <= _LONGEST_LABEL
@@ -143,18 +183,40 @@ def _labels(text: str, mark: str) -> Cell:
     return gathered(label.strip() or None for label in labels)
 
 
-def _numbers(texts: set[str], table: Table) -> dict[str, Cell] | None:
-    """Each text as a number, if all are. One with a leading zero is a code, not a number."""
-    numbers: dict[str, Cell] = {}
-    for text in texts:
-        try:
-            plain = respelled(text.strip(_CURRENCIES), table.decimal_comma)
-        except InputError:
-            return None
-        if _NUMBER.fullmatch(plain):
-            numbers[text] = int(plain) if plain.lstrip("-").isdigit() else float(plain)
-        elif text.lower() in MISSING_WORDS or text.lstrip("-").lower() in ("inf", "infinity"):
-            numbers[text] = None
-        else:
-            return None
+def _numbers(name: str, texts: list[str], table: Table) -> dict[str, Cell]:
+    """The texts that are numbers. One with a leading zero shows that the column holds codes."""
+    numbers: dict[str, Any] = {}
+    groups = table.semicolons and points_group(texts)
+    for text in (text for text in texts if len(text) < _LONGEST_LABEL):
+        with suppress(InputError):
+            plain = respelled(text.strip(_CURRENCIES), table.semicolons, groups)
+            if _NUMBER.fullmatch(plain):
+                numbers[text] = int(plain) if plain.lstrip("-").isdigit() else float(plain)
+            elif plain.isdigit():
+                return {}
+            elif plain.lstrip("-").lower() in ("inf", "infinity"):
+                numbers[text] = None
+    if not table.file and len(numbers) == len(texts):
+        return {}  # a program gave them as text, and no stray cell made it so
+    if numbers and "date" in names.plain(name):
+        given = np.array(list(numbers.values()), float)
+        if not np.array_equal(seconds := calendar_numbers(given.copy()), given, equal_nan=True):
+            return _as_iso(list(numbers), seconds)
     return numbers
+
+
+def _dates(name: str, texts: list[str], form: str | None, notes: list[str]) -> dict[str, Cell]:
+    if 2 * sum(map(is_date, texts[:20])) < len(texts[:20]) or all(map(_KEPT_DATE.fullmatch, texts)):
+        return {}
+    try:
+        found = read_dates(texts, form)
+    except InputError as error:
+        notes.append(f"The column {shown(name)} stays text. {error}")
+        return {}
+    return _as_iso(texts, found)
+
+
+def _as_iso(texts: list[str], seconds: F64) -> dict[str, Cell]:
+    known = np.abs(seconds) < MILLISECONDS_FROM
+    moments = (seconds[known] * 1e6).round().astype("datetime64[us]")
+    return dict(zip(compress(texts, known), map(_clean_scalar, moments), strict=True))

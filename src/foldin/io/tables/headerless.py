@@ -1,7 +1,7 @@
 """Names for the columns of details that come without a header, as MovieLens's do."""
 
 from foldin.data.tables import Cell
-from foldin.io.tables.headers import is_number
+from foldin.io.tables.sources.headers import is_number
 
 _MOVIELENS_GENRES = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "

@@ -1,0 +1,85 @@
+"""Bad rows: refused with the likely cause, or skipped and reported."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldin.errors import InputError
+from foldin.io.tables.columns import Column, cells
+from foldin.io.tables.options import option
+from foldin.io.tables.table import Table
+from foldin.numerics.arrays import Mask
+
+SKIPPED = "Skipped "  # starts the note on bad rows, and no other
+_EXAMPLES = 3
+_FEW = 0.05  # of the rows. More than this are no accidents: the table was misunderstood
+BASKETS = f"If each row lists the items of one basket, give {option('baskets')}."
+
+
+def refusal(rule: Callable[[Any], object], cell: Any) -> str:
+    """Why a rule refuses a cell, or "" if it does not."""
+    try:
+        rule(cell)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+class BadRows:
+    def __init__(self, table: Table, skip: bool) -> None:
+        self._table, self._skip = table, skip
+        self._checks: list[tuple[Mask, Callable[[int], str], str]] = []
+        if table.faults:
+            broken = np.zeros(len(table), bool)
+            broken[list(table.faults)] = True
+            hint = f"Check the header, the quotes and {option('separator')}." * table.untyped
+            self.add(broken, table.faults.__getitem__, hint)
+
+    def add(self, bad: Mask, cause: Callable[[int], str], hint: str) -> None:
+        """`hint` is the likely cause if many rows are bad in this way."""
+        if bad.any():
+            self._checks.append((bad, cause, hint))
+
+    def add_cells(
+        self, bad: Mask, rule: Callable[[Any], object], column: Column, hint: str
+    ) -> None:
+        self.add(bad, partial(_cell_refusal, rule, column), hint)
+
+    def settle(self, harmless: Mask | None = None) -> tuple[Mask | None, list[str]]:
+        """The rows to keep (None for all), and a note of those skipped. Refuses unless skipping."""
+        if not self._checks:
+            return (None if harmless is None or not harmless.any() else ~harmless), []
+        table, bad = self._table, np.logical_or.reduce([mask for mask, _, _ in self._checks])
+        kept = ~bad if harmless is None else ~(bad | harmless)
+        if harmless is not None:
+            bad &= ~harmless
+            bad[list(table.faults)] = True
+        rows = np.flatnonzero(bad)
+        if not len(rows):
+            return kept, []
+        examples = [self._example(row) for row in rows[:_EXAMPLES].tolist()]
+        if self._skip and kept.any() and table.width:
+            counted = f"{len(rows):,} bad row{'s' * (len(rows) > 1)} of {len(table):,}"
+            return kept, [
+                f"{SKIPPED}{counted}. {' '.join(examples)}{' …' * (len(rows) > _EXAMPLES)}"
+            ]
+        if kept.any() and len(rows) <= max(1, _FEW * len(table)) and not table.ragged:
+            advice = f" To leave out bad rows, give {option('skip_bad_rows')}."
+            raise InputError(examples[0] + advice * bool(table.file))
+        mask, cause, hint = max(self._checks, key=lambda check: (check[0] & bad).sum())
+        row = int((mask & bad).argmax())
+        share = (
+            f"{len(rows):,} of {len(table):,} rows are bad." if kept.any() else "Every row is bad."
+        )
+        advice = f" {share} {BASKETS if table.ragged else hint}" * (len(table) > 1 or self._skip)
+        raise InputError(f"{table.place(row)}: {cause(row)}{advice}".rstrip())
+
+    def _example(self, row: int) -> str:
+        cause = next(cause for mask, cause, _ in self._checks if mask[row])
+        return f"{self._table.place(row)}: {cause(row)}"
+
+
+def _cell_refusal(rule: Callable[[Any], object], column: Column, row: int) -> str:
+    return refusal(rule, cells(column[row : row + 1])[0])

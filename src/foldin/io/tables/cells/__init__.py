@@ -1,0 +1,1 @@
+"""Columns as ids, numbers, times and details, under the rules for one value in `foldin.data`."""

@@ -1,0 +1,74 @@
+"""Dates as people spell them, parsed by Polars from a short list of formats."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foldin.io.tables.columns import factorize
+from foldin.numerics.arrays import F64
+from foldin.polars_pool import require_pool
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DATE_LIKE = re.compile(
+    r"\d{1,4}\D{1,2}\d\d?\D{1,2}\d|\d\w{0,2}\W+[a-zA-Z]{3,9}\W+\d|[a-z]{3}\W+\d+\w{0,2}\W+\d"
+)
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][\d:]+)?)?")
+
+_CERTAIN = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y", "%B-%d-%y")
+ORDERS = (("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y"), ("%y-%m-%d",))
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
+_FILLERS = r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|\bof\b"
+_YEAR_1000 = -30_610_224_000  # %Y also takes the 23 of 14-11-23
+
+
+def parsed(texts: pl.Series, *formats: str) -> F64:
+    """Epoch seconds by the first format that fits, or infinity."""
+    require_pool()
+    seconds = np.full(len(texts), np.inf)
+    for form in formats:
+        times = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        found = times.dt.epoch("us").to_numpy() / 1e6
+        seconds = np.where(np.isinf(seconds) & (found > _YEAR_1000), found, seconds)
+    return seconds
+
+
+def iso_times(texts: pl.Series, iso: re.Match[str]) -> F64:
+    """The cells that have the same ISO 8601 form as `iso`. One format is far quicker."""
+    clock = f"{iso[1]}%H:%M:%S" if iso[1] else ""
+    return parsed(texts, "%Y-%m-%d" + clock + "%.f" * bool(iso[2]) + "%#z" * bool(iso[3]))
+
+
+def readings(texts: pl.Series) -> F64:
+    """A row of epoch seconds for each of ORDERS, with infinity where it gives no date."""
+    require_pool()
+    days = texts.str.replace(r"\d\d?:\d\d.*", "")
+    return _midnights(days) + _times_of_day(texts.str.strip_prefix(days))
+
+
+def _midnights(column: pl.Series) -> F64:
+    rows, distinct = factorize(column)
+    given: pl.Series = distinct  # type: ignore[assignment]
+    days = given.str.to_lowercase().str.replace_all(_FILLERS, "").str.replace(r"sept\b", "sep")
+    days = days.str.replace_all(r"(\d)(st|nd|rd|th|t)\b", "$1").str.replace_all("[^a-z0-9]+", "-")
+    days = days.str.strip_chars("-")
+    certain = parsed(days, *_CERTAIN)
+    found = np.array([np.minimum(certain, parsed(days, *order)) for order in ORDERS])
+    found[2] = np.where(given.str.contains(r"\d\.\d").to_numpy(), certain, found[2])  # 14.11.23
+    return found[:, rows]
+
+
+def _times_of_day(column: pl.Series) -> F64:
+    rows, distinct = factorize(column)
+    given: pl.Series = distinct  # type: ignore[assignment]
+    clocks = (
+        given.str.to_uppercase().str.replace_all(r"\s|UTC|GMT|Z$", "").str.replace("^$", "0:00")
+    )
+    clocks = clocks.str.replace(r"\.M\.?", "M").str.replace(",", ".", literal=True)
+    zoned = "1970-01-01 " + clocks.str.replace(r"^([^-+]*)$", "${1}+00")
+    seconds: F64 = parsed(zoned, *(f"%Y-%m-%d {clock}%#z" for clock in _CLOCKS))[rows]
+    return seconds

@@ -1,0 +1,138 @@
+"""Columns of times, as epoch seconds: NaN for no time, and infinity for a bad one."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldin.data.values import LATEST_TIME, MILLISECONDS_FROM, as_seconds, latest_time
+from foldin.errors import InputError, shown
+from foldin.io.tables import names
+from foldin.io.tables.bad_rows import refusal
+from foldin.io.tables.cells import dates
+from foldin.io.tables.cells.numbers import MISSING_WORDS, plain_numbers, respelled
+from foldin.io.tables.columns import Column, apply, cells, factorize, is_blank, is_text, take
+from foldin.io.tables.options import option
+from foldin.io.tables.table import Place, Table
+from foldin.numerics.arrays import F64
+
+EPOCH_FROM = 1e8  # 1973: any real time, and no real rating
+_DAY = 86_400
+_SPREADSHEET_DAYS = (20_000, 80_000)  # the years 1954 to 2119
+_SPREADSHEET_EPOCH = 25_569  # their number for 1 January 1970
+_COMPACT = {1: "%Y%m%d", 10**4: "%Y%m%d%H%M", 10**6: "%Y%m%d%H%M%S"}
+
+
+def read_times(table: Table, at: int, column: Column, form: str | None) -> F64:
+    """Refuses a column in which day and month could swap."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        seconds: F64 = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return np.where(seconds > latest_time(), np.inf, seconds)
+    text: Any = column if is_text(column) and len(column) and not form else None
+    if text is not None and (iso := dates.ISO.fullmatch(text[0] or "")):
+        seconds = dates.iso_times(text, iso)
+    else:
+        seconds = np.full(len(column), np.nan) if form else plain_numbers(column)
+    if len(rest := np.flatnonzero(~np.isfinite(seconds))):
+        codes, distinct = factorize(take(column, rest))
+        found = read_dates(distinct, form, lambda code: table.place(rest[(codes == code).argmax()]))
+        seconds[rest] = found[codes]
+    named = "date" in names.plain(table.header[at])
+    seconds = calendar_numbers(seconds) if named or table.untyped else seconds
+    if max(np.fmax.reduce(seconds, initial=0), -np.fmin.reduce(seconds, initial=0)) > latest_time():
+        seconds[np.abs(seconds) > LATEST_TIME] = np.inf
+        while (finer := (np.abs(seconds) >= MILLISECONDS_FROM) & np.isfinite(seconds)).any():
+            np.divide(seconds, 1000, out=seconds, where=finer)
+        # Among epoch times, 20240131120000 is still a date.
+        ahead = np.flatnonzero(np.isfinite(seconds) & (seconds > latest_time()))
+        again = apply(partial(_seconds, form), take(column, ahead))
+        seconds[ahead] = np.where((again > EPOCH_FROM) & (again <= latest_time()), again, np.inf)
+    return seconds
+
+
+def read_dates(distinct: Column, form: str | None, place: Place | None = None) -> F64:
+    """By the order of day and month that fits the most cells. Refuses a tie that matters."""
+    found = _readings(distinct, form)
+    misses = np.isinf(found).sum(axis=1)
+    best = found[misses == misses.min()]
+    for at in np.flatnonzero(
+        np.isfinite(best).all(axis=0) & (best != best[0]).any(axis=0)
+    ).tolist():
+        raise InputError(
+            f"{place(at) + ': ' if place else ''}In dates such as {shown(cells(distinct)[at])}, "
+            f"day and month could swap. Give their order with {option('date_format')}, such as "
+            "%d/%m/%Y or %m/%d/%Y %H:%M."
+        )
+    seconds: F64 = best[0]
+    return seconds
+
+
+def _readings(distinct: Column, form: str | None) -> F64:
+    """Each cell under each order of day and month. Python's own values never need Polars."""
+    found = np.full((len(dates.ORDERS), len(distinct)), np.inf)
+    if is_text(distinct) and not form:
+        found = dates.readings(distinct.fill_null(""))  # type: ignore[union-attr]
+    rest = np.flatnonzero(np.isinf(found).all(axis=0))
+    found[:, rest] = apply(partial(_seconds, form), take(distinct, rest))
+    if isinstance(distinct, list) and not form:
+        failed = np.flatnonzero(np.isinf(found[0])).tolist()
+        if spelled := [row for row in failed if is_date(distinct[row])]:
+            import polars as pl
+
+            found[:, spelled] = dates.readings(pl.Series([distinct[row] for row in spelled]))
+    return found
+
+
+def is_date(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.isprintable() and bool(dates.DATE_LIKE.search(cell[:40]))
+
+
+def _seconds(form: str | None, cell: Any) -> float:
+    text = (
+        cell.strip()
+        if isinstance(cell, str)
+        else shown(cell)
+        if form and type(cell) is int
+        else None
+    )
+    if text is None:
+        return np.nan if is_blank(cell) else as_seconds(cell)
+    if text.lower() in MISSING_WORDS:
+        return np.nan
+    if not form or dates.ISO.fullmatch(text):
+        return as_seconds(respelled(text, decimal_comma=False))
+    with suppress(ValueError, re.error):
+        return as_seconds(datetime.strptime(text, form))
+    raise InputError(f"The time {shown(text)} does not fit {shown(form)}.")
+
+
+def refuse_time(form: str | None, cell: Any) -> None:
+    """Say why `read_times` found a cell bad."""
+    cause = refusal(partial(_seconds, form), cell)
+    if cause and (form or not isinstance(cell, str)):
+        raise InputError(cause)
+    earliest = _readings([cell], None).min()
+    if not cause or latest_time() < earliest < np.inf:
+        raise InputError(f"The time {shown(cell)} is more than a day ahead of now.")
+    if earliest < np.inf:
+        raise InputError("Day and month are in another order here than in the other rows.")
+    raise InputError(f"The time {shown(cell)} is not epoch seconds or a date that is certain.")
+
+
+def calendar_numbers(numbers: F64) -> F64:
+    """20240131 and a spreadsheet's day numbers are dates, and no times in 1970."""
+    known = np.isfinite(numbers)
+    low, high = numbers.min(initial=np.inf, where=known), numbers.max(initial=0, where=known)
+    if _SPREADSHEET_DAYS[0] <= low <= high < _SPREADSHEET_DAYS[1]:
+        return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY)
+    for unit, form in _COMPACT.items():
+        if 1900_01_01 * unit <= low <= high < 2101_01_01 * unit and not (numbers[known] % 1).any():
+            import polars as pl
+
+            found = dates.parsed(pl.Series(numbers[known].astype(np.int64)).cast(str), form)
+            if np.isfinite(found).all():
+                numbers[known] = found
+    return numbers

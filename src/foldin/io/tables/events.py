@@ -1,0 +1,283 @@
+"""A table of ratings or other events, checked."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from foldin.data.kinds import CLICK, RATING, clean_kind
+from foldin.data.scale import refusal, slips
+from foldin.data.tables import EventTable, IdColumn
+from foldin.errors import InputError
+from foldin.io.tables import datasets, names
+from foldin.io.tables.bad_rows import BadRows
+from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, recoded, typed_ids
+from foldin.io.tables.cells.numbers import NumberReader
+from foldin.io.tables.cells.times import read_times, refuse_time
+from foldin.io.tables.columns import Column, cells, factorize, packed
+from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
+from foldin.io.tables.orders import item_details, with_guests
+from foldin.io.tables.roles import Roles, choose_roles, describe, is_rating
+from foldin.io.tables.sources import open_parts
+from foldin.io.tables.table import Place, Table, joined
+from foldin.io.tables.wide import lengthened
+from foldin.numerics.arrays import F64, Array, Mask
+
+_EXPORTED = ("user", "item", "rating", "timestamp")
+_USUAL_SCALE_TOP = 3  # −1, 1, 2 may be dislike, like and love. −1 beside 3 or more is a marker
+
+
+def rating_table(
+    source: Any, options: ReadOptions = NO_OPTIONS, known_scale: tuple[float, float] | None = None
+) -> EventTable:
+    """Events from paths, "-", a data set's name, a frame, rows, an array or a sparse matrix.
+
+    `known_scale` is that of the model which they are for. It then judges slips itself.
+    """
+    if isinstance(source, EventTable):
+        return source
+    source, credit = datasets.ratings_of(source)
+    parts = open_parts(source, "events", options)
+    if options.wide or options.baskets:
+        parts, options = lengthened(parts, options)
+    table = joined(parts, _Packer(options))
+    if not table.width or (0 in table.faults and not table.untyped):
+        _, skipped = BadRows(table, options.skip_bad_rows).settle()  # says more than columns would
+        if not table.width:
+            nobody = IdColumn.of([])
+            return EventTable(
+                nobody, nobody, None if options.clicks else np.zeros(0), None, (*skipped,)
+            )
+    events = _EventReader(table, options, known_scale).read()
+    return replace(events, notes=(*credit, *table.notes, *events.notes))
+
+
+class _Packer:
+    """Keeps only the columns that have a role, in little memory, while a large table is read."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._name = uuid4().hex
+        self._first: Table | None = None
+        self._roles: dict[Any, str] = {}
+
+    def __call__(self, part: Table) -> dict[int, Column]:
+        if self._first is None:
+            self._first = part
+            self._roles = {
+                part.keys[at]: role for role, at in choose_roles(part, self._options).items()
+            }
+        if not part.untyped:  # records may bring new keys late
+            keys = enumerate(part.keys)
+            return {
+                at: part.column(at)
+                for at, key in keys
+                if key in self._roles or key not in self._first.keys
+            }
+        roles = {at: self._roles[key] for at, key in enumerate(part.keys) if key in self._roles}
+        numbers = {"rating", "timestamp", "amount"}
+        as_text = {
+            "timestamp" if self._options.date_format else "",
+            "amount" if part.semicolons else "",
+        }
+        return packed(
+            {at: part.column(at) for at in roles},
+            labels=[at for at, role in roles.items() if role not in numbers],
+            numbers=[at for at, role in roles.items() if role in numbers - as_text],
+            name=self._name,
+        )
+
+
+class _EventReader:
+    def __init__(
+        self, table: Table, options: ReadOptions, known: tuple[float, float] | None
+    ) -> None:
+        self._table, self._options, self._known_scale = table, options, known
+        self._roles: Roles = choose_roles(table, options)
+        self._bad_rows = BadRows(table, options.skip_bad_rows)
+        self._notes: list[str] = []
+
+    def read(self) -> EventTable:
+        table, roles = self._table, self._roles
+        users, items = self._users(), self._ids("item")
+        values, kinds = self._values()
+        times = self._times()
+        kept, skipped = self._bad_rows.settle(None if values is None else np.isnan(values))
+        events = EventTable(users, items, values, times, place=table.place, kinds=kinds)
+        if kept is not None:
+            place = partial(_place_of_kept, table.place, kept)
+            events = replace(events.take(kept), place=place)
+        if table.untyped:
+            events = replace(events, items=typed_ids(events.items))
+            if "order" not in roles and self._options.as_user is None:
+                events = replace(events, users=typed_ids(events.users))
+        details = item_details(table, roles, items, events.items)
+        notes = [] if table.lengthened else [describe(table, roles)]
+        return replace(events, notes=(*notes, *self._notes, *skipped), details=details)
+
+    def _ids(self, side: str, found: IdColumn | None = None) -> IdColumn:
+        table, at = self._table, self._roles[side]
+        column = table.column(at)
+        found = found or read_ids(column, side, table.untyped)
+        hint = f"Is {table.title(at)} the {side}? Choose the column with {option(side)}."
+        if side == "user":
+            hint += " A column such as order_id or session_id would stand in for guests."
+        self._bad_rows.add_cells(found.codes == BAD, id_rule(side, table.untyped), column, hint)
+        return found
+
+    def _users(self) -> IdColumn:
+        if self._options.as_user is not None:
+            return _constant(self._options.as_user, len(self._table))
+        found, guests = (
+            with_guests(self._table, self._roles) if "order" in self._roles else (None, 0)
+        )
+        if guests:
+            self._notes.append(f"Each of {guests:,} orders with no customer counts as a guest.")
+        else:
+            self._roles.pop("order", None)
+        return self._ids("user", found)
+
+    def _values(self) -> tuple[F64 | None, IdColumn | None]:
+        """Ratings and amounts, with NaN for the unrated, and the rows' kinds."""
+        roles, rows = self._roles, len(self._table)
+        if "event" in roles:
+            return self._mixed_values()
+        if "amount" in roles:
+            name = self._table.header[roles["amount"]]
+            kind = "purchase" if names.fits(name, "bought") else CLICK
+            return self._numbers("amount", "amount"), _constant(kind, rows)
+        if "rating" in roles and not self._are_exported_clicks():
+            return self._checked_ratings(self._numbers("rating", "rating"), True), None
+        roles.pop("rating", None)
+        self._notes.append("With no rating, each row counts as a click.")
+        return None, None
+
+    def _mixed_values(self) -> tuple[F64 | None, IdColumn | None]:
+        """Rows of the kind "rating" are ratings. If there are none, any row with a rating is."""
+        table, roles = self._table, self._roles
+        rows, distinct = factorize(column := table.column(roles["event"]))
+        has_values = bool(roles.keys() & {"rating", "amount"})
+        rule = partial(_kind, table.untyped, has_values)
+        codes, known = recoded([RATING, *cells(distinct)], rule)
+        codes = codes[1:][rows]
+        values = np.ones(len(table))
+        if "amount" in roles:
+            values = self._numbers("amount", "amount", optional=True)
+            values[np.isnan(values) & (codes != 0)] = 1
+        if "rating" in roles:
+            ratings = self._numbers("rating", "rating", optional=True)
+            codes[~np.isnan(ratings) & ((codes == BAD) | ~(codes == 0).any())] = 0
+            values = np.where(codes == 0, ratings, values)
+        rated = codes == 0
+        hint = (
+            f"Is {table.title(roles['event'])} the kind of event? If not, give {option('ignore')}."
+        )
+        self._bad_rows.add_cells(codes == BAD, rule, column, hint)
+        missing = rated & (np.isnan(values) | (not has_values)) & (self._options.unrated is None)
+        values[missing] = np.inf
+        self._bad_rows.add(
+            missing, lambda _: "The rating is missing.", f"Name it with {option('rating')}."
+        )
+        self._checked_ratings(values, rated)
+        kinds = IdColumn(codes.clip(0), known).take(slice(None))
+        return (values if has_values else None), (None if rated.all() and len(table) else kinds)
+
+    def _numbers(self, role: str, what: str, optional: bool = False) -> F64:
+        table, at, unrated = self._table, self._roles[role], self._options.unrated
+        if unrated is None and "bookshelves" in map(names.plain, table.names or ()):
+            unrated = 0
+            self._notes.append("In an export from Goodreads, 0 stands for no rating.")
+        reader = NumberReader(
+            what, table.semicolons, unrated if role == "rating" else None, optional
+        )
+        values = reader.values(column := table.column(at))
+        hint = f"Is {table.title(at)} the {role}? Choose the column with {option(role)}."
+        if role == "rating":
+            hint += f" If a word or an empty cell means no rating, give it to {option('unrated')}."
+        if table.names == _EXPORTED:
+            hint += " Clicks beside ratings come back only from events(), or export --events."
+        self._bad_rows.add_cells(np.isinf(values), reader.clean, column, hint)
+        return values
+
+    def _are_exported_clicks(self) -> bool:
+        """Exported clicks have a rating column, empty throughout."""
+        table = self._table
+        if table.names != _EXPORTED or not len(table) or table.head(2):
+            return False
+        return bool(np.isnan(NumberReader("", False, "").values(table.column(2))).all())
+
+    def _checked_ratings(self, values: F64, rated: Mask | bool) -> F64:
+        """Ratings off the declared scale are bad rows. With no scale, slips are."""
+        scale, known = self._options.scale, self._known_scale
+        good = np.isfinite(values) & rated
+        ratings, off = values if good.all() else values[good], np.zeros(len(values), bool)
+        if scale:
+            off[good] = (ratings < scale[0]) | (ratings > scale[1])
+        elif len(ratings):
+            off[good] = False if known else slips(ratings)
+            ratings = values[good & ~off] if off.any() else ratings
+            self._check_minus_one(ratings)
+        if off.any():
+            low, high = scale or (ratings.min(), ratings.max())
+
+            def cause(row: int) -> str:
+                return "T" + refusal(values[row], low, high, declared=bool(scale))[1:]
+
+            self._bad_rows.add(off, cause, f"If it means no rating, give {option('unrated')}.")
+        return values
+
+    def _check_minus_one(self, ratings: F64) -> None:
+        table, known = self._table, self._known_scale
+        # Rows that a program made, and the frames that foldin made, mean what they say.
+        meant = not table.file and (
+            table.python_rows or table.names == _EXPORTED or "event" in self._roles
+        )
+        if meant or ratings.min() != -1 or (known and known[0] < 0):
+            return
+        others = ratings[ratings != -1]
+        if (
+            others.min(initial=np.inf) > 0
+            and others.min(initial=np.inf) < others.max(initial=0) >= _USUAL_SCALE_TOP
+        ):
+            raise InputError(
+                f"{table.name} has the rating -1 beside {others.min():g} to {others.max():g}. If "
+                f"it stands for no rating, give -1 to {option('unrated')}. If it is the lowest "
+                f"rating, declare the scale with {option('scale')}."
+            )
+
+    def _times(self) -> F64 | None:
+        table, at, form = self._table, self._roles.get("timestamp"), self._options.date_format
+        if at is None:
+            return None
+        try:
+            times = read_times(table, at, column := table.column(at), form)
+        except InputError as error:
+            if not table.lengthened or self._options.timestamp:
+                raise
+            self._notes.append(f"The times were left out. {error}")  # nobody asked for them
+            return None
+        hint = (
+            f"If {table.title(at)} holds no times, leave it out with {option('ignore')}. "
+            f"If it does, give their form with {option('date_format')}."
+        )
+        self._bad_rows.add_cells(np.isinf(times), partial(refuse_time, form), column, hint)
+        return None if np.isnan(times).all() else times
+
+
+def _kind(untyped: bool, has_values: bool, cell: Any) -> str:
+    kind = clean_kind(
+        id_rule("event", untyped)(cell) if isinstance(cell, str) and "'" in cell else cell
+    )
+    return RATING if has_values and is_rating(kind) else kind
+
+
+def _constant(name: Any, rows: int) -> IdColumn:
+    return IdColumn(np.zeros(rows, np.int32), [name] * bool(rows))
+
+
+def _place_of_kept(place: Place, kept: Array, row: int) -> str:
+    return place(int(np.flatnonzero(kept)[row]))

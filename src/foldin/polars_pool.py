@@ -1,0 +1,47 @@
+"""Polars' threads do not survive a fork, and a child that gives them work waits for ever."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from foldin.errors import FoldinError
+
+_THREAD_NAMES = ("polars-0", "async-executor")
+_started = _lost = False
+
+
+def pool_is_lost() -> bool:
+    return _lost
+
+
+def require_pool() -> None:
+    """Call this before Polars parses, queries or writes. Building a frame needs no thread."""
+    if _lost:
+        raise FoldinError(
+            "This process was forked from one that had used Polars, which would hang here. Use "
+            'the spawn start method, as in multiprocessing.get_context("spawn"), or give rows.'
+        )
+
+
+def _has_threads() -> bool:
+    """Importing Polars starts none. Where the system does not list threads, assume the worst."""
+    names = []
+    for path in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):  # the thread has just ended
+            names.append(path.read_text())
+    return not names or any(name.startswith(_THREAD_NAMES) for name in names)
+
+
+def _before_fork() -> None:
+    global _started
+    _started = _started or ("polars" in sys.modules and _has_threads())
+
+
+def _in_child() -> None:
+    global _lost
+    _lost = _started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
