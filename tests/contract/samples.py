@@ -39,6 +39,15 @@ def two_camps(users=USERS, items=ITEMS, each=12, seed=0):
     return [(*rows[k], 1e9 + 60.0 * place) for place, k in enumerate(order)]
 
 
+def shop_log(seed=0):
+    """`two_camps` as views, with a purchase half a minute later in place of each high rating."""
+    return [
+        {"user": user, "item": item, "event": kind, "timestamp": time + delay}
+        for user, item, rating, time in two_camps(seed=seed)
+        for kind, delay in [("view", 0), ("purchase", 30)][: 1 + (rating >= 4)]
+    ]
+
+
 def item_details(items=ITEMS):
     return [
         {"item": i, "title": f"Film {i}", "genres": ["Drama", "Comedy"][i % 2], "year": 1990 + i}
@@ -66,6 +75,10 @@ def live_a_little(rec, seed=1):
     rec.forget(*rows[0][:2])
     rec.hide(seed + 20)
     rec.update(users=[{"user": seed + 30, "job": "cook"}], scale=(0, 5 + seed))
+    for user, item, rating, time in rows[:10]:
+        rec.record(user, item + 1, ["view", "purchase", "return"][item % 3], rating, time)
+    rec.merge_users(seed + 40, into=seed + 41)
+    rec.forget(before=1e9 + 600 * seed)
     for row in rows[60:]:
         rec.rate(*row)
     return rec
@@ -73,6 +86,10 @@ def live_a_little(rec, seed=1):
 
 def stored(rec):
     return {(user, item): rating for user, item, rating, _ in rec.ratings().rows()}
+
+
+def logged(rec, user):
+    return [row[1:] for row in rec.events(user).rows()]
 
 
 def listed(recommendations):
@@ -87,14 +104,15 @@ def learned(rec):
 
 def answers(rec):
     """What a caller can see, for some known and unknown ids."""
-    ratings = rec.ratings()
-    users = [*dict.fromkeys(ratings["user"])]
-    items = [*dict.fromkeys(ratings["item"])]
+    ratings, events = rec.ratings(), rec.events()
+    users = [*dict.fromkeys(events["user"])]
+    items = [*dict.fromkeys(events["item"])]
     users, items = [*users[:4], *users[-3:]], [*items[:4], *items[-3:]]
     info = rec.info()
     seen = {
         "info": {key: value for key, value in info.items() if not key.startswith("refresh")},
         "ratings": ratings.rows(),
+        "events": events.rows(),
         "lists": [rec.recommend(user, 8) for user in [*users, "stranger"]],
         "visitor": rec.recommend_for(dict.fromkeys(items[:3], (rec.scale or (1, 1))[1]), 8),
         "similar": [rec.similar_items(item, 5) for item in items],

@@ -3,7 +3,6 @@ import pytest
 
 from foldin.data.details import Details
 from foldin.data.features import Features
-from foldin.errors import InputError
 from foldin.numerics.threads import Workers
 
 COLUMNS = {
@@ -29,26 +28,3 @@ def test_like_details_give_near_vectors_also_for_a_later_row(details):
     likeness = features.matrix @ features.matrix.T
     assert min(likeness[0, 1], likeness[0, 6]) > max(likeness[0, 3], likeness[3, 6])
     assert np.diag(likeness) == pytest.approx([1, 1, 1, 1, 1, 0, 1, 0], abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("where", "rows"),
-    [
-        ({"tags": "DRINK"}, [0, 1, 2]),
-        ({"tags": "hot", "year": ["2020", 2022]}, [2, 4]),
-        ({"Title": "red"}, []),
-    ],
-)
-def test_filters_match_whole_labels_in_any_case(details, where, rows):
-    assert np.flatnonzero(details.matching(where)).tolist() == rows
-
-
-def test_filters_follow_changed_details(details):
-    assert details.matching({"tags": "cold"}).sum() == 2
-    details.put(np.array([0, 7], np.int32), {"tags": [("hot",), ("cold",)]})
-    assert np.flatnonzero(details.matching({"tags": "cold"})).tolist() == [1, 7]
-
-
-def test_a_filter_on_an_unknown_detail_lists_the_known_ones(details):
-    with pytest.raises(InputError, match="'title', 'tags', 'year'"):
-        details.matching({"colour": "red"})

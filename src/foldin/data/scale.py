@@ -24,7 +24,7 @@ _SAMPLE = 50_000
 _EDGES = ((3, 30), (10, 300), (30, 900), (100, 3000), (300, 9000))
 _ROWS_FOR_EACH_SLIP = 50  # more than one value in this many is no longer a few
 _TAIL_POWER = 6  # a true power law then passes its bound in about one table in 5,000
-_THINNEST = 1e12  # keeps the power finite
+_FURTHEST = 1e4  # widths of the range: no real tail jumps further, but a time does
 
 
 def clean_scale(scale: object) -> tuple[float, float] | None:
@@ -65,23 +65,27 @@ def plausible_range(ratings: F64) -> tuple[float, float]:
     up at its end, and a value more than the range's width beyond it is far off. In a long tail
     they thin out, and the faster they do, the further the tail may reach.
     """
-    low, high = -limits.RATING_SIZE, limits.RATING_SIZE
     if len(ratings) < RATINGS_TO_TRUST_THE_RANGE:
-        return low, high
+        return -limits.RATING_SIZE, limits.RATING_SIZE
     step = len(ratings) // _SAMPLE + 1
     ordered = np.sort(ratings[::step])
-    power = _TAIL_POWER + 2 * math.log10(step)  # the rows outside the sample reach further
+    return -_upper_bound(-ordered[::-1], step), _upper_bound(ordered, step)
+
+
+def _upper_bound(ordered: F64, step: int) -> float:
+    """`ordered` holds one value in `step`, and those that it lacks reach further."""
+    bound, size, power = limits.RATING_SIZE, len(ordered), _TAIL_POWER + 2 * math.log10(step)
     for few, many in _EDGES:
-        lowest, highest = float(ordered[few]), float(ordered[-1 - few])
-        many = min(many, len(ordered) // 5)
-        for sign, origin, inner in ((1, lowest, ordered[-many]), (-1, highest, ordered[many - 1])):
-            if (inside := abs(float(inner) - origin)) and lowest < highest:
-                thinning = min((highest - lowest) / inside, _THINNEST)
-                end = origin + sign * (highest - lowest) * max(2, thinning**power)
-                low, high = (low, min(high, end)) if sign > 0 else (max(low, end), high)
-        if len(ordered) < _ROWS_FOR_EACH_SLIP * 3 * few:
+        if few > _EDGES[0][0] and size < _ROWS_FOR_EACH_SLIP * few:
             break
-    return low, high
+        places = few, size // 20, -min(many, size // 5), -1 - few
+        lowest, origin, inner, highest = ordered[list(places)].tolist()
+        if lowest < highest:
+            thinning = (highest - origin) / (inner - origin) if inner > origin else math.inf
+            reach = min(min(thinning, _FURTHEST) ** power, _FURTHEST * step)
+            widths = max(2, reach) if highest > origin else 2
+            bound = min(bound, lowest + (highest - lowest) * widths)
+    return bound
 
 
 def slips(ratings: F64) -> Mask:
