@@ -85,7 +85,7 @@ def test_a_write_is_all_or_nothing(step, after, monkeypatch):
         if expected is not whole:
             assert_same(rec, expected)
         assert_same(pickle.loads(pickle.dumps(rec)), rec)
-        assert len(rec.recommend(0, where={"genres": "Drama"})) == 10
+        assert len(rec.recommend(900, where={"genres": "Drama"})) == 10
 
 
 def test_a_learner_that_fails_is_made_up_for_by_a_fit(monkeypatch, caplog):

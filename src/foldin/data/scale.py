@@ -74,18 +74,17 @@ def plausible_range(ratings: F64) -> tuple[float, float]:
 
 def _upper_bound(ordered: F64, step: int) -> float:
     """`ordered` holds one value in `step`, and those that it lacks reach further."""
-    bound, size, power = limits.RATING_SIZE, len(ordered), _TAIL_POWER + 2 * math.log10(step)
-    for few, many in _EDGES:
-        if few > _EDGES[0][0] and size < _ROWS_FOR_EACH_SLIP * few:
-            break
-        places = few, size // 20, -min(many, size // 5), -1 - few
-        lowest, origin, inner, highest = ordered[list(places)].tolist()
-        if lowest < highest:
-            thinning = (highest - origin) / (inner - origin) if inner > origin else math.inf
-            reach = min(min(thinning, _FURTHEST) ** power, _FURTHEST * step)
-            widths = max(2, reach) if highest > origin else 2
+    size, power = len(ordered), _TAIL_POWER + 2 * math.log10(step)
+    lowest, highest = ordered[[_EDGES[0][0], -1 - _EDGES[0][0]]].tolist()
+    bound = lowest + (highest - lowest) * _FURTHEST * step if lowest < highest else math.inf
+    for few, many in _EDGES[: 1 + sum(size >= _ROWS_FOR_EACH_SLIP * few for few, _ in _EDGES[1:])]:
+        places = [few, size // 20, -min(many, size // 5), -1 - few]
+        lowest, origin, inner, highest = ordered[places].tolist()
+        if lowest < highest and (origin < inner or inner == highest):
+            thinning = 1.0 if inner == highest else (highest - origin) / (inner - origin)
+            widths = max(2, min(thinning, _FURTHEST) ** power)
             bound = min(bound, lowest + (highest - lowest) * widths)
-    return bound
+    return min(bound, limits.RATING_SIZE)
 
 
 def slips(ratings: F64) -> Mask:

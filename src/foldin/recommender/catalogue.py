@@ -12,7 +12,6 @@ from foldin.data.ids import Id
 from foldin.data.kinds import CLICK, clean_kind
 from foldin.data.scale import plausible_range
 from foldin.data.store import RATING_KIND, head_of
-from foldin.data.store.order import log_order
 from foldin.data.tables import Cell, DetailTable
 from foldin.data.values import as_stored
 from foldin.engine.admission import known_item
@@ -51,7 +50,7 @@ class Inventory(Part):
     def events(self, user: Id | None = None) -> "pl.DataFrame":
         """The log, or one user's, in order: user, item, event, value, timestamp (epoch seconds)."""
         with self._writer.reading() as engine:
-            table = engine.data.table(_in_order(engine.data, user))
+            table = engine.data.table(engine.data.store.in_order(_slots(engine.data, user)))
         return events_frame(table)
 
     def ratings(self, user: Id | None = None) -> "pl.DataFrame":
@@ -68,7 +67,7 @@ class Inventory(Part):
         """`events(user)` as plain rows: item, event, value, timestamp and title."""
         with self._writer.reading() as engine:
             data, log = engine.data, engine.data.store.arrays
-            slots = _in_order(data, user)
+            slots = data.store.in_order(_slots(data, user))
             columns = (each[slots].tolist() for each in (log.item, log.kind, log.value, log.time))
             return [
                 {
@@ -182,18 +181,13 @@ def _slots(data: Dataset, user: Id | None) -> I64:
     return store.live_slots() if user is None else store.events_of_user(data.users.ids.find(user))
 
 
-def _in_order(data: Dataset, user: Id | None) -> I64:
-    slots, log = _slots(data, user), data.store.arrays
-    return slots[log_order(log.time[slots], log.turn[slots])]
-
-
 def _rated_or_clicked(data: Dataset, user: Id | None) -> I64:
     slots, log = _slots(data, user), data.store.arrays
     rated, click = slots[log.kind[slots] == RATING_KIND], data.kinds.find(CLICK)
     if click is None:
         return rated
     clicks = slots[(log.kind[slots] == click) & (log.value[slots] >= 0)]
-    latest_first = clicks[log_order(log.time[clicks], log.turn[clicks])[::-1]]
+    latest_first = data.store.in_order(clicks)[::-1]
     slots = np.concatenate([rated, latest_first])
     pairs = log.user[slots].astype(np.int64) << 32 | log.item[slots]
     return np.sort(slots[np.unique(pairs, return_index=True)[1]])

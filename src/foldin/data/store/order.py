@@ -9,16 +9,20 @@ _LARGEST_TIE = 0.4  # as a share of the log; one fitted table and as many events
 _FEWEST_MOMENTS = 3
 
 
-def log_order(times: F64, turns: U32) -> I64:
-    """Rows from the earliest on. Those of one time and one write keep the order given."""
+def log_order(times: F64, turns: U32, whole: tuple[F64, U32] | None = None) -> I64:
+    """Rows from the earliest on. Those of one time and one write keep the order given.
+
+    `whole` has the times and turns of the log, where the rows are only a part of it.
+    """
     untimed = np.isnan(times)
-    if not untimed.any() and not turns.any():
-        return np.argsort(times, kind="stable")
-    writes, write = np.unique(turns, return_inverse=True)
-    latest = np.full(len(writes), -np.inf)
-    np.fmax.at(latest, write, times)
-    moments = np.where(untimed, np.maximum.accumulate(latest)[write], times)
-    return np.lexsort((2 * write + untimed, moments))
+    if not untimed.any() or untimed.all():
+        return np.lexsort((turns, times)) if turns.any() else np.argsort(times, kind="stable")
+    all_times, all_turns = whole or (times, turns)
+    writes = np.unique(turns[untimed])
+    latest = np.full(len(writes) + 1, -np.inf)
+    np.fmax.at(latest, np.searchsorted(writes, all_turns), all_times)
+    clock = np.maximum.accumulate(latest)[np.searchsorted(writes, turns)]
+    return np.lexsort((untimed, turns, np.where(untimed, clock, times)))
 
 
 def has_order(times: F64, turns: U32) -> bool:

@@ -151,7 +151,12 @@ class Store:
         slots = self.live_slots()
         if seed is not None:
             np.random.default_rng(seed).shuffle(slots)
-        return slots[log_order(self.arrays.time[slots], self.arrays.turn[slots])]
+        return self.in_order(slots)
+
+    def in_order(self, slots: I64) -> I64:
+        log, live = self.arrays, slice(self.slots)
+        whole = log.time[live], log.turn[live]  # a blank slot's time is zero, which changes nothing
+        return slots[log_order(log.time[slots], log.turn[slots], whole)]
 
     def live_slots(self) -> I64:
         return np.flatnonzero(self.arrays.user[: self.slots] >= 0)
