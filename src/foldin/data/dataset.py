@@ -45,7 +45,8 @@ class Side:
         for row in rows.tolist():
             self.ids.remove(row)
         self.details.erase(rows)
-        self.filters.clear()  # they hold copies of cells
+        if len(rows):
+            self.filters.clear()  # they hold copies of cells
         self.hidden[rows] = False
 
     def column(self, rows: I32) -> IdColumn:
@@ -112,6 +113,19 @@ class Dataset:
         user_capacity, item_capacity, _ = self.store.capacity
         self.users.grow(user_capacity)
         self.items.grow(item_capacity)
+
+    def reserve(self, shape: tuple[int, int], users: I32, items: I32, edits: int = 0) -> None:
+        """Make room for a write. If memory runs out, every array keeps its old length."""
+        log, sides = self.store.arrays, (self.users, self.items)
+        masks = [(side.details.described, side.hidden) for side in sides]
+        try:
+            self.store.reserve(shape, users, items, edits)
+            self.grow()
+        except BaseException:
+            self.store.arrays = log
+            for side, old in zip(sides, masks, strict=True):
+                side.details.described, side.hidden = old
+            raise
 
     def table(self, slots: I64 | None = None) -> EventTable:
         """A copy of the events in `slots`, or of all by slot."""

@@ -79,5 +79,8 @@ class Details:
         return restore
 
     def erase(self, rows: I32) -> None:
-        self.put(rows, dict.fromkeys(self.columns, [None] * len(rows)))
+        self.changed += (listed := rows.tolist())
+        for cells in self.columns.values():
+            for row in listed:
+                cells.pop(row, None)
         self.described[rows] = False

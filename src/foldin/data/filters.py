@@ -133,7 +133,8 @@ class Filters:
         return results[key]  # type: ignore[no-any-return]
 
     def _meeting(self, name: str, values: tuple[Label, ...]) -> Mask:
-        plain, tests = [], []
+        plain: list[Label] = []
+        tests = []
         for value in values:
             if self._compares(name, value):
                 tests.append(str(value))

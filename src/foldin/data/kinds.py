@@ -43,8 +43,8 @@ def kind_key(name: str) -> str:
 
 
 def clean_kind(value: object) -> str:
-    if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(value) < 2**63:
-        value = str(value)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        value = shown(int(value))
     if not isinstance(value, str) or not value.strip() or not value.isprintable():
         raise InputError(f'An event\'s kind is a name such as "purchase", not {shown(value)}.')
     if len(value) > limits.KIND_CHARACTERS:

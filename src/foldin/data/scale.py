@@ -108,7 +108,8 @@ def first_refused(
     if not off.any():
         return None
     usual, first = others[(others >= low) & (others <= high)], int(off.argmax())
-    return first, refusal(ratings[first], *declared or (usual.min(), usual.max()), bool(declared))
+    low, high = declared or (usual.min(), usual.max())
+    return first, refusal(ratings[first], low, high, bool(declared))
 
 
 def check_table(

@@ -60,8 +60,7 @@ class Write:
             rows = self.users.used, self.items.used
             self.events = event_columns(table, *rows, data.kinds).summed()
         self._shape = self.users.size, self.items.size
-        data.store.reserve(self._shape, self.events.user, self.events.item, edits)
-        data.grow()
+        data.reserve(self._shape, self.events.user, self.events.item, edits)
         self.users.compare()
         self.items.compare()
 

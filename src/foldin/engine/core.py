@@ -13,7 +13,7 @@ from foldin.data.dataset import Dataset
 from foldin.data.kinds import kind_key
 from foldin.data.store.loops import RANGE_MOVED
 from foldin.data.tables import EventTable, IdColumn
-from foldin.data.writes import Deletion, Write, inheritance
+from foldin.data.writes import NO_ROWS, Deletion, Write, inheritance
 from foldin.engine import admission, schedule
 from foldin.engine.estimators import Estimators, Learner
 from foldin.engine.setup import Config
@@ -139,7 +139,7 @@ class Engine:
                 return self._prepare_update(Write(self.data, change))
             case Forget():
                 deletion = Deletion(self.data, change)
-                Write(self.data, Update(), edits=len(deletion.slots))
+                self.data.reserve(self.data.store.shape, NO_ROWS, NO_ROWS, len(deletion.slots))
                 return self._prepare_deletion(deletion)
             case Merge():
                 return self._prepare_merge(change)
@@ -158,7 +158,9 @@ class Engine:
         row, column = users.find(user), items.find(item)
         if code is None or not self._stage(row, column, code, value, time):
             ids = IdColumn.of([user]), IdColumn.of([item])
-            table = EventTable(*ids, *np.array([[value], [time]]), kinds=IdColumn.of([kind]))
+            table = EventTable(
+                ids[0], ids[1], np.array([value]), np.array([time]), kinds=IdColumn.of([kind])
+            )
             return self.prepare(Update(table))  # which can make more room, or a new kind
         if row < len(users.given) and column < len(items.given):
             return self._write
@@ -177,7 +179,7 @@ class Engine:
 
     def _prepare_update(self, write: Write) -> Commit:
         store = self.data.store
-        census = self._estimators and self._estimators.census
+        census = self._estimators.census if self._estimators else None
         afresh = schedule.dwarfs(len(write.events.user), census) and not self.config.shard
         self._bind(learners=len(write.events.user) > 0 and not afresh)
 
@@ -327,7 +329,6 @@ class Engine:
 
     def _adopt(self, estimators: Estimators) -> None:
         self._predictor = self._bound_for = None
-        self.data.grow()
         estimators.grow()
         self._estimators, self._grown_for = estimators, self.data.store.arrays
 

@@ -51,7 +51,7 @@ class Rules:
         """Each group of equal boost has its own best items, so none is missed however low."""
         if not self.boosts:
             return top(n, allowed)
-        merged = []
+        merged: list[tuple[int, float, float]] = []
         for factor, group in self.boosts:
             rows, scores, ratings = top(n, group if allowed is None else group & allowed)
             merged += zip(rows, _scaled(np.array(scores), factor).tolist(), ratings, strict=True)

@@ -190,7 +190,8 @@ def _rated_or_clicked(data: Dataset, user: Id | None) -> I64:
     latest_first = data.store.in_order(clicks)[::-1]
     slots = np.concatenate([rated, latest_first])
     pairs = log.user[slots].astype(np.int64) << 32 | log.item[slots]
-    return np.sort(slots[np.unique(pairs, return_index=True)[1]])
+    firsts: I64 = slots[np.unique(pairs, return_index=True)[1]]
+    return np.sort(firsts)
 
 
 def _step(data: Dataset) -> float | None:

@@ -38,7 +38,7 @@ class EventColumns(NamedTuple):
         order = np.argsort(moments, kind="stable")
         rows, kept = self.take(order), np.ones(len(order), np.bool_)
         table = np.full(1 << (2 * len(order)).bit_length(), -1, np.int64)
-        _add_equals(rows.user, rows.item, rows.kind, rows.value, moments[order], table, kept)
+        _add_equals(rows.user, rows.item, self.kind[order], rows.value, moments[order], table, kept)
         return rows if kept.all() else rows.take(kept)
 
 

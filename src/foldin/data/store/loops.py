@@ -80,7 +80,7 @@ def stage_one(packed: Packed, user: int, item: int, kind: int, value: float, tim
     staged.user, staged.item, staged.kind, staged.new, staged.time = user, item, kind, value, time
     staged.turn = events.tally[TURN]
     events.tally[STAGED], events.tally[CHANGES], events.tally[EDITED] = 1, 0, 0
-    return (  # type: ignore[no-any-return]
+    return (
         events.tally[SLOTS] < len(events.user)
         and user + 1 < len(events.by_user.count)
         and item + 1 < len(events.by_item.count)
