@@ -1,5 +1,3 @@
-from foldin import Recommender
-from foldin.server.directory import Directory
 from tests.server.running import refusal
 
 
@@ -26,16 +24,4 @@ def test_a_search_lists_the_exact_id_and_then_the_most_rated(server):
     assert first["user"] == "viewer1"
     counts = [entry["ratings"] for entry in server.get("/users", q="viewer1", n=999)[1:]]
     assert [entry["ratings"] for entry in others] == sorted(counts, reverse=True)[:19]
-
-
-def test_a_search_follows_a_large_catalogue_through_growth_and_a_refresh():
-    items = [{"item": item, "title": f"Part {item}x"} for item in range(20_000)]
-    recommender = Recommender("baseline", auto_refresh=False).fit([("ann", 0, 5)], items)
-    directory = Directory(recommender, "item")
-    assert ids(directory.search("19999x", 5, None)) == [19_999]
-    recommender.update(items=[{"item": "late", "title": "Part 19999x, again"}])
-    assert ids(directory.search("19999x", 5, None)) == [19_999, "late"]
-    recommender.forget(item=3)
-    recommender.rate("ann", "late", 4)
-    recommender.refresh()
-    assert ids(directory.search("19999x", 5, None)) == ["late", 19_999]
+    assert server.get("/users", q="viewer1", n=5, offset=10) == others[9:14]

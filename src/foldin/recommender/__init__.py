@@ -2,5 +2,6 @@
 
 from foldin.recommender.facade import Recommender
 from foldin.recommender.results import Reason, Recommendation, Similar
+from foldin.recommender.searching import Entry
 
-__all__ = ["Reason", "Recommendation", "Recommender", "Similar"]
+__all__ = ["Entry", "Reason", "Recommendation", "Recommender", "Similar"]

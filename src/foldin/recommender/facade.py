@@ -33,12 +33,13 @@ from foldin.recommender.lists import Shelves
 from foldin.recommender.neighbours import Neighbourhoods
 from foldin.recommender.persistence import Persistence
 from foldin.recommender.predictions import Predictions
+from foldin.recommender.searching import Searching
 
 _NOT_GIVEN: Any = object()
 _SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 
 
-class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Persistence):
+class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Persistence):
     """Learns each rating and event at once, and recommends. Safe to call from many threads.
 
     `model` is a model such as `KMR()`, or its name; the default is `BayesianSVD()`.

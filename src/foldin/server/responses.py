@@ -86,15 +86,6 @@ class RatingJson(TypedDict):
     title: str | None
 
 
-class EntryJson(TypedDict):
-    item: NotRequired[Id]
-    user: NotRequired[Id]
-    title: str | None
-    ratings: int
-    hidden: NotRequired[bool]
-    details: dict[str, Cell]
-
-
 class AcceptedJson(TypedDict):
     accepted: int
 
