@@ -6,15 +6,6 @@ from foldin import Recommender
 from foldin.data.synthetic import film_catalogue
 from tests.server.running import KEY, Server
 
-_CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
 
 @pytest.fixture(scope="session")
 def films_file(tmp_path_factory):
@@ -59,36 +50,3 @@ def empty_server(tmp_path):
 def user(request):
     """An id that no other test has."""
     return request.node.name
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        unavailable("the page's tests need chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=_CHROMIUM_FLAGS)
-        yield launched
-        launched.close()
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. The test fails on a script error, a policy breach or a request elsewhere."""
-    contexts, faults = [], []
-
-    def open_page(server, path="/", **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-        page.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent.url))
-        page.goto(server.url + path)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults

@@ -1,9 +1,12 @@
-// Talking to the service, and asking for its key when it wants one.
+// Talking to the service.
 
-import { element } from "./dom.js";
+import { askForKey, storedKey } from "./key.js";
 
-const KEY = "foldin-key";
 const TOKEN = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+const PATIENCE_MS = 15_000;
+export const LONG_PATIENCE_MS = 180_000; // the first search of a large catalogue builds its index
+const SKEW_MS = 5000; // the Date header is too coarse to show a smaller one
+let skew = 0, lastStamp = 0;
 
 /** JSON.parse would round an id above 2^53, so those become text, which names the same id. */
 function parse(text) {
@@ -16,55 +19,43 @@ export function typedId(text) {
   return Number.isSafeInteger(Number(text)) && String(Number(text)) === text ? Number(text) : text;
 }
 
-/** The raw response. `path` is relative, so that a proxy may put the service under a prefix. */
-export async function send(method, path, query = {}, body = undefined) {
-  const search = String(new URLSearchParams(query));
+/** Now by the service's clock, in seconds, and never the same twice. */
+export function stamp() {
+  lastStamp = Math.max(lastStamp + 1, Date.now() + skew);
+  return lastStamp / 1000;
+}
+
+/** The response and its text. `path` is relative, so a proxy may put the service under a prefix. */
+export async function send(method, path, pairs, body, patience = PATIENCE_MS) {
+  const search = String(new URLSearchParams(pairs));
   for (;;) {
-    const key = sessionStorage.getItem(KEY);
+    const key = storedKey();
     const headers = key ? { Authorization: `Bearer ${key}` } : {};
     if (body !== undefined) headers["Content-Type"] = "application/json";
-    const response = await fetch(search ? `${path}?${search}` : path, { method, headers, body })
-      .catch(() => Promise.reject(new Error("The service does not answer. Is it still running?")));
-    if (response.status !== 401) return response;
-    if (key === sessionStorage.getItem(KEY)) await askForKey(key !== null);
+    const options = { method, headers, body, cache: "no-store", signal: AbortSignal.timeout(patience) };
+    const response = await fetch(search ? `${path}?${search}` : path, options).catch(unanswered);
+    const text = await response.text().catch(unanswered);
+    skew = Math.trunc((Date.parse(response.headers.get("Date")) - Date.now()) / SKEW_MS) * SKEW_MS || 0;
+    if (response.status !== 401) return { response, text };
+    if (key === storedKey()) await askForKey();
   }
 }
 
-export async function call(method, path, query, body) {
-  const response = await send(method, path, query, JSON.stringify(body));
-  const isJson = response.headers.get("Content-Type")?.includes("json");
-  const result = isJson ? parse(await response.text()) : {};
+function unanswered(error) {
+  throw new Error(error instanceof TypeError
+    ? "The service does not answer. Is it still running?"
+    : "The service did not answer in time.");
+}
+
+/** In `query`, a list repeats its name, and null is left out. */
+export async function call(method, path, query = {}, body = undefined, patience = undefined) {
+  const pairs = Object.entries(query)
+    .flatMap(([name, values]) => [values ?? []].flat().map((value) => [name, value]));
+  const { response, text } = await send(method, path, pairs, JSON.stringify(body), patience);
+  const result = response.headers.get("Content-Type")?.includes("json") ? parse(text) : {};
   if (response.ok) return result;
-  throw new Error(result.detail ?? `The service answered with status ${response.status}.`);
+  const message = result.detail ?? `The service answered with status ${response.status}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
-let asking = null; // requests that are refused together share one prompt
-
-function askForKey(wasWrong) {
-  asking ??= new Promise((resolve, reject) => {
-    const input = element("input", {
-      type: "password", required: "", pattern: "[ -~]+", autocomplete: "off", "aria-label": "API key",
-    });
-    const onsubmit = (event) => {
-      event.preventDefault();
-      sessionStorage.setItem(KEY, input.value.trim());
-      dialog.close("given");
-    };
-    const onclose = () => {
-      dialog.remove();
-      asking = null;
-      if (dialog.returnValue) resolve();
-      else reject(new Error("This service needs its API key."));
-    };
-    const dialog = element("dialog", { class: "key", "aria-label": "API key needed", onclose },
-      element("form", { onsubmit },
-        element("h2", {}, "This service needs its API key"),
-        element("p", { class: "quiet" }, "The key is kept in this tab, until you close it."),
-        wasWrong && element("p", { class: "alert", role: "alert" }, "That key is not the right one."),
-        input,
-        element("button", { class: "primary" }, "Continue")));
-    document.body.append(dialog);
-    dialog.showModal();
-  });
-  return asking;
-}
+export const get = (path, query, patience) => call("GET", path, query, undefined, patience);

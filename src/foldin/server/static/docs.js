@@ -1,7 +1,7 @@
 // The API reference: each operation of openapi.json, with a form that sends it.
 
-import { call, send } from "./api.js";
-import { byId, element } from "./dom.js";
+import { get, LONG_PATIENCE_MS, send } from "./api.js";
+import { byId, element, submits } from "./dom.js";
 
 /** A schema as a short type, such as {item: integer | string, rating?: number}[]. */
 function typeOf(schema, spec, indent = "") {
@@ -43,21 +43,21 @@ function operationCard(method, path, operation, spec) {
   const body = request && element("textarea", { rows: 7, "aria-label": "Body", spellcheck: "false" },
     JSON.stringify(request.examples?.[0] ?? {}, null, 2));
   const output = element("pre", { role: "status", hidden: "" });
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    const query = [...new FormData(event.target)].flatMap(([name, text]) =>
+  let sent = 0;
+  const onsubmit = submits(async (form) => {
+    const query = [...new FormData(form)].flatMap(([name, text]) =>
       text.split(/\r?\n/).filter(Boolean).map((value) => [name, value]));
-    const wide = method === "delete" && query.length < operation.parameters.length;
-    if (wide && !confirm("With one id, this erases that user or item and all its ratings. Go on?")) return;
-    try {
-      const response = await send(method.toUpperCase(), path.slice(1), query, body?.value);
-      const text = (await response.text()).replaceAll("},{", "},\n {");
-      output.textContent = `${response.status} ${response.statusText}\n${text}`;
-    } catch (error) {
-      output.textContent = error.message;
-    }
+    const names = new Set(query.map(([name]) => name));
+    const wide = method === "delete" && form.elements.user && !(names.has("user") && names.has("item"));
+    if (wide && !confirm("Without both a user and an item, this erases all that it names. Go on?")) return;
+    const mine = ++sent;
+    output.textContent = "Sending…";
     output.hidden = false;
-  };
+    const answer = await send(method.toUpperCase(), path.slice(1), query, body?.value, LONG_PATIENCE_MS).then(
+      ({ response, text }) => `${response.status} ${response.statusText}\n${text.replaceAll("},{", "},\n {")}`,
+      (error) => error.message);
+    if (mine === sent) output.textContent = answer;
+  });
   return element("details", { class: "card", id: operation.operationId },
     element("summary", {},
       element("span", { class: `method ${method}` }, method.toUpperCase()),
@@ -70,12 +70,12 @@ function operationCard(method, path, operation, spec) {
       ],
       request && [element("h3", {}, "Body"), element("pre", {}, typeOf(request, spec)), body],
       result && [element("h3", {}, `Response ${success[0]}`), element("pre", {}, typeOf(result, spec))],
-      element("button", { class: "primary" }, "Send"),
+      element("button", { class: "primary acts" }, "Send"),
       output));
 }
 
 try {
-  const spec = await call("GET", "openapi.json");
+  const spec = await get("openapi.json");
   const groups = new Map();
   for (const [path, operations] of Object.entries(spec.paths)) {
     for (const [method, operation] of Object.entries(operations)) {

@@ -10,6 +10,10 @@ export function shape(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+export function button(attributes, ...children) {
+  return element("button", { type: "button", ...attributes }, children);
+}
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
@@ -23,14 +27,13 @@ export function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Replace a list's rows, and keep the keyboard's focus at the same place in it. */
-export function showRows(list, rows) {
-  const focused = document.activeElement;
-  const place = [...list.children].findIndex((row) => row.contains(focused));
-  list.replaceChildren(...rows);
-  list.setAttribute("aria-busy", "false");
-  if (place < 0) return;
-  const row = rows[Math.min(place, rows.length - 1)];
-  const same = focused.closest(".stars") ? '.stars [tabindex="0"]' : `.${focused.classList[0]}`;
-  (row?.querySelector(same) ?? byId("heading")).focus({ preventScroll: true });
+/** Runs `action` in place of the form's own sending. */
+export const submits = (action) => (event) => {
+  event.preventDefault();
+  action(event.target);
+};
+
+/** Setting the same text again would make a screen reader repeat it. */
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
 }

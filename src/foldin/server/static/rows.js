@@ -1,87 +1,68 @@
-// The rows of the page's lists. `view` holds the scale, the user's ratings, and what clicks do.
+// The rows of the page's lists.
 
-import { element } from "./dom.js";
-import { stars, toggle } from "./stars.js";
+import { controls } from "./controls.js";
+import { button, element } from "./dom.js";
+import { emit, nameOf, state } from "./state.js";
 
-const FACTS = 4, FACT_LENGTH = 30;
+const DETAILS_IN_A_ROW = 3, DETAIL_LENGTH = 40;
 
-export const nameOf = (entry) =>
-  entry.title ?? (typeof entry.item === "number" ? `Item ${entry.item}` : entry.item);
-
-export function note(...content) {
-  return element("li", { class: "note" }, content);
+export function itemRow(entry, ...more) {
+  return element("li", { "data-key": entry.item },
+    element("div", { class: "about" }, title(entry), details(entry)), controls(entry), more);
 }
 
 /** `move` says how the item got here since the last list: "new", "▲2", or nothing. */
-export function recommendedRow(view, entry, place, move) {
-  return element("li", { class: move === "new" ? "fresh" : null },
+export function recommendedRow(entry, place, move) {
+  return element("li", { "data-key": entry.item },
     element("span", { class: "rank" }, place + 1, move && element("span", { class: "move" }, move)),
-    element("div", { class: "about" },
-      title(view, entry), " ", element("span", { class: "facts" }, facts(entry).join(" · ")),
-      element("p", { class: "reason" }, reason(view, entry))),
-    element("div", { class: "actions" },
-      entry.rating !== null && view.hasRatings && estimate(view.scale, entry), control(view, entry)));
+    element("div", { class: "about" }, title(entry), " ", details(entry), reason(entry)),
+    element("div", { class: "actions" }, entry.low != null && state.info.ratings > 0 && estimate(entry), controls(entry)));
 }
 
-export function itemRow(view, entry) {
-  const line = [...facts(entry), entry.hidden && "hidden"].filter(Boolean).join(" · ");
-  return element("li", {},
-    element("div", { class: "about" }, title(view, entry), line && element("p", {}, line)),
-    control(view, entry));
+export function userRow(id, name, remark, onclick) {
+  return element("li", { "data-key": id },
+    button({ name: "choose", class: "acts", onclick },
+      element("bdi", {}, name ? `${name} (${id})` : String(id)), element("span", { class: "quiet" }, remark)));
 }
 
-export function ratedRow(view, entry) {
-  const row = itemRow(view, entry);
-  if (!view.clicks) {
-    row.append(element("button", {
-      type: "button", class: "remove", title: "Remove this rating",
-      "aria-label": `Remove your rating of ${nameOf(entry)}`, onclick: () => view.remove(entry),
-    }, "×"));
-  }
-  return row;
+export function title({ item, title }) {
+  return button({
+    name: "open", class: "title", "aria-haspopup": "dialog", onclick: () => emit("open", { item, title }),
+  }, element("bdi", {}, nameOf({ item, title })));
 }
 
-function title(view, entry) {
-  return element("button", {
-    type: "button", class: "title", title: "Show similar items", "aria-haspopup": "dialog",
-    onclick: () => view.openSimilar(entry),
-  }, element("bdi", {}, nameOf(entry)));
+export const detailText = (value) => [value].flat().join(", ");
+
+/** A few short ones, each with its name, unless the title shows it already. */
+function details({ details = {}, title, hidden }) {
+  const shown = Object.entries(details)
+    .filter(([name, value]) => name !== "title" && !title?.includes(`(${value})`))
+    .map(([name, value]) => [name, detailText(Array.isArray(value) ? value.slice(0, DETAILS_IN_A_ROW) : value)])
+    .filter(([, text]) => text.length <= DETAIL_LENGTH)
+    .slice(0, DETAILS_IN_A_ROW)
+    .map(([name, text]) => element("span", {}, `${name}: `, element("bdi", {}, text)));
+  return element("p", { class: "details" }, hidden && element("span", {}, "hidden"), shown);
 }
 
-/** Short details, such as genres and the year, unless the title shows them already. */
-function facts({ details = {}, title }) {
-  return Object.entries(details)
-    .filter(([name]) => name !== "title")
-    .flatMap(([, value]) => (typeof value === "number" && title?.includes(value) ? [] : value))
-    .filter((fact) => String(fact).length <= FACT_LENGTH)
-    .slice(0, FACTS);
+function reason({ reasons }) {
+  if (!reasons.length) return element("p", { class: "reason" }, "Here because it is popular or trending");
+  const rated = reasons.every((each) => each.event === "rating");
+  const how = ({ event, rating }) => (event !== "rating" ? event : rated ? rating : `rated ${rating}`);
+  return element("p", { class: "reason" }, rated ? "Because you rated " : "Because of ",
+    reasons.map((each, k) => [
+      k > 0 && " and ", element("b", {}, element("bdi", {}, nameOf(each))), `\u00a0(${how(each)})`,
+    ]));
 }
 
-function reason(view, { source, reasons }) {
-  if (source === "popular") return "Popular with other users";
-  if (!reasons.length) return "No single rating led to this";
-  return [view.clicks ? "Because you picked " : "Because you rated ", reasons.map((each, k) => [
-    k > 0 && " and ",
-    element("b", {}, element("bdi", {}, nameOf(each))),
-    each.rating !== null && `\u00a0(${each.rating})`,
-  ])];
-}
-
-function estimate(scale, { rating, low, high }) {
-  const width = scale.high - scale.low || 1;
+function estimate({ rating, low, high }) {
+  const { scale } = state, width = scale.high - scale.low || 1;
   const text = (value) => value.toFixed(width > 50 ? 0 : width > 2 ? 1 : 2);
   const track = element("div", { class: "track" });
   for (const [name, value] of Object.entries({ at: rating, low, high })) {
-    track.style.setProperty(`--${name}`, `${(100 * (value - scale.low)) / width}%`);
+    track.style.setProperty(`--${name}`, `${Math.round((100 * (value - scale.low)) / width)}%`);
   }
   const label = `Predicted ${text(rating)}; 90% likely from ${text(low)} to ${text(high)}`;
   return element("div", { class: "estimate", role: "img", title: label, "aria-label": label },
     element("p", {}, element("b", {}, text(rating)), element("span", {}, `${text(low)} – ${text(high)}`)),
     track);
-}
-
-function control(view, entry) {
-  const mine = view.rated.get(String(entry.item));
-  if (!view.clicks) return stars(view.scale, nameOf(entry), mine?.rating, (value) => view.rate(entry, value));
-  return toggle(nameOf(entry), Boolean(mine), () => (mine ? view.remove(entry) : view.rate(entry, null)));
 }
