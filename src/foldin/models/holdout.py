@@ -10,7 +10,8 @@ from foldin.data.store import EventColumns, Store
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32
 
-_SHARE, _MOST = 0.1, 20_000
+_SHARE, _MOST = 0.1, 20_000  # enough to tell settings apart, and quick to predict
+_PRIOR_COUNT = 3  # a row with no ratings adds a third of the noise's variance
 _PRIOR_RATINGS = 5  # with few held ratings, the noise stays near the ratings' own deviation
 
 
@@ -32,12 +33,12 @@ class Holdout(NamedTuple):
         return cls(replace(training, store=rest), users[held], items[held], values[held])
 
     def noise(self, errors: F64) -> float:
-        """The deviation of standardised errors, less the part that `doubt` accounts for."""
-        squares = errors**2 / doubt(self.rest.store, self.users, self.items)
+        """The deviation of standardised errors, less what the rows' counts account for."""
+        squares = errors**2 / variance_factor(self.rest.store, self.users, self.items)
         return float(np.sqrt((squares.sum() + _PRIOR_RATINGS) / (len(errors) + _PRIOR_RATINGS)))
 
 
-def doubt(store: Store, users: I32, items: I32) -> F64:
+def variance_factor(store: Store, users: I32, items: I32) -> F64:
     """How many times the noise's variance a pair's error has, given how few ratings it has."""
-    ratings = store.arrays
-    return 1 + 1 / (ratings.by_user.count[users] + 3) + 1 / (ratings.by_item.count[items] + 3)
+    by_user, by_item = store.arrays.by_user.count[users], store.arrays.by_item.count[items]
+    return 1 + 1 / (by_user + _PRIOR_COUNT) + 1 / (by_item + _PRIOR_COUNT)

@@ -6,7 +6,7 @@ A matrix has a row for each user and a column for each item, with NaN where ther
 import numpy as np
 
 from foldin.data.features import Features
-from foldin.data.store import Store
+from foldin.data.store import EventColumns, Store
 from foldin.models.protocol import Training
 from foldin.numerics.threads import Workers
 
@@ -26,7 +26,7 @@ def training_of(matrix, descriptions=None, times=None, threads=1):
     """Slots follow the matrix row by row."""
     users, items = (rows.astype(np.int32) for rows in np.nonzero(~np.isnan(matrix)))
     times = None if times is None else times[users, items]
-    store = Store(users, items, matrix[users, items], times, matrix.shape)
+    store = Store(EventColumns(users, items, matrix[users, items], times), matrix.shape)
     descriptions = np.zeros((matrix.shape[1], 0)) if descriptions is None else descriptions
     features = _features(np.zeros((len(matrix), 0))), _features(descriptions)
     for side, capacity in zip(features, store.capacity, strict=False):
@@ -45,16 +45,15 @@ def change_to(matrix, training, state):
     users, items, _, _ = store.columns()
     gone = [store.find(u, i) for u, i in zip(users, items, strict=True) if np.isnan(matrix[u, i])]
     users, items = (rows.astype(np.int32) for rows in np.nonzero(~np.isnan(matrix)))
-    store.reserve(matrix.shape, users, items, changes=len(gone))
+    store.reserve(matrix.shape, users, items, edits=len(gone))
     store.shape = matrix.shape
     state.grow()
-    for write in (
-        lambda: store.remove(np.array(gone, np.int64)),
-        lambda: store.put(users, items, matrix[users, items], np.full(len(users), np.nan)),
-    ):
-        write()
-        if len(store.changes):
-            state.learn()
+    learn = state.learner()
+    store.remover(np.array(gone, np.int64))()
+    learn()
+    store.stage(EventColumns(users, items, matrix[users, items], None))
+    store.putter()()
+    learn()
 
 
 def as_matrix(training, column):

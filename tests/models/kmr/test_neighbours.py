@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from foldin import KMR
-from foldin.models.kmr.neighbour_loops import BINS
-from foldin.models.kmr.neighbours import Neighbours
-from foldin.models.kmr.sides import REACH
+from foldin.models.kmr.neighbour_loops import BINS, FEWEST_LISTED, REACH
+from foldin.models.kmr.neighbours import NeighbourLists
 from tests.models.kmr.reference import change_to, cosines, random_matrix, training_of
 
 
@@ -17,9 +16,10 @@ def listed(state, items):
     """The stored cosines as a matrix, with NaN for pairs that are not listed."""
     table, out = state.neighbours.table, np.full((items, items), np.nan)
     for item in range(items):
-        others = table.other[item, : table.length[item]]
-        assert len(set(others)) == len(others)
-        out[item, others] = table.dot[item, : len(others)] * table.scale[item] * table.scale[others]
+        at = table.row[item], slice(table.length[item])
+        others = table.other[at]
+        assert (np.diff(others) > 0).all()
+        out[item, others] = table.dot[at] * table.scale[item] * table.scale[others]
     return out
 
 
@@ -36,7 +36,9 @@ def test_each_list_holds_the_nearest_items(most):
     state = fitted(matrix, neighbours=most)[1]
     assert_listed_cosines_are_true(state, matrix)
     true = cosines(matrix) * (1 - np.eye(60))
-    for row, kept in zip(true, ~np.isnan(listed(state, 60)), strict=True):
+    busy = (~np.isnan(matrix)).sum(axis=0) >= FEWEST_LISTED
+    assert np.isnan(listed(state, 60)[~busy]).all()
+    for row, kept in zip(true[busy], ~np.isnan(listed(state, 60))[busy], strict=True):
         assert kept.sum() == min(most, np.count_nonzero(row))
         assert row[kept].min() >= row[~kept].max() - 1 / BINS
 
@@ -73,13 +75,14 @@ def test_an_erased_item_is_on_no_list():
     state.erase(np.zeros(0, np.int32), np.array([5], np.int32))
     arrays = state.neighbours.arrays()
     assert 5 not in arrays["other"]
-    assert not any(arrays[name][5].any() for name in arrays if name != "mapping")
+    assert not any(arrays[name][5] for name in ("length", "squares", "scale", "cutoff", "credit"))
+    assert not any(arrays[name][arrays["row"][5]].any() for name in ("other", "dot"))
     assert_listed_cosines_are_true(state, matrix)
 
 
 def test_ratings_far_apart_in_a_very_long_history_do_not_meet():
     items = REACH + 200
-    matrix = np.tile(np.arange(items) % 5 + 1.0, (1, 1))
+    matrix = np.tile(np.arange(items) % 5 + 1.0, (FEWEST_LISTED, 1))
     found = listed(fitted(matrix, neighbours=2 * items)[1], items)
     gaps = np.abs(np.subtract.outer(np.arange(items), np.arange(items)))
     assert np.array_equal(~np.isnan(found), (gaps > 0) & (gaps <= REACH))
@@ -98,7 +101,7 @@ def test_forgetting_a_very_long_history_leaves_true_cosines():
 def test_centred_cosines_keep_their_sign_through_changes(changes):
     matrix, rng = random_matrix(60, 40), np.random.default_rng(1)
     training, state = fitted(matrix)
-    state.neighbours = Neighbours.fit(state.sides, 39, centred=True)
+    state.neighbours = NeighbourLists.fit(training, 39, centred=True)
     for _ in range(20):
         entries = np.nan_to_num(np.where(matrix == 3, -0.1, 3 - matrix))
         entries /= np.linalg.norm(entries, axis=0)

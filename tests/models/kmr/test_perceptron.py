@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foldin import PerceptronKMR
-from foldin.models.kmr.sides import REACH
+from foldin.models.kmr.neighbour_loops import REACH
 from tests.models.kmr import reference
 from tests.models.kmr.reference import as_matrix, change_to, every_pair, random_matrix, training_of
 
@@ -33,21 +33,36 @@ def test_a_fit_takes_each_users_ratings_in_time_order(beta, step):
             if known[item]:
                 alpha, counter = take(alpha, counter, np.where(known, g[item], 0), beta, step)
         assert found == pytest.approx(alpha, abs=1e-4)
-        assert state.counter[user] == pytest.approx(counter)
+        assert state.perceptron.counter[user] == pytest.approx(counter)
 
 
-@pytest.mark.parametrize("rated_before", [False, True])
-def test_a_later_rating_is_one_more_step_for_its_user_alone(rated_before):
+def test_a_later_rating_is_one_more_step_for_its_user_alone():
     matrix = random_matrix(12, 15, 0.7)
     training, deviation = training_of(matrix), np.nanstd(matrix)
     state = PerceptronKMR.paper(gamma=3.0, beta=0.99).fit(training)
-    expected, counter = as_matrix(training, state.alpha), state.counter[2]
-    item = np.flatnonzero(np.isnan(matrix[2]) != rated_before)[0]
-    matrix[2, item], expected[2, item] = 2.5, 0
+    expected, counter = as_matrix(training, state.alpha), state.perceptron.counter[2]
+    item = np.flatnonzero(np.isnan(matrix[2]))[0]
+    matrix[2, item] = 2.5
     change_to(matrix, training, state)
     g = np.nan_to_num(couplings(matrix, 2, deviation)[item])
     expected[2] = take(expected[2], counter, g, 0.99, 1.0)[0]
     assert as_matrix(training, state.alpha) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("value", [2.5, np.nan])
+def test_a_changed_or_deleted_rating_takes_its_user_through_her_steps_again(value):
+    matrix = random_matrix(12, 15, 0.7)
+    times, deviation = np.random.default_rng(0).random(matrix.shape), np.nanstd(matrix)
+    training = training_of(matrix, times=times)
+    state = PerceptronKMR.paper(gamma=3.0, beta=0.8).fit(training)
+    matrix[2, np.flatnonzero(~np.isnan(matrix[2]))[1]] = value
+    change_to(matrix, training, state)
+    alpha, counter, g = np.zeros(15), 1.0, couplings(matrix, 2, deviation)
+    for item in np.argsort(times[2]):
+        known = ~np.isnan(matrix[2]) & (times[2] <= times[2, item])
+        if known[item]:
+            alpha, counter = take(alpha, counter, np.where(known, g[item], 0), 0.8, 1.0)
+    assert as_matrix(training, state.alpha)[2] == pytest.approx(alpha, abs=1e-4)
 
 
 def test_ratings_out_of_reach_go_on_fading():

@@ -3,7 +3,7 @@ import pytest
 
 from foldin import KMR, PerceptronKMR
 from foldin.models.kmr.estimates import peak
-from foldin.models.kmr.sides import REACH
+from foldin.models.kmr.neighbour_loops import REACH
 from tests.models.kmr import reference
 from tests.models.kmr.reference import as_matrix, every_pair, random_matrix, training_of
 

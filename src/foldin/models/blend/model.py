@@ -9,18 +9,23 @@ import numpy as np
 from foldin import limits
 from foldin.data.saved import checked
 from foldin.models.bayesian import BayesianSVD
+from foldin.models.bayesian.state import BayesianState
+from foldin.models.blend import loops
+from foldin.models.blend.loops import CorrectedFactors
+from foldin.models.centring import FARTHEST
 from foldin.models.holdout import Holdout
-from foldin.models.kmr.estimates import Estimates, estimate
-from foldin.models.kmr.histories import Histories
-from foldin.models.kmr.kernels import Kernels
-from foldin.models.kmr.neighbours import Neighbours
-from foldin.models.kmr.sides import Sides, slots_of
+from foldin.models.kmr.estimates import Estimates, estimate_pairs, estimate_visitor
+from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
+from foldin.models.kmr.neighbours import NeighbourLists
+from foldin.models.matrix import in_turn
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
+from foldin.numerics.jit import bind
 
+# What tuning tries. The first of each wins a tie, as when few ratings are held out.
 _GAMMAS = (20.0, 10.0, 15.0, 30.0)
-_TRUSTED_COSINES = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7)
+_TRUSTED_COSINES = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7)  # one neighbour this near counts for half
 _WEIGHT_SPREAD = 0.3  # the prior deviation of the weight, around zero
 
 
@@ -37,13 +42,38 @@ class Correction(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Blend(Model):
-    """r ≈ BayesianSVD + weight · Σ K(i, j) e_ju / (Σ K(i, j) + damping).
+    """The default model, corrected by its own errors on the user's nearest items.
 
-    K is KMR's kernel between items, and e_ju is BayesianSVD's error on the user's rating of j.
+        r_ui ≈ BayesianSVD + weight · Σ_j K(i, j) e_ju / (Σ_j K(i, j) + damping)
+
+    K is `KMR`'s kernel between items, and e_ju is `BayesianSVD`'s error on the user's rating of j.
+
+    Parameters
+    ----------
+    rank, sweeps
+        As in `BayesianSVD`.
+    gamma, neighbours
+        As in `KMR`.
+    weight
+        How much of the correction to add. None chooses it, and the damping, on held-out ratings.
+
+    Examples
+    --------
+    >>> from foldin import Blend, Recommender
+    >>> ratings = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(20) for i in range(10)]
+    >>> rec = Recommender(Blend()).fit(ratings)
+    >>> rec.rate("ann", 0, 5)
+    >>> rec.predict("ann", 2) > rec.predict("ann", 1)
+    True
+
+    References
+    ----------
+    The kernel is from Ghazanfar, Szedmak and Prügel-Bennett. Incremental Kernel Mapping Algorithms
+    for Scalable Recommender Systems.
     """
 
     name: ClassVar[str] = "blend"
-    layout: ClassVar[int] = 100 * BayesianSVD.layout + 1
+    layout: ClassVar[int] = 10_000 * BayesianSVD.layout + 100 * NeighbourLists.layout + 1
 
     rank: int | None = setting(None, Span(1, limits.RANK), search=Span(4, 62, log=True))
     sweeps: int | None = setting(None, Span(1, 1000))
@@ -60,24 +90,21 @@ class Blend(Model):
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> "BlendState":
         base = self.base.restore(training, under("base", arrays))
-        neighbours = Neighbours.restore(Sides(training, False), under("neighbours", arrays))
+        neighbours = NeighbourLists.restore(training, under("neighbours", arrays))
         numbers = checked(arrays, "correction", np.float64, len(Correction._fields))
         return BlendState(training, base, neighbours, Correction(*numbers.tolist()))
 
     def _fit(self, training: Training, correction: Correction) -> "BlendState":
-        neighbours = Neighbours.fit(Sides(training, False), self.neighbours)
+        neighbours = NeighbourLists.fit(training, self.neighbours)
         return BlendState(training, self.base.fit(training), neighbours, correction)
 
     def _tune(self, held: Holdout) -> Correction:
-        trial = self._fit(held.rest, Correction(0.0, 1.0, 0.0))
-        trial.grow()
+        trial, losses = self._fit(held.rest, Correction(0.0, 1.0, 0.0)), {}
         errors = (held.values - trial.base.predict(held.users, held.items)) / trial.noise
-        distinct, histories = np.unique(held.users, return_inverse=True)
-        past, losses = trial.errors(distinct), {}
         for gamma in _GAMMAS if self.gamma is None else (self.gamma,):
-            found = trial.nearby(gamma, past, histories, held.items)
+            trial.model = trial.model._replace(kernels=trial.model.kernels._replace(gamma=gamma))
+            found = trial.estimates(held.users, held.items)
             for cosine in _TRUSTED_COSINES:
-                # One neighbour with this cosine counts for half.
                 whole = Correction(gamma, float(np.exp(gamma * (cosine - 1))), 1.0)
                 offered = whole.of(found)
                 best = offered @ errors / (offered @ offered + _WEIGHT_SPREAD**-2)
@@ -87,48 +114,67 @@ class Blend(Model):
 
 
 class BlendState(State):
-    """The errors are worked out at each prediction, so they follow all that the base learns."""
-
     def __init__(
-        self, training: Training, base: State, neighbours: Neighbours, correction: Correction
+        self,
+        training: Training,
+        base: BayesianState,
+        neighbours: NeighbourLists,
+        correction: Correction,
     ) -> None:
-        self._sides, self.base = Sides(training, False), base
+        self._training, self.base = training, base
         self.neighbours, self.correction = neighbours, correction
         self.mean, self.noise = base.mean, base.noise
+        self.grow()
 
     def grow(self) -> None:
         self.base.grow()
         self.neighbours.grow()
+        table, (gamma, damping, weight) = self.neighbours.table, self.correction
+        unused = self._training.item_features.matrix
+        kernels = Kernels(table, self.neighbours.ratings, unused, gamma, 0.0, 0.0)
+        self.model = CorrectedFactors(
+            self.base.factors, float(self.noise), kernels, damping, weight
+        )
+        self._scratch = ThreadScratch(len(table.row))
 
     def learn(self) -> None:
-        self.base.learn()
-        changes = self._sides.changes()
-        self.neighbours.learn(changes, np.unique(changes.item))
+        self.learner()()
+
+    def learner(self) -> Callable[[], object]:
+        return in_turn(self.base.learner(), self.neighbours.learner())
 
     def describe(self, users: I32, items: I32) -> None:
         self.base.describe(users, items)
 
     def erase(self, users: I32, items: I32) -> None:
         self.base.erase(users, items)
-        if len(users) or len(items):
-            self.neighbours.erase(items)
+        self.neighbours.erase(users, items)
+
+    def estimates(self, users: I32, items: I32) -> Estimates:
+        workers = self._training.workers
+        return estimate_pairs(loops.predict_pairs, self.model, self._scratch, workers, users, items)
 
     def predict(self, users: I32, items: I32) -> F64:
-        distinct, histories = np.unique(users, return_inverse=True)
-        return self.base.predict(users, items) + self._lift(self.errors(distinct), histories, items)
+        return self.estimates(users, items).rating
 
     def predictor(self) -> Callable[[int, int], float]:
-        return lambda user, item: float(self.predict(*np.array([[user], [item]], np.int32))[0])
+        work = KernelScratch.of(len(self.neighbours.table.row))
+        return bind(loops.predict_one, self.model, work, then=(0, 0))
 
     def variance(self, users: I32, items: I32) -> F64:
         return self.base.variance(users, items)
 
     def visit(self, items: I32, values: F64) -> Visitor:
         base = self.base.visit(items, values)
-        past = self._histories(np.array([len(items)]), items, values - base(items))
-        return lambda targets: (
-            base(targets) + self._lift(past, np.zeros(len(targets), np.int64), targets)
-        )
+        history = items, ((values - base(items)) / self.noise).clip(-FARTHEST, FARTHEST), 1.0
+
+        def predict(targets: I32) -> F64:
+            found = estimate_visitor(
+                self.model.kernels, self._scratch.work, history, False, targets
+            )
+            return base(targets) + self.noise * self.correction.of(found)
+
+        return predict
 
     def arrays(self) -> Arrays:
         return {
@@ -136,22 +182,3 @@ class BlendState(State):
             **prefixed("neighbours", self.neighbours.arrays()),
             "correction": np.array(self.correction),
         }
-
-    def errors(self, users: I32) -> Histories:
-        ratings = self._sides.ratings
-        slots = slots_of(ratings.by_user, users)
-        items = ratings.item[slots]
-        errors = ratings.value[slots] - self.base.predict(ratings.user[slots], items)
-        return self._histories(ratings.by_user.count[users], items, errors)
-
-    def nearby(self, gamma: float, past: Histories, histories: Array, items: I32) -> Estimates:
-        """For each pair, the kernel's mean of the user's errors."""
-        kernels = Kernels(self.neighbours.table, self._sides.descriptions, gamma, 0.0, 0.0)
-        return estimate(kernels, past, histories, items, False, self._sides.training.workers)
-
-    def _histories(self, counts: Array, items: I32, errors: F64) -> Histories:
-        return Histories.given(counts, items, errors / self.noise, np.ones(len(items)))
-
-    def _lift(self, past: Histories, histories: Array, items: I32) -> F64:
-        found = self.nearby(self.correction.gamma, past, histories, items)
-        return self.noise * self.correction.of(found)

@@ -1,165 +1,136 @@
 """A user's residual for an item, from the residuals of that user's other ratings."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldin.models.kmr.histories import Histories
-from foldin.models.kmr.kernels import Kernels, decay, mix_in, weighted_sum
-from foldin.models.kmr.sides import REACH
-from foldin.numerics.arrays import F32, F64, I32, I64
-from foldin.numerics.jit import kernel
+from foldin.models.kmr.kernels import (
+    Kernels,
+    KernelScratch,
+    ThreadScratch,
+    decay,
+    nearness,
+    spread,
+    weighted_sum,
+)
+from foldin.models.kmr.neighbour_loops import NOBODY, REACH, clear
+from foldin.numerics.arrays import F32, F64, I32
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.threads import Workers, even_spans
 
 _RECENT = 2 * REACH  # an older rating counts only for the items that have it as a neighbour
-_PAIRS_A_PIECE = 4096
-_MOST_CLIMBS, _CLOSE_ENOUGH = 30, 1e-3
+_PAIRS_A_PIECE = 4096  # some milliseconds, which pays for handing them to a thread
+_ONE_PEAK = 0.75  # of a possible height of 1: above it, the weight is too near for a second peak
+_MOST_GRID_POINTS, _MOST_CLIMBS = 256, 30  # bound the work where residuals lie far apart
+_CLOSE_ENOUGH = 1e-3  # of a bump's width
 
 
 class Estimates(NamedTuple):
-    """For each pair, with weights w = α · K. All are zero for an empty history."""
+    """For each pair, with weights w = α · K. The first three are zero for an empty history."""
 
     residual: F64  # the mode or the mean
     weight: F64  # Σw
     support: F64  # (Σw)² / Σw²: about how many ratings the estimate rests on
-
-    def shrunk(self, shrinkage: float) -> F64:
-        if not shrinkage:
-            return self.residual
-        return self.residual * self.support / (self.support + shrinkage)
+    rating: F64  # the prediction, where the user is stored
 
 
-class _Terms(NamedTuple):
-    """Scratch: the ratings that count for one pair."""
-
-    item: I32
-    residual: F32
-    alpha: F32
-    weight: F32
-    place: I32  # by item: its place in the history, from 1; zero between histories
-
-
-def estimate(
-    kernels: Kernels,
-    past: Histories,
-    histories: I64,
-    items: I32,
-    mode: bool,
+def estimate_pairs(
+    loop: Callable[..., None],
+    model: Any,
+    scratch: ThreadScratch,
     workers: Workers,
-    outsider: Kernels | None = None,
-) -> Estimates:
-    """For pairs of a history's number and an item. With `outsider`, the items are its rows."""
-    order = np.argsort(histories, kind="stable")
-    out = Estimates(*np.zeros((3, len(items))))
-    size, asked = _RECENT + kernels.table.other.shape[1] + 1, outsider or kernels
-
-    def piece(first: int, last: int) -> None:
-        place = np.zeros(len(kernels.table.length), np.int32)
-        terms = _Terms(np.empty(size, np.int32), *np.empty((3, size), np.float32), place)  # type: ignore[call-arg]
-        pairs = order[first:last]
-        _estimate(kernels, asked, outsider is None, past, histories, items, pairs, mode, terms, out)
-
-    workers.over(piece, even_spans(len(items), _PAIRS_A_PIECE))
-    return out
-
-
-@kernel()
-def _estimate(
-    kernels: Kernels,
-    asked: Kernels,
-    stored: bool,
-    past: Histories,
-    histories: I64,
+    users: I32,
     items: I32,
-    pairs: I64,
-    mode: bool,
-    terms: _Terms,
-    out: Estimates,
-) -> None:
-    done = 0
-    while done < len(pairs):
-        history = histories[pairs[done]]
-        start, end = past.edges[history], past.edges[history + 1]
-        recent = max(start, end - _RECENT)
-        for at in range(start, end):
-            terms.place[past.item[at]] = at - start + 1
-        for at in range(recent, end):
-            _take(past, at, terms, at - recent)
-        while done < len(pairs) and histories[pairs[done]] == history:
-            pair = pairs[done]
-            if end > start:
-                item = np.int64(items[pair])
-                count = _nearness(kernels, asked, stored, item, past, start, recent, end, terms)  # type: ignore[arg-type]
-                _summarise(kernels, terms, count, mode, out, pair)
-            done += 1
-        for at in range(start, end):
-            terms.place[past.item[at]] = 0
+) -> Estimates:
+    """Run a model's `loop` over pairs, in an order that lets it lay out each user only once."""
+    users, items = np.array(users, np.int32), np.array(items, np.int32)
+    order, out = users.argsort(kind="stable"), np.empty((4, len(users)))
+    workers.over(
+        lambda first, last: loop(model, scratch.work, users, items, order[first:last], out),
+        even_spans(len(users), _PAIRS_A_PIECE),
+    )
+    return Estimates(out[0], out[1], out[2], out[3])
 
 
-@kernel(inline=True)
-def _take(past: Histories, at: int, terms: _Terms, k: int) -> None:
-    terms.item[k], terms.residual[k] = past.item[at], past.residual[at]
-    terms.alpha[k] = past.weight[at]
-
-
-@kernel()
-def _nearness(
+def estimate_visitor(
     kernels: Kernels,
-    asked: Kernels,
-    stored: bool,
-    item: int,
-    past: Histories,
-    start: int,
-    recent: int,
-    end: int,
-    terms: _Terms,
-) -> int:
-    """Put each term's nearness to the item in `terms.weight`, and return how many there are."""
-    table, count, own = asked.table, end - recent, -1
-    for k in range(count):
-        terms.weight[k] = 0
-    listed = table.length[item]
-    for k in range(listed + stored):  # the item itself comes last: the user may have rated it
-        other = np.uint32(table.other[item, k] if k < listed else item)
-        if terms.place[other]:
-            at = start + terms.place[other] - 1
-            term = at - recent
-            if term < 0:
-                term, count = count, count + 1
-                _take(past, at, terms, term)
-            if k < listed:
-                scale = table.scale[item] * kernels.table.scale[other]
-                terms.weight[term] = min(table.dot[item, k] * scale, np.float32(1))
-            else:
-                own = term
-    mix_in(kernels, asked.descriptions, item, terms.item[:count], terms.weight)
-    if own >= 0:
-        terms.weight[own] = 1
-    return count
+    work: KernelScratch,
+    history: tuple[I32, F64, F64 | float],
+    mode: bool,
+    items: I32,
+) -> Estimates:
+    """For a history that is not stored: its items, residuals and α."""
+    size, out = len(history[0]), np.zeros((4, len(items)))
+    work.item[:size], work.residual[:size], work.alpha[:size] = history
+    _estimate_each(kernels, work, size, mode, np.array(items, np.int32), out)
+    return Estimates(out[0], out[1], out[2], out[3])
 
 
 @kernel()
-def _summarise(
-    kernels: Kernels, terms: _Terms, count: int, mode: bool, out: Estimates, pair: int
+def _estimate_each(
+    kernels: Kernels, work: KernelScratch, size: int, mode: bool, items: I32, out: F64
 ) -> None:
-    weights, gamma, nearest = terms.weight[:count], np.float32(kernels.gamma), np.float32(-1)
-    for k in range(count):
+    index_old_ratings(work, size)
+    for k in range(len(items)):
+        found = estimate(kernels, work, size, mode, as_index(items[k]), as_index(NOBODY))
+        out[0, k], out[1, k], out[2, k] = found
+
+
+@kernel(inner=True, inline=True)
+def index_old_ratings(work: KernelScratch, size: int) -> None:
+    """Call this after laying out a history of `size` ratings."""
+    for at in range(size - _RECENT):
+        work.place[work.item[at]] = at
+
+
+@kernel(inner=True)
+def estimate(
+    kernels: Kernels, work: KernelScratch, size: int, mode: bool, item: int, without: int
+) -> tuple[float, float, float]:
+    """The residual, weight and support for a stored item, from the history in `work`."""
+    if not size:
+        return 0.0, 0.0, 0.0
+    found = spread(kernels, item, without, work.cosines)
+    result = estimate_spread(kernels, work, size, mode, item, found)
+    clear(work.cosines, found)
+    return result
+
+
+@kernel(inner=True, inline=True)
+def estimate_spread(
+    kernels: Kernels, work: KernelScratch, size: int, mode: bool, item: int, found: int
+) -> tuple[float, float, float]:
+    """The same, for an item whose `found` cosines are in `work`."""
+    first, last = max(size - _RECENT, 0), size
+    if first:
+        for k in range(found + (item >= 0)):  # the item itself comes last: she may have rated it
+            other = work.cosines.found[k] if k < found else item
+            at = work.place[other]
+            if at < first and work.item[at] == other and (other != item or k == found):
+                work.item[last], work.residual[last] = other, work.residual[at]
+                work.alpha[last] = work.alpha[at]
+                last += 1
+    alpha, residuals = work.alpha[first:last], work.residual[first:last]
+    weights = work.weight[first:last]
+    nearness(kernels, work.cosines.by_item, item, work.item[first:last], weights)
+    gamma, nearest = np.float32(kernels.gamma), np.float32(-1)
+    for k in range(len(weights)):
         nearest = max(nearest, weights[k])
-    total = squares = 0.0
-    for k in range(count):
-        weights[k] = terms.alpha[k] * decay(gamma * (nearest - weights[k]))
+    total = squares = np.float32(0)
+    for k in range(len(weights)):
+        weights[k] = alpha[k] * decay(gamma * (nearest - weights[k]))
         total += weights[k]
-        squares += np.float64(weights[k]) ** 2
     # By centred cosines, items that are unrelated or opposed are no guide, however they compare.
-    if squares > 0 and (nearest > 0 or kernels.table.step >= 0):
-        for k in range(count):
-            weights[k] *= np.float32(1 / total)
-        mean = float(weighted_sum(weights, terms.residual))
-        out.residual[pair] = (
-            peak(weights, terms.residual, kernels.sharpness, mean) if mode else mean
-        )
-        out.weight[pair] = total * np.exp(kernels.gamma * (nearest - 1.0))
-        out.support[pair] = total * total / squares
+    if not total > 0 or (nearest <= 0 and kernels.table.step < 0):
+        return 0.0, 0.0, 0.0
+    for k in range(len(weights)):
+        weights[k] = max(weights[k] / total, np.float32(1e-15))  # whose square is not denormal
+        squares += weights[k] * weights[k]
+    residual = np.float64(weighted_sum(weights, residuals))
+    if mode:
+        residual = peak(weights, residuals, kernels.sharpness, residual)  # type: ignore[assignment]
+    return residual, total * np.exp(kernels.gamma * (nearest - 1.0)), 1 / np.float64(squares)
 
 
 @kernel()
@@ -167,11 +138,11 @@ def peak(weights: F32, residuals: F32, sharpness: float, mean: float) -> float:
     """argmax over e of Σ weight · R(e, residual): from the best point of a coarse grid, climb."""
     width = np.sqrt(0.5 / sharpness)
     at, best = mean, _moments(weights, residuals, sharpness, mean)
-    if best[0] < 0.75:  # of a possible 1: above that, the weight is too near for a second peak
+    if best[0] < _ONE_PEAK:
         low = high = residuals[0]
         for k in range(len(weights)):
             low, high = min(low, residuals[k]), max(high, residuals[k])
-        steps = min(int(2 * (high - low) / width) + 1, 256)
+        steps = min(int(2 * (high - low) / width) + 1, _MOST_GRID_POINTS)
         for step in range(steps + 1):
             point = low + (high - low) * step / steps
             moments = _moments(weights, residuals, sharpness, point)
@@ -190,7 +161,7 @@ def peak(weights: F32, residuals: F32, sharpness: float, mean: float) -> float:
     return at
 
 
-@kernel()
+@kernel(inner=True)
 def _moments(
     weights: F32, residuals: F32, sharpness: float, at: float
 ) -> tuple[float, float, float]:

@@ -1,278 +1,235 @@
-"""The loops that find each item's nearest items, and keep their dot products current."""
+"""The loops that find an item's cosines with other items, and keep the largest in a list."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import Events
-from foldin.models.kmr.sides import REACH, Changes, within_reach
-from foldin.numerics.arrays import F32, F64, I32, I64, Mask
-from foldin.numerics.jit import kernel
+from foldin.models.matrix import RatingLists, RatingMatrix, span
+from foldin.numerics.arrays import F32, F64, I32, I64
+from foldin.numerics.jit import as_index, kernel
 
+REACH = 1024
+"""A rating meets at most this many of its user's ratings on either side, in order of arrival.
+
+That keeps the work linear for a user with very many ratings, and changes nothing for the rest.
+"""
+
+FEWEST_LISTED = 4
+"""An item with fewer ratings keeps no list: its cosines are quickly worked out from them."""
+
+NOBODY = -1
 BINS = 1024  # cosines closer than 1 / BINS tie for the last places of a list
+LEAST_ENTRY, _MOST_ENTRY = 0.1, 1e3  # so that a rating far off the fit's range still is one
 _STALE_SHARE = 8  # a list is chosen again once an eighth of its pairs of ratings has changed
-_LEAST_ENTRY, _MOST_ENTRY = 0.1, 1e3  # for a rating far outside the range of the last fit
 _CANCELLED = np.float32(1e-20)  # for a sum whose terms cancel, as zero means not yet found
 
 
-class Table(NamedTuple):
-    """Item i is near `other[i, :length[i]]`, and cos(i, j) = dot · scale[i] · scale[j].
+class NeighbourTable(NamedTuple):
+    """Item i is near `other[row[i], :length[i]]`, which ascend. cos = dot · scale[i] · scale[j].
 
     An item's vector holds its ratings, mapped onto 1–5, and zero for those who did not rate it.
     A centred table maps them onto 2 to −2, so that a low rating is the opposite of a high one.
     """
 
-    other: I32
-    dot: F32
-    length: I32
+    row: I32  # zero until the item first needs a list
+    length: I32  # zero where the cosines are worked out instead
+    squares: F64  # of the vector's entries
     scale: F32  # 1 / the vector's length, or zero
     cutoff: F32  # every cosine from here up made the list
     credit: I64  # how many more pairs of ratings may change before the list is chosen again
+    other: I32
+    dot: F32
+    used: I64  # one number: the rows given out, row zero included
     origin: float  # the rating that maps to 1, or in a centred table to 0
     step: float  # negative for a centred table
 
 
-class Tally(NamedTuple):
-    """Scratch for one item's dot products. `sums` is zero between items."""
+class Cosines(NamedTuple):
+    """Scratch for one item's dot products or cosines. `by_item` is zero between uses."""
 
-    sums: F32
-    found: I32
-    cosine: F32
-    bins: I32
+    by_item: F32
+    found: I32  # the items that are not zero in it
+
+    @classmethod
+    def of(cls, items: int) -> "Cosines":
+        return cls(np.zeros(items, np.float32), np.empty(items + 1, np.int32))
 
 
-@kernel(inline=True)
-def entry(table: Table, value: float) -> np.float32:
-    if np.isnan(value):
-        return np.float32(0)
+class Selection(NamedTuple):
+    """Scratch for choosing a list."""
+
+    dots: Cosines
+    bin: I32  # of each item found
+    counts: I32  # of each bin
+    kept: I64  # two rows, for `sort`
+
+    @classmethod
+    def of(cls, table: NeighbourTable) -> "Selection":
+        items, kept = len(table.row), np.empty((2, table.other.shape[1] + 1), np.int64)
+        return cls(Cosines.of(items), np.empty(items, np.int32), np.empty(BINS + 1, np.int32), kept)
+
+
+@kernel(inner=True, inline=True)
+def entry(table: NeighbourTable, value: float) -> np.float32:
     offset = (value - table.origin) * table.step
     if table.step < 0:
-        size = min(max(abs(offset), _LEAST_ENTRY), _MOST_ENTRY)
+        size = min(max(abs(offset), LEAST_ENTRY), _MOST_ENTRY)
         return np.float32(size if offset > 0 else -size)
-    return np.float32(min(max(1 + offset, _LEAST_ENTRY), _MOST_ENTRY))
+    return np.float32(min(max(1 + offset, LEAST_ENTRY), _MOST_ENTRY))
 
 
-@kernel(inline=True)
-def _least_dot(table: Table) -> np.float32:
-    return np.float32(-1e30 if table.step < 0 else 0)
+@kernel(inner=True, inline=True)
+def set_squares(table: NeighbourTable, item: int, squares: float) -> None:
+    table.squares[item] = squares
+    table.scale[item] = 1 / np.sqrt(squares) if squares > 0 else 0
+
+
+@kernel(inner=True, inline=True)
+def within_reach(lists: RatingLists, row: int, slot: int) -> tuple[int, int]:
+    """The stretch of a row's list that the rating in `slot` meets, or met before its deletion."""
+    start, end = low, high = span(lists, row)
+    if end - start <= REACH:
+        return start, end
+    while low < high:
+        middle = (low + high) // 2
+        if lists.slot[middle] < slot:
+            low = middle + 1
+        else:
+            high = middle
+    return max(start, low - REACH), min(end, low + REACH + 1)
 
 
 @kernel()
-def measure(table: Table, ratings: Events, items: I32) -> None:
-    """Set the scales of these items."""
-    lists = ratings.by_item
-    for item in items:
-        squares = 0.0
-        for at in range(lists.start[item], lists.start[item] + lists.count[item]):
-            squares += float(entry(table, ratings.value[lists.slot[at]])) ** 2
-        table.scale[item] = 1 / np.sqrt(squares) if squares else 0
-
-
-@kernel()
-def lay_entries(table: Table, ratings: Events, out: F32) -> None:
-    """Lay the entries beside the users' lists, where a large job reads them faster."""
+def lay_entries(table: NeighbourTable, ratings: RatingMatrix, out: F32) -> None:
+    """Set every scale, and lay the entries beside the users' lists, where a fit reads faster."""
     lists = ratings.by_user
     for user in range(len(lists.count)):
         for at in range(lists.start[user], lists.start[user] + lists.count[user]):
             out[at] = entry(table, ratings.value[lists.slot[at]])
+            table.squares[lists.other[at]] += np.float64(out[at]) ** 2
+    for item in range(len(table.squares)):
+        set_squares(table, item, table.squares[item])
 
 
-@kernel()
-def choose(table: Table, ratings: Events, laid: F32, items: I32, tally: Tally) -> None:
-    """Make these items' lists anew. `laid` is from `lay_entries`, or empty."""
-    lists = ratings.by_item
-    for item in items:
-        found = pairs = np.int64(0)
-        tally.sums[item] = 1  # so that it is never found
-        for at in range(lists.start[item], lists.start[item] + lists.count[item]):
-            slot = np.int64(lists.slot[at])
-            first, last = within_reach(ratings.by_user, np.int64(lists.other[at]), slot)  # type: ignore[arg-type]
-            weight = entry(table, ratings.value[slot])
-            found = _add(table, ratings, laid, first, last, weight, tally, found)
-            pairs += last - first
-        tally.sums[item] = 0
-        _keep_nearest(table, np.int64(item), table.scale, tally, found)
-        table.credit[item] = pairs // _STALE_SHARE
-
-
-@kernel()
-def choose_for_vector(
-    out: Table, scale: F32, ratings: Events, laid: F32, users: I32, values: F64, tally: Tally
-) -> None:
-    """Make row 0 of `out` the list of an item that the store does not hold."""
-    found, squares = np.int64(0), 0.0
-    for k in range(len(users)):
-        first, last = within_reach(ratings.by_user, np.int64(users[k]), np.int64(1 << 32))  # type: ignore[arg-type]
-        weight = entry(out, values[k])
-        found = _add(out, ratings, laid, first, last, weight, tally, found)
-        squares += float(weight) ** 2
-    out.scale[0] = 1 / np.sqrt(squares) if squares else 0
-    _keep_nearest(out, np.int64(0), scale, tally, found)
-
-
-@kernel(inline=True)
-def _add(
-    table: Table,
-    ratings: Events,
+@kernel(inner=True)
+def add_products(
+    table: NeighbourTable,
+    ratings: RatingMatrix,
     laid: F32,
-    first: int,
-    last: int,
-    weight: np.float32,
-    tally: Tally,
-    found: np.int64,
-) -> np.int64:
-    lists, sums = ratings.by_user, tally.sums
-    for at in range(np.uint64(first), np.uint64(last)):
-        other = np.uint32(lists.other[at])
-        value = laid[at] if len(laid) else entry(table, ratings.value[lists.slot[at]])
-        before = sums[other]
-        tally.found[np.uint64(found)] = other
-        found += before == 0
-        after = before + weight * value
-        sums[other] = after if after != 0 else _CANCELLED
-    return found
+    raters: RatingLists,
+    value: F64,
+    row: int,
+    without: int,
+    dots: Cosines,
+) -> int:
+    """The dot products of one row of `raters` with every item. Returns how many items it found.
 
-
-@kernel()
-def _keep_nearest(table: Table, row: np.int64, scale: F32, tally: Tally, found: np.int64) -> None:
-    """Select by a histogram of the cosines, which takes two passes and no sort."""
-    width, own = table.other.shape[1], table.scale[row]
-    edge, ties = -1, 0  # the bin in which the list fills up, and how many of it fit
-    for k in range(found):
-        other = np.uint32(tally.found[k])
-        tally.cosine[k] = tally.sums[other] * (own * scale[other])
-    if found > width:
-        for k in range(BINS + 1):
-            tally.bins[k] = 0
-        for k in range(found):
-            tally.bins[_bin(tally.cosine[k])] += 1
-        edge, ties = BINS, width
-        while tally.bins[edge] <= ties:
-            ties -= tally.bins[edge]
-            edge -= 1
-    kept = 0
-    for k in range(found):
-        other, place = np.uint32(tally.found[k]), _bin(tally.cosine[k])
-        keep = place > edge
-        if place == edge and ties:
-            keep, ties = np.True_, ties - 1
-        if kept < width:  # written whether kept or not: a branch on that would be mispredicted
-            table.other[row, kept], table.dot[row, kept] = other, tally.sums[other]
-        kept += int(keep)
-        tally.sums[other] = 0
-    _end_list(table, row, kept)
-    table.cutoff[row] = (edge + 1) / BINS
-
-
-@kernel(inline=True)
-def _bin(cosine: np.float32) -> np.int32:
-    return max(np.int32(min(cosine, np.float32(1)) * np.float32(BINS)), np.int32(0))
-
-
-@kernel(inline=True)
-def _end_list(table: Table, row: np.int64, count: int) -> None:
-    for k in range(count, min(max(table.length[row], count + 1), table.other.shape[1])):
-        table.other[row, k] = table.dot[row, k] = 0
-    table.length[row] = count
-
-
-@kernel()
-def charge(table: Table, ratings: Events, changes: Changes, stale: I32) -> int:
-    """Count the changed pairs against each list. Index out of credit go in `stale`: how many?"""
-    lists, count, first = ratings.by_user, 0, 0
-    while first < len(changes.user):
-        last, start, end = _same_user(ratings, changes, first)
-        for at in range(start, end):
-            count = _spend(table, lists.other[at], min(last - first, 2 * REACH), stale, count)
-        for k in range(first, last):
-            item = changes.item[k]
-            pairs = min(end - start + last - first, 2 * REACH)
-            # A long list's dot products hold only some of its pairs, so none can be taken back.
-            inexact = end - start + last - first > REACH and not np.isnan(changes.old[k])
-            if inexact or ratings.by_item.count[item] == 0:
-                pairs = max(table.credit[item], 0) + 1
-            count = _spend(table, item, pairs, stale, count)
-        first = last
-    return count
-
-
-@kernel(inline=True)
-def _spend(table: Table, item: np.int32, pairs: int, stale: I32, count: int) -> int:
-    if 0 <= table.credit[item] < pairs:
-        stale[count] = item
-        count += 1
-    table.credit[item] -= pairs
-    return count
-
-
-@kernel()
-def follow(table: Table, ratings: Events, changes: Changes, now: F32, gain: F32) -> None:
-    """Bring the dot products of the lists that are not stale up to date, a user at a time.
-
-    `now` and `gain` are scratch by item, zero between calls: the user's entries, and their change.
+    The user `without` is left out. `laid` is from `lay_entries`, or empty.
     """
-    lists, first = ratings.by_user, 0
-    while first < len(changes.user):
-        last, start, end = _same_user(ratings, changes, first)
-        for at in range(start, end):
-            now[lists.other[at]] = entry(table, ratings.value[lists.slot[at]])
-        for k in range(first, last):
-            gain[changes.item[k]] = entry(table, changes.new[k]) - entry(table, changes.old[k])
-        for at in range(start, end):
-            item = np.int64(lists.other[at])
-            if gain[item] == 0 and table.credit[item] >= 0:
-                if last - first == 1:
-                    changed = changes.item[first]
-                    _shift_one(table, item, changed, now[item] * gain[changed])
-                else:
-                    _shift_all(table, item, now, gain)
-        for k in range(first, last):
-            item = np.int64(changes.item[k])
-            if gain[item] != 0 and table.credit[item] >= 0:
-                _shift_all(table, item, now, gain)
-        for at in range(start, end):
-            now[lists.other[at]] = 0
-        for k in range(first, last):
-            gain[changes.item[k]] = 0
-        first = last
+    lists, sums, found = ratings.by_user, dots.by_item, np.uint64(0)
+    for place in range(raters.start[row], raters.start[row] + raters.count[row]):
+        user, slot = as_index(raters.other[place]), as_index(raters.slot[place])
+        if user == without:
+            continue
+        first, last = within_reach(lists, user, slot)
+        weight = entry(table, value[slot])
+        for at in range(np.uint64(first), np.uint64(last)):
+            other = np.uint32(lists.other[at])
+            term = laid[at] if len(laid) else entry(table, ratings.value[lists.slot[at]])
+            before = sums[other]
+            dots.found[found] = other
+            found += np.uint64(before == 0)
+            after = before + weight * term
+            sums[other] = after if after != 0 else _CANCELLED
+    return as_index(found)
+
+
+@kernel(inner=True, inline=True)
+def clear(cosines: Cosines, found: int) -> None:
+    for k in range(found):
+        cosines.by_item[np.uint32(cosines.found[k])] = 0
 
 
 @kernel()
-def _same_user(ratings: Events, changes: Changes, first: int) -> tuple[int, int, int]:
-    """Where the user's changes end, and the stretch of the user's list that they meet."""
-    user, last = np.int64(changes.user[first]), first + 1
-    while last < len(changes.user) and changes.user[last] == user:
-        last += 1
-    start = within_reach(ratings.by_user, user, changes.slot[first])[0]  # type: ignore[arg-type]
-    return last, start, within_reach(ratings.by_user, user, changes.slot[last - 1])[1]  # type: ignore[arg-type]
+def choose(
+    table: NeighbourTable, ratings: RatingMatrix, laid: F32, items: I32, work: Selection
+) -> None:
+    """Make these items' lists anew."""
+    raters, dots = ratings.by_item, work.dots
+    for each in items:
+        item, pairs, found = as_index(each), 0, as_index(0)
+        for at in range(raters.start[item], raters.start[item] + raters.count[item]):
+            pairs += min(ratings.by_user.count[raters.other[at]], 2 * REACH)
+        table.credit[item] = pairs // _STALE_SHARE
+        if raters.count[item] >= FEWEST_LISTED:
+            if not table.row[item] and table.used[0] < len(table.other):
+                table.row[item] = table.used[0]
+                table.used[0] += 1
+            dots.by_item[item] = 1  # so that it is never found
+            nobody = as_index(NOBODY)
+            found = add_products(table, ratings, laid, raters, ratings.value, item, nobody, dots)
+            dots.by_item[item] = 0
+        if table.row[item]:
+            _keep_nearest(table, item, work, found)
+        clear(dots, found)
 
 
-@kernel(inline=True)
-def _shift_one(table: Table, item: np.int64, changed: np.int32, amount: np.float32) -> None:
-    place = np.int32(0)
-    for k in range(table.length[item]):
-        here = np.int32(k + 1) if table.other[item, k] == changed else np.int32(0)
-        place = np.int32(place + here)
-    if place:
-        table.dot[item, place - 1] = max(table.dot[item, place - 1] + amount, _least_dot(table))
+@kernel(inner=True, inline=True)
+def _keep_nearest(table: NeighbourTable, item: int, work: Selection, found: int) -> None:
+    """Select by a histogram of the cosines, which takes two passes whatever their order."""
+    dots, counts, own = work.dots, work.counts, table.scale[item] * np.float32(BINS)
+    for k in range(BINS + 1):
+        counts[k] = 0
+    for k in range(found):
+        other = np.uint32(dots.found[k])
+        scaled = min(dots.by_item[other] * own * table.scale[other], np.float32(BINS))
+        work.bin[k] = max(scaled, np.float32(0))
+        counts[np.uint32(work.bin[k])] += 1
+    edge, ties = -1, table.other.shape[1]  # the bin in which the list fills up, and how many fit
+    if found > ties:
+        edge = BINS
+        while counts[edge] <= ties:
+            ties -= counts[edge]
+            edge -= 1
+    kept = as_index(0)
+    for k in range(found):
+        tie = (work.bin[k] == edge) & (ties > 0)
+        work.kept[0, kept] = dots.found[k]  # whether kept or not: a branch would be mispredicted
+        kept += (work.bin[k] > edge) | tie
+        ties -= tie
+    sort(work.kept[0, :kept], work.kept[1], counts)
+    row = table.row[item]
+    for k in range(kept):
+        table.other[row, k], table.dot[row, k] = work.kept[0, k], dots.by_item[work.kept[0, k]]
+    end_list(table, item, kept)
+    table.cutoff[item] = (edge + 1) / BINS
 
 
-@kernel()
-def _shift_all(table: Table, item: np.int64, now: F32, gain: F32) -> None:
-    for k in range(table.length[item]):
-        other = np.uint32(table.other[item, k])
-        amount = now[item] * gain[other] + gain[item] * (now[other] - gain[other])
-        table.dot[item, k] = max(table.dot[item, k] + amount, _least_dot(table))
+@kernel(inner=True, inline=True)
+def end_list(table: NeighbourTable, item: int, length: int) -> None:
+    for k in range(length, table.length[item]):
+        table.other[table.row[item], k] = table.dot[table.row[item], k] = 0
+    table.length[item] = length
 
 
-@kernel()
-def prune(table: Table, gone: Mask) -> None:
-    """Drop the neighbours that are gone, and those with which no rater is shared any more."""
-    for item in range(len(gone)):
-        kept = 0
-        for k in range(table.length[item]):
-            other, dot = table.other[item, k], table.dot[item, k]
-            if abs(dot) > _LEAST_ENTRY**2 / 2 and not gone[other]:
-                table.other[item, kept], table.dot[item, kept] = other, dot
-                kept += 1
-        _end_list(table, np.int64(item), kept)
+@kernel(inner=True)
+def sort(keys: I64, spare: I64, counts: I32) -> None:
+    """Sort keys that are not negative, a byte at a time. NumPy's sort would allocate."""
+    bits, ascending = as_index(0), True
+    for k in range(len(keys)):
+        bits |= keys[k]
+        ascending &= keys[max(k - 1, 0)] <= keys[k]
+    shift = 0
+    while not ascending and shift < 64 and bits >> shift:
+        for byte in range(257):
+            counts[byte] = 0
+        for k in range(len(keys)):
+            spare[k] = keys[k]
+            counts[(keys[k] >> shift & 255) + 1] += 1
+        for byte in range(256):
+            counts[byte + 1] += counts[byte]
+        for k in range(len(keys)):
+            byte = spare[k] >> shift & 255
+            keys[counts[byte]] = spare[k]
+            counts[byte] += 1
+        shift += 8

@@ -1,31 +1,55 @@
 """PerceptronKMR: Algorithm 2, which finds the weights one rating at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from foldin.models.kmr.histories import Histories, residuals_of
-from foldin.models.kmr.kernels import Kernels, clear, couple, spread, weighted_sum
-from foldin.models.kmr.sides import REACH, Changes, slots_of
-from foldin.models.kmr.solvers import Scratch
-from foldin.models.kmr.state import Ground, KernelModel, KernelState, column, published
-from foldin.models.kmr.tuning import Tuned
+from foldin.data.store import RATING_KIND
+from foldin.models.kmr.kernels import KernelScratch
+from foldin.models.kmr.perceptron_loops import FORGOTTEN, Backlog, Perceptron, note_changes, take
+from foldin.models.kmr.state import KernelModel, KernelParts, KernelState, column, published
 from foldin.models.settings import Span, setting
-from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, grown
-from foldin.numerics.jit import kernel
+from foldin.numerics.arrays import I32, I64, Array, Arrays, grown
+from foldin.numerics.jit import bind
 from foldin.numerics.threads import spans
 
-_RATINGS_A_PIECE = 10_000
-_FORGOTTEN = 1e-9  # a weight that fades below this is zero, before it becomes a slow denormal
+_RATINGS_A_PIECE = 10_000  # some milliseconds, which pays for handing them to a thread
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerceptronKMR(KernelModel):
-    """Predicts as `KMR` does. With g_j = K(i, j) R(e_iu, e_ju), a rating with Σ α_ju g_j < 1 sets
+    """Predicts as `KMR` does, with weights that follow each user's latest ratings.
 
-    α_ju ← (β b_u α_ju + step · g_j) / (1 + β b_u), and then b_u ← 1 + β b_u.
+    With g_j = K(i, j) R(e_iu, e_ju), a new rating of item i for which Σ_j α_ju g_j < 1 sets
+
+        α_ju ← (β c_u α_ju + step · g_j) / (1 + β c_u)        c_u ← 1 + β c_u
+
+    A changed or deleted rating takes its user through these steps again from the start.
+
+    Parameters
+    ----------
+    beta
+        About the last 1 / (1 − beta) ratings count, so a smaller one follows a new taste faster.
+    step
+        The size of an update.
+    basis, prediction, gamma, sigma, shrinkage, descriptions, centre, neighbours
+        As in `KMR`.
+
+    Examples
+    --------
+    >>> from foldin import PerceptronKMR, Recommender
+    >>> ratings = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(20) for i in range(10)]
+    >>> rec = Recommender(PerceptronKMR(beta=0.9)).fit(ratings)
+    >>> rec.rate("ann", 0, 5)
+    >>> rec.predict("ann", 2) > rec.predict("ann", 1)
+    True
+
+    References
+    ----------
+    Ghazanfar, Szedmak and Prügel-Bennett. Incremental Kernel Mapping Algorithms for Scalable
+    Recommender Systems. Algorithm 2.
     """
 
     name: ClassVar[str] = "perceptron"
@@ -39,114 +63,65 @@ class PerceptronKMR(KernelModel):
         settings.setdefault("beta", 0.999)
         return cls(**published(settings))
 
-    def _state(
-        self, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]
-    ) -> "PerceptronState":
-        return PerceptronState(self, ground, tuned, arrays)
+    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> "PerceptronState":
+        return PerceptronState(self, parts, arrays)
 
 
 class PerceptronState(KernelState):
     def __init__(
-        self, model: PerceptronKMR, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]
+        self, model: PerceptronKMR, parts: KernelParts, arrays: Mapping[str, Array]
     ) -> None:
-        self._model = model
-        self.counter: F64 = column(arrays, "counter", np.float64, ground.sides.shape[0])  # b_u
-        super().__init__(model, ground, tuned, arrays)
+        store = parts.training.store
+        self._side = int(model.basis == "user")
+        counter = column(arrays, "counter", np.float64, store.shape[self._side])
+        arrival = column(arrays, "arrival", np.uint32, store.slots)
+        self.perceptron = Perceptron(counter, arrival, model.beta, model.step)
+        super().__init__(model, parts, arrays)
 
     def grow(self) -> None:
         super().grow()
-        self.counter = grown(self.counter, self.sides.capacity[0], 1.0)
+        counter = grown(self.perceptron.counter, self.training.store.capacity[self._side], 1.0)
+        arrival = grown(self.perceptron.arrival, len(self.alpha))
+        self.perceptron = self.perceptron._replace(counter=counter, arrival=arrival)
 
     def arrays(self) -> Arrays:
-        return super().arrays() | {"counter": self.counter[: self.sides.shape[0]]}
+        store = self.training.store
+        return super().arrays() | {
+            "counter": self.perceptron.counter[: store.shape[self._side]],
+            "arrival": self.perceptron.arrival[: store.slots],
+        }
 
     def solve(self) -> None:
-        users = np.arange(self.sides.shape[0], dtype=np.int32)
-        self.alpha[:], self.counter[:] = 0, 1
-        self._take(users, self._in_time_order(), np.zeros(len(users), np.int64))
-
-    def sketch(self) -> None:
-        counts = self.sides.ratings.by_user.count
-        ages = np.repeat(np.cumsum(counts) - 1, counts) - np.arange(len(self._store))
-        self.alpha[self._in_time_order()] = self._faded(ages)
-
-    def _visitor_weights(self, items: I32) -> Array:
-        return np.ones(len(items))  # a visitor's ratings are all of one moment
-
-    def _faded(self, ages: Array) -> Array:
-        weights = self._model.beta**ages
-        return np.where(weights < _FORGOTTEN, 0, weights)
-
-    def _in_time_order(self) -> I64:
-        """All slots, by user. Ties and ratings with no time, which come last, keep their order."""
-        ratings, slots = self.sides.ratings, self._store.slots
-        return np.lexsort((ratings.time[:slots], ratings.user[:slots]))
-
-    def _learn_weights(self, changes: Changes, items: I32, remade: I32) -> None:
-        lists, users = self.sides.ratings.by_user, np.unique(changes.user)
-        self.alpha[changes.slot] = 0
-        self.counter[users[lists.count[users] == 0]] = 1
-        rated = ~np.isnan(changes.new)
-        users, arriving = np.unique(changes.user[rated], return_counts=True)
-        slots, counts = slots_of(lists, users), lists.count[users]
-        # A changed rating arrives anew, so it moves behind those that stay.
-        place = 2 * np.repeat(np.arange(len(users)), counts) + np.isin(slots, changes.slot[rated])
-        self._take(users, slots[np.argsort(place, kind="stable")], counts - arriving)
-
-    def _take(self, users: I32, slots: I64, learned: I64) -> None:
-        """Learn each user's `slots` in order, but for the first `learned` of them."""
-        ratings, kernels, model = self.sides.ratings, self.kernels, self._model
-        counts, counter = ratings.by_user.count[users], self.counter[users]
-        residuals = residuals_of(ratings, self.sides.levels(self.levels), slots)
-        past = Histories.given(counts, ratings.item[slots], residuals, self.alpha[slots])
-        kept = np.ones(len(slots), np.float32)
+        slots, ratings = self._in_order(), self.neighbours.ratings
+        self.perceptron.arrival[slots] = np.arange(len(slots))
+        counts = ratings.by_user.count[: self.training.store.shape[self._side]]
 
         def piece(first: int, last: int) -> None:
-            scratch = Scratch.of(self.sides.shape[1])
-            rates = model.beta, model.step
-            take_in_turn(kernels, past, learned, counter, first, last, rates, kept, scratch)
+            backlog = Backlog.whole(ratings, first, last)
+            take(self.mapping, self.scratch.work, self.perceptron, backlog)
 
-        self.sides.training.workers.over(piece, spans(counts - learned, _RATINGS_A_PIECE))
-        self.alpha[slots], self.counter[users] = past.weight, counter
+        self.training.workers.over(piece, spans(counts, _RATINGS_A_PIECE))
 
+    def sketch(self) -> None:
+        slots, log = self._in_order(), self.training.store.arrays
+        slots = slots[(log.item if self.transposed else log.user)[slots].argsort(kind="stable")]
+        counts = self.neighbours.ratings.by_user.count
+        ages = np.repeat(np.cumsum(counts) - 1, counts) - np.arange(len(slots))
+        weights = self.perceptron.beta**ages
+        self.alpha[slots] = np.where(weights < FORGOTTEN, 0, weights)
 
-@kernel()
-def take_in_turn(
-    kernels: Kernels,
-    past: Histories,
-    learned: I64,
-    counter: F64,
-    first: int,
-    last: int,
-    rates: tuple[float, float],
-    kept: F32,
-    scratch: Scratch,
-) -> None:
-    """Run the perceptron over histories first to last. `kept`, by rating, is scratch of ones."""
-    (beta, step), row = rates, scratch.row
-    for history in range(first, last):
-        start, end = past.edges[history], past.edges[history + 1]
-        for at in range(start + learned[history], end):
-            item, oldest = np.int64(past.item[at]), max(start, at - REACH)
-            others, residuals = past.item[oldest:at], past.residual[oldest:at]
-            spread(kernels.table, item, scratch.cosines)  # type: ignore[arg-type]
-            couple(kernels, scratch.cosines, item, past.residual[at], others, residuals, row)  # type: ignore[arg-type]
-            clear(kernels.table, item, scratch.cosines)  # type: ignore[arg-type]
-            row[at - oldest] = 1
-            alpha = past.weight[oldest : at + 1]
-            if weighted_sum(alpha, row) < 1:
-                counter[history] = 1 + beta * counter[history]
-                keep = kept[at] = np.float32(1 - 1 / counter[history])
-                gain = np.float32(step / counter[history])
-                for k in range(len(alpha)):
-                    alpha[k] = _unless_forgotten(keep * alpha[k] + gain * row[k])
-        # Ratings out of reach only fade, so all of their fading is done here at once.
-        fade = 1.0
-        for at in range(end - REACH - 2, start - 1, -1):
-            fade = _unless_forgotten(np.float32(fade * kept[at + REACH + 1]))  # type: ignore[assignment]
-            past.weight[at] = _unless_forgotten(np.float32(past.weight[at] * fade))
+    def _visitor_weights(self, items: I32) -> float:
+        return 1.0  # a visitor's ratings are all of one moment
 
+    def _in_order(self) -> I64:
+        """The ratings' slots in the order of the log, where ties keep the order given."""
+        slots = self.training.store.order(seed=None)
+        return slots[self.training.store.arrays.kind[slots] == RATING_KIND]
 
-@kernel(inline=True)
-def _unless_forgotten(weight: np.float32) -> np.float32:
-    return weight if weight >= np.float32(_FORGOTTEN) else np.float32(0)
+    def _weight_learners(self, work: KernelScratch) -> list[Callable[[], object]]:
+        ratings = self.neighbours.ratings
+        backlog = Backlog.empty(ratings)
+        return [
+            bind(note_changes, ratings, self.alpha, self.perceptron, backlog),
+            bind(take, self.mapping, work, self.perceptron, backlog),
+        ]

@@ -3,23 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.holdout import Holdout, doubt
-from foldin.models.kmr import tuning
-from foldin.models.kmr.estimates import Estimates, estimate
-from foldin.models.kmr.histories import Histories
-from foldin.models.kmr.kernels import Kernels
-from foldin.models.kmr.neighbours import Neighbours
-from foldin.models.kmr.sides import Changes, Sides
-from foldin.models.kmr.tuning import Tuned
-from foldin.models.levels import Levels
+from foldin.models.centring import Centring
+from foldin.models.drift import Drift
+from foldin.models.holdout import Holdout, variance_factor
+from foldin.models.kmr import mapping, tuning
+from foldin.models.kmr.estimates import Estimates, estimate_pairs, estimate_visitor
+from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
+from foldin.models.kmr.mapping import KernelMapping
+from foldin.models.kmr.neighbours import NeighbourLists
+from foldin.models.kmr.tuning import KernelSettings, shrunk
+from foldin.models.matrix import RatingLists, in_turn
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
+from foldin.numerics.jit import bind
 
 _PREDICTIONS = ("mode", "mean")
 _TIE = 0.001  # raw cosines must lead centred ones by this much noise, in deviations
@@ -31,8 +33,19 @@ def published(settings: dict[str, Any]) -> dict[str, Any]:
     return {"gamma": gamma, "shrinkage": 0.0, "descriptions": 0.0, "centre": "means"} | settings
 
 
+class KernelParts(NamedTuple):
+    """What is fitted before the weights."""
+
+    training: Training
+    centring: Centring
+    neighbours: NeighbourLists
+    settings: KernelSettings
+
+
 @dataclass(frozen=True, kw_only=True)
 class KernelModel(Model):
+    layout: ClassVar[int] = 100 * NeighbourLists.layout + 1
+
     basis: str = setting("item", ("item", "user"))
     prediction: str = setting("mode", _PREDICTIONS, search=_PREDICTIONS)
     gamma: float | None = setting(None, Span(0.0, 100.0), search=Span(2.0, 40.0, log=True))
@@ -44,58 +57,60 @@ class KernelModel(Model):
 
     def fit(self, training: Training) -> "KernelState":
         held, trial = Holdout.of(training), self._for_tuning()
-        tried = {centred: trial._tune(held, centred) for centred in self._centrings()}
+        tried = {centred: trial._tune(held, centred) for centred in self._cosines()}
         centred = min(tried, key=lambda each: tried[each].noise - each * _TIE)
-        state = self._state(self._ground(training, centred), tried[centred], {})
+        state = self._state(self._parts(training, centred, tried[centred]), {})
         state.solve()
+        if self.centre == "biases":
+            # The kernel part would predict a stored rating from itself, so it is left out here.
+            log, residuals = training.store.arrays, state.centring.residuals
+            state.drift.replay(
+                training.store, lambda at: residuals(log.user[at], log.item[at], log.value[at])
+            )
         return state
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> "KernelState":
-        sides = Sides(training, self.basis == "user")
-        levels = Levels.restore(training.store, under("levels", arrays), self.centre == "means")
-        ground = Ground(sides, levels, Neighbours.restore(sides, under("neighbours", arrays)))
-        tuned = Tuned(*checked(arrays, "tuned", np.float64, len(Tuned._fields)).tolist())
-        return self._state(ground, tuned, arrays)
+        parts = KernelParts(
+            training,
+            Centring.restore(training.store, under("centring", arrays), self.centre == "means"),
+            NeighbourLists.restore(training, under("neighbours", arrays), self.basis == "user"),
+            KernelSettings(*checked(arrays, "settings", np.float64, 4).tolist()),
+        )
+        return self._state(parts, arrays)
 
     @abstractmethod
-    def _state(self, ground: "Ground", tuned: Tuned, arrays: Mapping[str, Array]) -> "KernelState":
+    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> "KernelState":
         """With the weights in `arrays`, or none yet if it is empty."""
 
     def _for_tuning(self) -> Self:
         return self
 
-    def _centrings(self) -> tuple[bool, ...]:
+    def _cosines(self) -> tuple[bool, ...]:
         """Whether to centre the ratings behind the cosines: the choices worth trying."""
         if self.centre == "means":
             return (False,)
         # By raw cosines, a user who gave only low ratings is like those who gave high ones.
         return (True,) if self.basis == "user" else (False, True)
 
-    def _ground(self, training: Training, centred: bool) -> "Ground":
-        sides = Sides(training, self.basis == "user")
-        levels = Levels.fit(training.store, self.centre == "means")
-        return Ground(sides, levels, Neighbours.fit(sides, self.neighbours, centred))
+    def _parts(self, training: Training, centred: bool, settings: KernelSettings) -> KernelParts:
+        centring = Centring.fit(training.store, self.centre == "means")
+        neighbours = NeighbourLists.fit(training, self.neighbours, self.basis == "user", centred)
+        return KernelParts(training, centring, neighbours, settings)
 
-    def _tune(self, held: Holdout, centred: bool) -> Tuned:
-        ground = self._ground(held.rest, centred)
-        trial = self._state(ground, Tuned(0.0, 0.0, 0.0, 1.0), {})
+    def _tune(self, held: Holdout, centred: bool) -> KernelSettings:
+        trial = self._state(self._parts(held.rest, centred, KernelSettings(0.0, 0.0, 0.0, 1.0)), {})
         trial.sketch()
-        levels = ground.levels
-        residuals = levels.standardised(held.values)
-        residuals -= levels.users[held.users] + levels.items[held.items]
-        users, items = ground.sides.ordered(held.users, held.items)
-        distinct, histories = np.unique(users, return_inverse=True)
-        sketched = trial.histories(distinct)
 
         def estimates(gamma: float, mix: float, final: bool) -> Estimates:
-            trial.tuned, past = trial.tuned._replace(gamma=gamma, mix=mix), sketched
+            kernels = trial.mapping.kernels._replace(gamma=gamma, mix=mix)
+            mode = final and self.prediction == "mode"
+            trial.mapping = trial.mapping._replace(kernels=kernels, mode=mode)
             if final and self.shrinkage is None:
                 trial.solve()  # where many items are alike, the true weights need more shrinking
-                past = trial.histories(distinct)
-            mode = final and self.prediction == "mode"
-            return estimate(trial.kernels, past, histories, items, mode, held.rest.workers)
+            return trial.estimates(held.users, held.items)
 
-        mix = self.descriptions if ground.sides.descriptions.shape[1] else 0.0
+        residuals = trial.centring.residuals(held.users, held.items, held.values)
+        mix = self.descriptions if trial.mapping.kernels.descriptions.shape[1] else 0.0
         return tuning.choose(held, residuals, estimates, self.gamma, mix, self.shrinkage)
 
 
@@ -104,23 +119,16 @@ def column(arrays: Mapping[str, Array], name: str, dtype: type[Any], size: int) 
     return checked(arrays, name, dtype, size) if arrays else np.zeros(size, dtype)
 
 
-class Ground(NamedTuple):
-    """What the weights are learned on."""
-
-    sides: Sides
-    levels: Levels
-    neighbours: Neighbours
-
-
 class KernelState(State):
-    def __init__(
-        self, model: KernelModel, ground: Ground, tuned: Tuned, arrays: Mapping[str, Array]
-    ) -> None:
-        self.sides, self.levels, self.neighbours = ground
-        self.tuned, self._sigma, self._mode = tuned, model.sigma, model.prediction == "mode"
-        self._store = self.sides.training.store
-        self.mean, self.noise = self.levels.mean, tuned.noise * self.levels.deviation
-        self.alpha: F32 = column(arrays, "alpha", np.float32, self._store.slots)
+    def __init__(self, model: KernelModel, parts: KernelParts, arrays: Mapping[str, Array]) -> None:
+        self.training, self.centring, self.neighbours, self.settings = parts
+        self._model, self.transposed = model, model.basis == "user"
+        self.mean, self.noise = self.centring.mean, self.settings.noise * self.centring.deviation
+        store = self.training.store
+        self.alpha: F32 = column(arrays, "alpha", np.float32, store.slots)
+        self.drift = (
+            Drift.restore(under("drift", arrays), store.shape[0]) if arrays else Drift.blank()
+        )
         self.grow()
 
     @abstractmethod
@@ -132,85 +140,91 @@ class KernelState(State):
         """Set the weights as they would be if no two items were alike: enough to tune by."""
 
     @abstractmethod
-    def _learn_weights(self, changes: Changes, items: I32, remade: I32) -> None:
-        """`items` are those of the changes, and `remade` those whose neighbours are new."""
+    def _weight_learners(self, work: KernelScratch) -> list[Callable[[], object]]:
+        """Bound kernels that learn a write's weights, after its biases and neighbours."""
 
     @abstractmethod
-    def _visitor_weights(self, items: I32) -> Array:
+    def _visitor_weights(self, items: I32) -> F64 | float:
         """As `sketch` would give them to one more user."""
 
-    @property
-    def kernels(self) -> Kernels:
-        table, tuned = self.neighbours.table, self.tuned
-        return Kernels(table, self.sides.descriptions, tuned.gamma, tuned.mix, self._sigma**-2 / 4)
-
-    def histories(self, users: I32) -> Histories:
-        return Histories.of(self.sides.ratings, self.sides.levels(self.levels), self.alpha, users)
-
     def grow(self) -> None:
-        self.levels = self.levels.grown(self._store)
+        training, settings, model = self.training, self.settings, self._model
+        users, _, slots = training.store.capacity
+        self.centring, self.drift = self.centring.grown(training.store), self.drift.grown(users)
+        self.alpha = grown(self.alpha, slots)
         self.neighbours.grow()
-        self.alpha = grown(self.alpha, self._store.capacity[2])
+        features = training.user_features if self.transposed else training.item_features
+        table, ratings = self.neighbours.table, self.neighbours.ratings
+        mix = settings.mix if features.width else 0.0
+        self.mapping = KernelMapping(
+            Kernels(table, ratings, features.matrix, settings.gamma, mix, model.sigma**-2 / 4),
+            self.centring.transposed() if self.transposed else self.centring,
+            self.alpha,
+            self.drift,
+            settings.shrinkage,
+            model.prediction == "mode",
+        )
+        self.scratch = ThreadScratch(len(table.row))
 
     def learn(self) -> None:
-        changes = self.sides.changes()
-        users, items = np.unique(changes.user), np.unique(changes.item)
-        self.levels.learn(self._store.arrays, *self.sides.ordered(users, items))
-        self._learn_weights(changes, items, self.neighbours.learn(changes, items))
+        self.learner()()
+
+    def learner(self) -> Callable[[], object]:
+        work, log = self.scratch.work, self.training.store.arrays  # no read runs beside a write
+        first = bind(mapping.learn_biases_and_drift, self.mapping, work, log)
+        return in_turn(first, self.neighbours.learner(), *self._weight_learners(work))
 
     def erase(self, users: I32, items: I32) -> None:
-        if len(users) or len(items):
-            self.neighbours.erase(self.sides.ordered(users, items)[1])
+        self.neighbours.erase(users, items)
+        self.drift.erase(users)
+
+    def estimates(self, users: I32, items: I32) -> Estimates:
+        pairs = (items, users) if self.transposed else (users, items)
+        workers = self.training.workers
+        return estimate_pairs(mapping.predict_pairs, self.mapping, self.scratch, workers, *pairs)
 
     def predict(self, users: I32, items: I32) -> F64:
-        levels = self.levels.users[users] + self.levels.items[items]
-        users, items = self.sides.ordered(users, items)
-        distinct, histories = np.unique(users, return_inverse=True)
-        return self._ratings(levels, self.histories(distinct), histories, items)
+        return self.estimates(users, items).rating
 
     def predictor(self) -> Callable[[int, int], float]:
-        return lambda user, item: float(self.predict(*np.array([[user], [item]], np.int32))[0])
+        work = KernelScratch.of(len(self.neighbours.table.row))
+        return bind(mapping.predict_one, self.mapping, work, then=(0, 0))
 
     def variance(self, users: I32, items: I32) -> F64:
-        return self.noise**2 * doubt(self._store, users, items)
+        return self.noise**2 * variance_factor(self.training.store, users, items)
 
     def visit(self, items: I32, values: F64) -> Visitor:
-        levels, level = self.levels, self.levels.of_visitor(items, values)
-        if self.sides.exchanged:
-            # The visitor is one more row of the kernel, with no description.
-            blank = np.zeros((1, self.sides.descriptions.shape[1]), np.float32)
-            table = self.neighbours.of_vector(items, values)
-            outsider = self.kernels._replace(table=table, descriptions=blank)
-            return lambda targets: self._ratings(
-                level + levels.items[targets],
-                self.histories(targets),
-                np.arange(len(targets)),
-                np.zeros(len(targets), np.int32),
-                outsider,
+        centring, model = self.centring, self.mapping
+        bias, item_bias = centring.visitor_bias(items, values), centring.items.bias
+
+        def by_items(targets: I32) -> F64:
+            residuals = centring.standardised(values) - bias - item_bias[items]
+            history = items, residuals, self._visitor_weights(items)
+            found = estimate_visitor(model.kernels, self.scratch.work, history, model.mode, targets)
+            return shrunk(found, model.shrinkage)
+
+        def by_users(targets: I32) -> F64:
+            """The visitor is one more row of the kernel, with no description."""
+            given, out = (
+                (RatingLists.single(items), np.array(values, float)),
+                np.empty(len(targets)),
             )
-        residuals = levels.standardised(values) - level - levels.items[items]
-        counts, weights = np.array([len(items)]), self._visitor_weights(items)
-        past = Histories.given(counts, items, residuals, weights)
-        return lambda targets: self._ratings(
-            level + levels.items[targets], past, np.zeros(len(targets), np.int64), targets
+            mapping.predict_outsider(
+                model, self.scratch.work, *given, np.array(targets, np.int32), out
+            )
+            return out
+
+        residuals = by_users if self.transposed else by_items
+        return lambda targets: (
+            self.mean + centring.deviation * (bias + item_bias[targets] + residuals(targets))
         )
 
     def arrays(self) -> Arrays:
+        store = self.training.store
         return {
-            **prefixed("levels", self.levels.arrays(self._store)),
+            **prefixed("centring", self.centring.arrays(store)),
             **prefixed("neighbours", self.neighbours.arrays()),
-            "tuned": np.array(self.tuned),
-            "alpha": self.alpha[: self._store.slots],
+            **prefixed("drift", self.drift.arrays(store.shape[0])),
+            "settings": np.array(self.settings),
+            "alpha": self.alpha[: store.slots],
         }
-
-    def _ratings(
-        self,
-        levels: F64,
-        past: Histories,
-        histories: Array,
-        items: I32,
-        outsider: Kernels | None = None,
-    ) -> F64:
-        workers = self.sides.training.workers
-        found = estimate(self.kernels, past, histories, items, self._mode, workers, outsider)
-        return self.mean + self.levels.deviation * (levels + found.shrunk(self.tuned.shrinkage))

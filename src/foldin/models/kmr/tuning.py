@@ -18,11 +18,17 @@ _SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 300.0, 100
 _Loss = tuple[float, float]
 
 
-class Tuned(NamedTuple):
+class KernelSettings(NamedTuple):
     gamma: float
     mix: float
     shrinkage: float
     noise: float  # in deviations of the ratings
+
+
+def shrunk(found: Estimates, shrinkage: float) -> F64:
+    if not shrinkage:
+        return found.residual
+    return found.residual * found.support / (found.support + shrinkage)
 
 
 def choose(
@@ -32,7 +38,7 @@ def choose(
     gamma: float | None,
     mix: float | None,
     shrinkage: float | None,
-) -> Tuned:
+) -> KernelSettings:
     """Fill in the settings that are None, one after another.
 
     `estimates(gamma, mix, final)` predicts `residuals`, and may take a short cut unless `final`.
@@ -41,7 +47,7 @@ def choose(
     shrinkages = _SHRINKAGES[:tried] if shrinkage is None else (shrinkage,)
 
     def best_shrinkage(found: Estimates) -> tuple[_Loss, float]:
-        losses = {each: _loss(residuals, found.shrunk(each)) for each in shrinkages}
+        losses = {each: _loss(residuals, shrunk(found, each)) for each in shrinkages}
         return min(losses.values()), min(losses, key=losses.__getitem__)
 
     def loss(gamma: float, mix: float) -> _Loss:
@@ -56,7 +62,7 @@ def choose(
         gamma, mix = min(pairs, key=lambda pair: loss(*pair))
     found = estimates(gamma, mix, True)
     shrinkage = best_shrinkage(found)[1]
-    return Tuned(gamma, mix, shrinkage, held.noise(residuals - found.shrunk(shrinkage)))
+    return KernelSettings(gamma, mix, shrinkage, held.noise(residuals - shrunk(found, shrinkage)))
 
 
 def _loss(residuals: F64, predicted: F64) -> _Loss:

@@ -1,6 +1,6 @@
 """The singular vectors of the filled matrix, and folding a row or a column onto them.
 
-In deviations from the mean, with levels b, a cell of the matrix is
+In deviations from the mean, with biases b, a cell of the matrix is
 
     by means:   (r − b_i if rated, else 0) + b_i − b_u
     by biases:   r − b_i − b_u if rated, else 0
@@ -8,66 +8,73 @@ In deviations from the mean, with levels b, a cell of the matrix is
 Either is sparse plus low rank, so the matrix is known by its products and never built.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.data.store import Index
+from foldin.data.store import CHANGES
 from foldin.models.baseline.loops import subtract_biases
-from foldin.models.levels import Levels
+from foldin.models.centring import (
+    Centring,
+    begin_write,
+    solve_due_biases,
+    standardised,
+    step_biases,
+)
+from foldin.models.matrix import RatingLists, RatingMatrix, change_at, span
 from foldin.models.protocol import Training
-from foldin.numerics.arrays import F32, F64, I32, Array, Arrays
-from foldin.numerics.jit import kernel
+from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, zeros
+from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, padded, splat, store
 from foldin.numerics.sparse import product
-from foldin.numerics.svd import randomised_svd, widened
+from foldin.numerics.svd import randomised_svd
 
-_PASSES = 6
+BIAS_COLUMNS = 2
+"""A user's factors are (b_u, 1, weight · U S), and an item's are (1, b_i, V)."""
+
+_PASSES = 6  # the singular values of residuals fall slowly, so fewer passes leave them mixed
 
 
-class Basis(NamedTuple):
+class Projection(NamedTuple):
     """One side as it was at the fit, which the other side's rows are folded onto.
 
-    A row of level b folds to fill[0] + b · fill[1] + Σ (r − own · b − level_j) · vectors[j].
+    A row of bias b gets the factors fill[0] + b · fill[1] + Σ (r − own · b − bias[j]) · vectors[j].
     """
 
     vectors: F32
-    level: F64
+    bias: F64
     fill: F32
     own: float
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], rank: int) -> "Basis":
-        vectors = checked(arrays, "vectors", np.float32, None, padded(rank))
-        level = checked(arrays, "level", np.float64, len(vectors))
-        fill = checked(arrays, "fill", np.float32, 2, padded(rank))
-        return cls(vectors, level, fill, float(checked(arrays, "own", np.float64, 1)[0]))
+    def restore(cls, arrays: Mapping[str, Array], width: int | None = None) -> "Projection":
+        fill = checked(arrays, "fill", np.float32, 2, width)
+        vectors = checked(arrays, "vectors", np.float32, None, padded(fill.shape[1]))
+        checked(arrays, "fill", np.float32, 2, vectors.shape[1])
+        bias = checked(arrays, "bias", np.float64, len(vectors))
+        return cls(vectors, bias, fill, float(checked(arrays, "own", np.float64, 1)[0]))
 
     def arrays(self) -> Arrays:
         return self._asdict() | {"own": np.array([self.own])}
 
-    def fold_given(self, others: I32, ratings: F64, level: float) -> F64:
-        known = others < len(self.level)
-        cells = ratings[known] - self.own * level - self.level[others[known]]
-        folded: F64 = self.fill[0] + level * self.fill[1] + cells @ self.vectors[others[known]]
-        return folded
 
-
-def fit_bases(training: Training, levels: Levels, rank: int) -> tuple[Basis, Basis]:
-    """The users' basis U S⁻¹, and the items' V. Folding onto them gives V and U S."""
-    ratings, workers = training.store, training.workers
-    users, items = levels.users[: ratings.shape[0]].copy(), levels.items[: ratings.shape[1]].copy()
-    in_cells = np.zeros_like(users) if levels.plain else users
-    scaling = ratings.arrays.value, levels.mean, 1 / levels.deviation
+def fit_projections(
+    training: Training, centring: Centring, rank: int, weight: float
+) -> tuple[Projection, Projection]:
+    """For users, onto weight · V, which gives weight · U S; and for items, onto U S⁻¹."""
+    ratings, workers, plain = training.store, training.workers, centring.plain
+    users, items = (centring.arrays(ratings)[side].copy() for side in ("users", "items"))
+    in_cells = np.zeros_like(users) if plain else users
+    scaling = ratings.arrays.value, centring.mean, 1 / centring.deviation
     by_user, by_item = ratings.by_user(*scaling), ratings.by_item(*scaling)
     subtract_biases(by_user, in_cells, items)
     subtract_biases(by_item, items, in_cells)
     # The dense part is left · rightᵀ.
-    dense = np.float32(levels.plain)
-    left = np.stack([np.ones_like(users), -users], axis=1).astype(np.float32) * dense
-    right = np.stack([items, np.ones_like(items)], axis=1).astype(np.float32) * dense
+    left = np.stack([np.ones_like(users), -users], axis=1).astype(np.float32) * np.float32(plain)
+    right = np.stack([items, np.ones_like(items)], axis=1).astype(np.float32) * np.float32(plain)
     svd = randomised_svd(
         lambda table: product(by_user, table, workers) + left @ (right.T @ table),
         lambda table: product(by_item, table, workers) + right @ (left.T @ table),
@@ -76,26 +83,65 @@ def fit_bases(training: Training, levels: Levels, rank: int) -> tuple[Basis, Bas
         training.seed,
         _PASSES,
     )
-    u = widened(np.divide(svd.left, svd.values, out=np.zeros_like(svd.left), where=svd.values > 0))
-    v = widened(svd.right)
-    return (
-        Basis(u, in_cells, (left.T @ u)[::-1].copy(), 1.0),
-        Basis(v, items, (right.T @ v) * np.array([[1], [-1]], np.float32), 1.0 - levels.plain),
-    )
+    u, v = (zeros((rows, padded(BIAS_COLUMNS + rank)), np.float32) for rows in ratings.shape)
+    columns = slice(BIAS_COLUMNS, BIAS_COLUMNS + rank)
+    np.divide(svd.left, svd.values, out=u[:, columns], where=svd.values > 0)
+    v[:, columns] = weight * svd.right
+    user_fill, item_fill = right.T @ v * np.float32([[1], [-1]]), (left.T @ u)[::-1].copy()
+    user_fill[:, :BIAS_COLUMNS] = [[0, 1], [1, 0]]
+    # By means, an item's bias is part of the matrix, and so already in its vector.
+    item_fill[:, :BIAS_COLUMNS] = [[1, 0], [0, not plain]]
+    return Projection(v, items, user_fill, 1.0 - plain), Projection(u, in_cells, item_fill, 1.0)
 
 
 @kernel()
 def fold(
-    basis: Basis, lists: Index, value: F64, levels: Levels, own: F64, rows: I32, out: F32
+    onto: Projection,
+    centring: Centring,
+    lists: RatingLists,
+    value: F64,
+    biases: F64,
+    rows: I32,
+    factors: F32,
 ) -> None:
-    """Fold the stored ratings of `rows`, whose levels are in `own`, into the rows of `out`."""
-    for k, row in enumerate(rows):
-        for lane in lane_starts(out.shape[1]):
-            sums = load(basis.fill, (0, lane)) + splat(own[row]) * load(basis.fill, (1, lane))
-            for at in range(lists.start[row], lists.start[row] + lists.count[row]):
+    """Set the factors of `rows` from all their ratings."""
+    for row in rows:
+        first, last = span(lists, as_index(row))
+        for lane in lane_starts(factors.shape[1]):
+            sums = load(onto.fill, (0, lane)) + splat(biases[row]) * load(onto.fill, (1, lane))
+            for at in range(first, last):
                 other = lists.other[at]
-                if other < len(basis.level):
-                    rating = (value[lists.slot[at]] - levels.mean) / levels.deviation
-                    cell = rating - basis.own * own[row] - basis.level[other]
-                    sums += splat(cell) * load(basis.vectors, (other, lane))
-            store(out, (k, lane), sums)
+                if other < len(onto.bias):
+                    rating = standardised(centring, value[lists.slot[at]])
+                    cell = rating - onto.own * biases[row] - onto.bias[other]
+                    sums += splat(cell) * load(onto.vectors, (other, lane))
+            store(factors, (row, lane), sums)
+
+
+@kernel()
+def learn(
+    centring: Centring,
+    ratings: RatingMatrix,
+    projections: tuple[Projection, Projection],
+    factors: tuple[F32, F32],
+) -> None:
+    """A new rating adds its term to two rows. Rows whose biases are solved again are refolded."""
+    sides, lists = (centring.users, centring.items), (ratings.by_user, ratings.by_item)
+    begin_write(centring)
+    for number in range(ratings.tally[CHANGES]):
+        user, item, _, old, new = change_at(ratings, number)
+        step_biases(centring, user, item, old, new)
+        if math.isnan(old):
+            for side, row, other in ((0, user, item), (1, item, user)):
+                onto, bias, out = projections[side], sides[side].bias[row], factors[side]
+                out[row, side] = bias * onto.fill[1, side]
+                if other < len(onto.bias):
+                    cell = splat(standardised(centring, new) - onto.own * bias - onto.bias[other])
+                    for lane in lane_starts(out.shape[1]):
+                        term = cell * load(onto.vectors, (other, lane))
+                        store(out, (row, lane), load(out, (row, lane)) + term)
+    solve_due_biases(centring, ratings)
+    for side in range(2):
+        due, biases = sides[side].due, sides[side].bias
+        rows = due.rows[: due.size[0]]
+        fold(projections[side], centring, lists[side], ratings.value, biases, rows, factors[side])

@@ -1,35 +1,65 @@
 """The folding-in model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.data.store import Index
+from foldin.models.centring import Centring
 from foldin.models.factors import Factors
-from foldin.models.holdout import Holdout, doubt
-from foldin.models.levels import Levels
+from foldin.models.holdout import Holdout, variance_factor
+from foldin.models.matrix import RatingLists, RatingMatrix
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
-from foldin.models.svd.basis import Basis, fit_bases, fold
-from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, prefixed, under
+from foldin.models.svd import basis
+from foldin.models.svd.basis import BIAS_COLUMNS, Projection
+from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
+from foldin.numerics.jit import bind
 
-_RANKS = Span(1, 1024)
-_MOST_RANK = 30  # with the two columns for the levels, that fills two vectors
+_MOST_RANK = 30  # with the two columns for the biases, that fills two vectors
+_MOST_WEIGHT = 2.0  # a larger one that fits the held ratings is more often chance than not
 
 
 @dataclass(frozen=True, kw_only=True)
 class FoldInSVD(Model):
-    """r ≈ levels + weight · (U S Vᵀ)_ui, from the largest singular vectors of the filled matrix.
+    """A truncated SVD of the filled rating matrix, with new users and items folded in.
 
-    A user's row t folds in as t V S⁻¹, and an item's column c as cᵀ U S⁻¹.
+        r_ui ≈ mean + b_u + b_i + weight · (U S Vᵀ)_ui
+
+    A user's row t folds in as t V S⁻¹, and an item's column c as cᵀ U S⁻¹. The singular vectors
+    stay as they are until the next fit.
+
+    Parameters
+    ----------
+    rank
+        How many singular vectors to keep. None chooses up to 30 on held-out ratings.
+    centre
+        "biases" decomposes the baseline's errors. "means" fills empty cells with the item's mean
+        and subtracts the user's, as published.
+    weight
+        Scales the reconstruction, which empty cells pull towards zero. None chooses it.
+
+    Examples
+    --------
+    >>> from foldin import FoldInSVD, Recommender
+    >>> ratings = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(20) for i in range(10)]
+    >>> rec = Recommender(FoldInSVD(rank=2)).fit(ratings)
+    >>> rec.rate("ann", 0, 5)
+    >>> rec.predict("ann", 2) > rec.predict("ann", 1)
+    True
+
+    References
+    ----------
+    Sarwar, Karypis, Konstan and Riedl. Incremental Singular Value Decomposition Algorithms for
+    Highly Scalable Recommender Systems.
     """
 
     name: ClassVar[str] = "svd"
+    layout: ClassVar[int] = 2
 
-    rank: int | None = setting(None, _RANKS, search=Span(2, 64, log=True))
+    rank: int | None = setting(None, Span(1, 1024), search=Span(2, 64, log=True))
     centre: str = setting("biases", ("biases", "means"))
     weight: float | None = setting(None, Span(0.0, 10.0))
 
@@ -42,25 +72,27 @@ class FoldInSVD(Model):
         return self._fit(training, *self._tune(Holdout.of(training)))
 
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> "FoldInState":
-        levels = Levels.restore(training.store, under("levels", arrays), self.centre == "means")
-        rank = int(checked(arrays, "rank", np.int64, 1, within=(1, _RANKS.high + 1))[0])
-        weight, noise = checked(arrays, "tuned", np.float64, 2).tolist()
-        bases = (
-            Basis.restore(under("user_basis", arrays), rank),
-            Basis.restore(under("item_basis", arrays), rank),
-        )
-        state = FoldInState(training, levels, bases, rank, weight, noise)
-        for name, rows in zip(("users", "items"), training.store.shape, strict=True):
-            table = getattr(state.factors, name)
-            table[:rows] = checked(arrays, name, np.float32, rows, table.shape[1])
+        store = training.store
+        centring = Centring.restore(store, under("centring", arrays), self.centre == "means")
+        for_users = Projection.restore(under("for_users", arrays))
+        width = for_users.fill.shape[1]
+        for_items = Projection.restore(under("for_items", arrays), width)
+        noise = float(checked(arrays, "noise", np.float64, 1)[0])
+        state = FoldInState(training, centring, (for_users, for_items), noise)
+        for name, rows in zip(("users", "items"), store.shape, strict=True):
+            getattr(state.factors, name)[:rows] = checked(arrays, name, np.float32, rows, width)
         return state
 
     def _fit(self, training: Training, rank: int, weight: float, noise: float) -> "FoldInState":
-        levels = Levels.fit(training.store, self.centre == "means")
-        state = FoldInState(
-            training, levels, fit_bases(training, levels, rank), rank, weight, noise
-        )
-        state.fold_in(*(np.arange(rows, dtype=np.int32) for rows in training.store.shape))
+        centring = Centring.fit(training.store, self.centre == "means")
+        projections = basis.fit_projections(training, centring, rank, weight)
+        state = FoldInState(training, centring, projections, noise * centring.deviation)
+        ratings = RatingMatrix.of(training.store)
+        for side, size in enumerate(training.store.shape):
+            rows, biases = np.arange(size, dtype=np.int32), (centring.users, centring.items)[side]
+            given = (ratings.by_user, ratings.by_item)[side], ratings.value, biases.bias, rows
+            factors = (state.factors.users, state.factors.items)[side]
+            basis.fold(projections[side], centring, *given, factors)
         return state
 
     def _tune(self, held: Holdout) -> tuple[int, float, float]:
@@ -68,10 +100,9 @@ class FoldInSVD(Model):
         most = self.rank or _MOST_RANK
         trial = self._fit(held.rest, most, 1.0, 1.0)
         terms = trial.factors.users[held.users].astype(np.float64) * trial.factors.items[held.items]
-        terms /= trial.levels.deviation
-        residuals = trial.levels.standardised(held.values) - terms[:, most:].sum(axis=1)
-        fitted = np.cumsum(terms[:, :most], axis=1)
-        weights = (residuals @ fitted / ((fitted**2).sum(axis=0) + 1)).clip(0, 2)
+        residuals = trial.centring.standardised(held.values) - terms[:, :BIAS_COLUMNS].sum(axis=1)
+        fitted = np.cumsum(terms[:, BIAS_COLUMNS : BIAS_COLUMNS + most], axis=1)
+        weights = (residuals @ fitted / ((fitted**2).sum(axis=0) + 1)).clip(0, _MOST_WEIGHT)
         if self.weight is not None:
             weights[:] = self.weight
         errors = residuals[:, None] - fitted * weights
@@ -80,89 +111,60 @@ class FoldInSVD(Model):
 
 
 class FoldInState(State):
-    """A user's factors are (weight · U S, level, 1), and an item's are (V, 1, level)."""
-
     factors: Factors
 
     def __init__(
         self,
         training: Training,
-        levels: Levels,
-        bases: tuple[Basis, Basis],
-        rank: int,
-        weight: float,
+        centring: Centring,
+        projections: tuple[Projection, Projection],
         noise: float,
     ) -> None:
-        self._training, self.levels, (self._user_basis, self._item_basis) = training, levels, bases
-        self.rank, self.weight, self._noise = rank, weight, noise
-        self.mean, self.noise = levels.mean, noise * levels.deviation
-        self.factors = Factors.blank(0, 0, rank + 2, self.mean)
+        self._training, self.centring, self._projections = training, centring, projections
+        self.mean, self.noise = centring.mean, noise
+        blank = Factors.blank(0, 0, projections[0].fill.shape[1], self.mean)
+        self.factors = blank._replace(scale=centring.deviation)
         self.grow()
 
     def grow(self) -> None:
-        users, items, _ = self._training.store.capacity
-        self.levels = self.levels.grown(self._training.store)
-        stranger = self._user_factors(self._item_basis.fill[:1], np.zeros(1))
-        novelty = self._item_factors(self._user_basis.fill[:1], np.zeros(1))
-        self.factors = self.factors.grown(users, items, stranger, novelty)
+        store, (for_users, for_items) = self._training.store, self._projections
+        self.centring = self.centring.grown(store)
+        self.factors = self.factors.grown(*store.capacity[:2], for_users.fill[0], for_items.fill[0])
 
     def learn(self) -> None:
-        store = self._training.store
-        users, items = np.unique(store.changes["user"]), np.unique(store.changes["item"])
-        self.levels.learn(store.arrays, users, items)
-        self.fold_in(users, items)
+        self.learner()()
 
-    def fold_in(self, users: I32, items: I32) -> None:
-        """Project these rows' stored ratings onto the basis."""
-        ratings, levels = self._training.store.arrays, self.levels
-        folded = self._folded(self._item_basis, ratings.by_user, levels.users, users)
-        self.factors.users[users] = self._user_factors(folded, levels.users[users])
-        folded = self._folded(self._user_basis, ratings.by_item, levels.items, items)
-        self.factors.items[items] = self._item_factors(folded, levels.items[items])
+    def learner(self) -> Callable[[], object]:
+        ratings = RatingMatrix.of(self._training.store)
+        factors = self.factors.users, self.factors.items
+        return bind(basis.learn, self.centring, ratings, self._projections, factors)
 
     def erase(self, users: I32, items: I32) -> None:
-        for basis, rows in ((self._user_basis, users), (self._item_basis, items)):
-            rows = rows[rows < len(basis.level)]
-            basis.vectors[rows] = basis.level[rows] = 0
+        for onto, rows in zip(self._projections, (items, users), strict=True):
+            rows = rows[rows < len(onto.bias)]
+            onto.vectors[rows] = onto.bias[rows] = 0
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
 
     def variance(self, users: I32, items: I32) -> F64:
-        return self.noise**2 * doubt(self._training.store, users, items)
+        return self.noise**2 * variance_factor(self._training.store, users, items)
 
     def visit(self, items: I32, values: F64) -> Visitor:
-        level = self.levels.of_visitor(items, values)
-        folded = self._item_basis.fold_given(items, self.levels.standardised(values), level)
-        vector = self._user_factors(folded[None], np.array([level]))[0].astype(np.float64)
-        return lambda targets: self.mean + self.factors.items[targets] @ vector
+        centring, vector = self.centring, np.empty_like(self.factors.users[:1])
+        bias, only = np.array([centring.visitor_bias(items, values)]), np.zeros(1, np.int32)
+        given = RatingLists.single(items), np.array(values, np.float64), bias, only
+        basis.fold(self._projections[0], centring, *given, vector)
+        scaled = vector[0].astype(np.float64) * centring.deviation
+        return lambda targets: self.mean + self.factors.items[targets] @ scaled
 
     def arrays(self) -> Arrays:
         store = self._training.store
         return {
-            **prefixed("levels", self.levels.arrays(store)),
-            **prefixed("user_basis", self._user_basis.arrays()),
-            **prefixed("item_basis", self._item_basis.arrays()),
+            **prefixed("centring", self.centring.arrays(store)),
+            **prefixed("for_users", self._projections[0].arrays()),
+            **prefixed("for_items", self._projections[1].arrays()),
             "users": self.factors.users[: store.shape[0]],
             "items": self.factors.items[: store.shape[1]],
-            "rank": np.array([self.rank], np.int64),
-            "tuned": np.array([self.weight, self._noise]),
+            "noise": np.array([self.noise]),
         }
-
-    def _folded(self, basis: Basis, lists: Index, own: F64, rows: I32) -> F32:
-        out = np.empty((len(rows), basis.vectors.shape[1]), np.float32)
-        fold(basis, lists, self._training.store.arrays.value, self.levels, own, rows, out)
-        return out
-
-    def _user_factors(self, folded: Array, level: F64) -> F32:
-        return self._factors(folded * self.weight, level, 1.0) * np.float32(self.levels.deviation)
-
-    def _item_factors(self, folded: F32, level: F64) -> F32:
-        # By means, an item's level is part of the matrix, and so already in its vector.
-        return self._factors(folded, 1.0, 0.0 if self.levels.plain else level)
-
-    def _factors(self, folded: Array, *last: F64 | float) -> F32:
-        rows = np.zeros((len(folded), self.factors.users.shape[1]), np.float32)
-        rows[:, : self.rank] = folded[:, : self.rank]
-        rows[:, self.rank], rows[:, self.rank + 1] = last
-        return rows

@@ -1,0 +1,74 @@
+"""The loops that correct a factor model's predictions by its errors on nearby items."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.models.centring import FARTHEST
+from foldin.models.factors import Factors, predict_pair
+from foldin.models.kmr.estimates import estimate, index_old_ratings
+from foldin.models.kmr.kernels import Kernels, KernelScratch
+from foldin.models.kmr.neighbour_loops import NOBODY
+from foldin.numerics.arrays import F64, I32, I64
+from foldin.numerics.jit import as_index, kernel
+
+
+class CorrectedFactors(NamedTuple):
+    """prediction = base + weight · Σ K e / (Σ K + damping), over the base's errors e."""
+
+    base: Factors
+    noise: float  # the unit in which the errors are laid out
+    kernels: Kernels
+    damping: float
+    weight: float
+
+
+@kernel(inner=True)
+def _lay_errors(model: CorrectedFactors, work: KernelScratch, user: int) -> int:
+    """They are worked out at each prediction, so they follow all that the base learns."""
+    lists, value = model.kernels.ratings.by_user, model.kernels.ratings.value
+    first, size = lists.start[user], as_index(lists.count[user])
+    for k in range(size):  # apart from the products, so that many values are fetched at once
+        at = np.uint64(first + k)
+        work.item[k], work.alpha[k] = lists.other[at], 1
+        work.weight[k] = _capped((value[lists.slot[at]] - model.base.mean) / model.noise)
+    for k in range(size):
+        predicted = predict_pair(model.base, user, as_index(np.uint32(work.item[k])))
+        work.residual[k] = work.weight[k] - _capped((predicted - model.base.mean) / model.noise)
+    index_old_ratings(work, size)
+    return size
+
+
+@kernel(inner=True, inline=True)
+def _capped(value: float) -> float:
+    return min(max(value, -FARTHEST), FARTHEST)
+
+
+@kernel(inner=True, inline=True)
+def _rating(
+    model: CorrectedFactors, user: int, item: int, found: tuple[float, float, float]
+) -> float:
+    correction = model.weight * found[0] * found[1] / (found[1] + model.damping)
+    return predict_pair(model.base, user, item) + model.noise * correction
+
+
+@kernel()
+def predict_pairs(
+    model: CorrectedFactors, work: KernelScratch, users: I32, items: I32, order: I64, out: F64
+) -> None:
+    """Fill the columns `order` of `out`, whose rows are those of `Estimates`."""
+    laid, size = as_index(NOBODY), as_index(0)
+    for pair in order:
+        user, item = as_index(users[pair]), as_index(items[pair])
+        if user != laid:
+            laid, size = user, _lay_errors(model, work, user)
+        found = estimate(model.kernels, work, size, np.False_, item, as_index(NOBODY))  # type: ignore[arg-type]
+        out[0, pair], out[1, pair], out[2, pair] = found
+        out[3, pair] = _rating(model, user, item, found)
+
+
+@kernel(brief=True)  # it keeps the GIL, so threads can share its scratch
+def predict_one(model: CorrectedFactors, work: KernelScratch, user: int, item: int) -> float:
+    size = _lay_errors(model, work, user)
+    found = estimate(model.kernels, work, size, np.False_, item, as_index(NOBODY))  # type: ignore[arg-type]
+    return _rating(model, user, item, found)
