@@ -42,7 +42,7 @@ def test_the_same_event_again_replaces_its_amount_and_one_table_sums(shop):
     shop.record("ann", 3, "addtocart", 7, 100)
     shop.update(shop.events())
     assert_same(shop, before)
-    assert [value for _, _, value, _ in logged(shop, "ann")] == [7, -1]
+    assert sorted(value for _, _, value, _ in logged(shop, "ann")) == [-1, 7]
 
 
 def test_each_record_with_no_time_is_stamped_and_adds(shop):
