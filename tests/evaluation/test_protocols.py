@@ -1,13 +1,14 @@
 """The three tests in time order, against plain loops that follow their definitions."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
 
 from foldin import Recommender
-from foldin.evaluation import Popularity, Trending, judge_lists
+from foldin.evaluation import Popularity, Trending, evaluate, judge_lists, replay, score
 from tests.evaluation.samples import DAY, Follower, chains, tastes
 
 TIED = [
@@ -108,3 +109,45 @@ def test_trending_finds_a_short_half_life_where_fashions_are_short():
     rows = [(user, user // 10 + int(rng.integers(3))) for user in range(3000)]
     chosen, slow = (judge_lists(rows, each)["ndcg"] for each in (Trending(), Trending(200)))
     assert chosen > 2 * slow
+
+
+def shop(rated=True):
+    """Views, purchases, returns and ratings of the same pairs, each a day after the one before."""
+    kinds = [("view", 1), ("Purchase", 2), ("purchase", -1), ("skip", 1)]
+    rows = [(u, i, *kinds[k % 4], time) for k, (u, i, _, time) in enumerate(tastes())]
+    rows += [(u, i, "rating", r, time + 60) for u, i, r, time in tastes()[::3] if rated]
+    return pl.DataFrame(rows, ["user", "item", "event", "value", "timestamp"], orient="row")
+
+
+def test_only_events_that_speak_for_an_item_are_sought_and_all_are_learned():
+    calls = []
+
+    class Spy(Follower):
+        def recommend(self, user, n):
+            calls.append("asked")
+            return []
+
+        def record(self, user, item, event, amount, timestamp):
+            calls.append((event.lower(), amount))
+
+    def sought(**options):
+        calls.clear()
+        judge_lists(shop(), Spy, **options)
+        assert len(calls) - calls.count("asked") == 320
+        return {after for before, after in pairwise(calls) if before == "asked"}
+
+    liked = {("purchase", 2), ("rating", 4), ("rating", 5)}
+    assert sought() == liked | {("view", 1)}
+    assert sought(events={"view": 0, "skip": 2}) == liked | {("skip", 1)}
+
+
+@pytest.mark.parametrize("rated", [True, False])
+def test_events_of_every_kind_are_judged_by_every_tool(rated):
+    events = shop(rated)
+    tables = [evaluate(events, "baseline", folds=folds) for folds in (None, 2)]
+    for table in (*tables, replay(events, "baseline", refits=1)):
+        assert table["ndcg"][0] > 0.1
+        assert ("rmse" in table.columns) == rated
+        assert not rated or 0.3 < table["rmse"][0] < 1.5
+    early, late = events.sort("timestamp").head(1000), events.sort("timestamp").tail(200)
+    assert score(Recommender("baseline").fit(early), late)["ndcg"] > 0.1

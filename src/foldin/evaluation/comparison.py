@@ -95,13 +95,14 @@ def evaluate(
         experiment.warm_up(subject, bool(of_lists))
 
     on_splits = [name for name in chosen if not (tests and name in LIST_METRICS)]
-    runs = [{"model": name} for name in subjects]
+    runs: list[dict[str, Any]] = [{"model": name} for name in subjects]
+    # A split that is asked for is checked, even where no metric needs it.
     splits = _splits(experiment, split, folds, share, test) if on_splits or split else []
     for number, each in enumerate(splits if on_splits else []):
         for name, subject in subjects.items():
             progress.report(f"Testing {name} on split {number + 1}")
             scores = _on_split(experiment, subject, each, on_splits, test is None)
-            runs.append({"model": name, **scores})  # type: ignore[dict-item]
+            runs.append({"model": name, **scores})
     columns = {"model": pl.String(), **dict.fromkeys([*chosen, *TIMES], pl.Float64())}
     table = summarised(pl.DataFrame(runs, columns).fill_nan(None), "model")
     if not tests:

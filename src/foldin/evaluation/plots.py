@@ -47,14 +47,14 @@ def plot_evaluation(table: pl.DataFrame, path: PlotPath) -> None:
     columns = min(len(charts), _ACROSS)
     rows = math.ceil(len(charts) / columns)
     height = 1.0 + rows * (0.9 + 0.22 * table.height)
-    with panels(
-        path, "Held-out data (bars: the deviation over folds)", rows, columns, height
-    ) as grid:
+    title = "Held-out data (bars: deviation over folds, or standard error)"
+    with panels(path, title, rows, columns, height) as grid:
         for number, (axes, (column, metric, test)) in enumerate(zip(grid, charts, strict=False)):
             for place, (row, colour) in enumerate(zip(table.to_dicts(), cycle(COLOURS))):
                 if row[column] is not None:
                     look = {"fmt": "o", "ms": 6, "color": colour, "label": row["model"]}
-                    axes.errorbar(row[column], place, xerr=row.get(f"{column}_sd"), **look)
+                    spread = row.get(f"{column}_sd", row.get(f"{column}_se"))
+                    axes.errorbar(row[column], place, xerr=spread, **look)
             names = [name.split()[0] if number % columns == 0 else "" for name in table["model"]]
             axes.set_yticks(range(table.height), names)
             axes.set(title=test, xlabel=_with_direction(metric), ylim=(table.height - 0.5, -0.5))

@@ -65,7 +65,7 @@ def score(
 ) -> Scores:
     """A fitted recommender's metrics on events that it has not seen."""
     table, n, info = read(test), clean_length(n), recommender.info()
-    if not info.get("events", info["ratings"]):
+    if not info["events"]:
         raise InputError("The recommender has learned nothing yet: fit it first.")
     rated, contender = ratings_in(table), Contender(recommender, None)
     names = chosen_metrics(metrics, len(rated) > 0 and info["scale"] is not None)
@@ -78,7 +78,7 @@ def score(
     if set(names) & set(LIST_METRICS):
         if liked is None and info["scale"]:
             liked = liked_from(*info["scale"])
-        weights = {name: kind["weight"] for name, kind in info.get("kinds", {}).items()}
+        weights = {name: kind["weight"] for name, kind in info["kinds"].items()}
         wanted = liked_rows(table, None if liked is None else clean_rating(liked), weights)
         scores |= user_list_scores(contender, table.users, table.take(wanted), n, info["items"])
     return {name: scores[name] for name in names}
