@@ -69,7 +69,7 @@ def test_the_manual_has_every_command_and_its_examples_parse():
         ("recommend m ann -n few", "-n"),
         ("recommend m ann --fromat csv", "--format"),
         ("info m -x", "-x"),
-        ("forget m --user ann --user=bo", "only once"),
+        ("forget m --item 1 --item=2", "only once"),
         ("update m", "Say what to add"),
     ],
 )

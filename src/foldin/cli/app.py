@@ -8,16 +8,41 @@ from typing import Annotated
 import typer
 
 from foldin import __version__, progress
-from foldin.cli import asking, demo, evaluation, keeping, learning, serve
+from foldin.cli import (
+    changes,
+    demo,
+    evaluation,
+    exports,
+    fitting,
+    lists,
+    maintenance,
+    predictions,
+    reading,
+    serve,
+)
 from foldin.cli.output import compile_notice, notice
 from foldin.cli.parsing import Command, Group, with_groups_spread
 from foldin.errors import FoldinError
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, learning.fit, serve.serve],
-    "Ask": [asking.recommend, asking.predict, asking.explain, asking.similar],
-    "Change": [learning.rate, learning.update, learning.forget, learning.hide, learning.refresh],
-    "Keep": [keeping.info, keeping.export, keeping.backup, keeping.repair],
+    "Start": [demo.demo, reading.inspect, fitting.fit, serve.serve],
+    "Lists": [lists.recommend, lists.trending, lists.similar, lists.audience],
+    "One user and item": [predictions.predict, predictions.explain, changes.rate, changes.record],
+    "Change": [
+        fitting.update,
+        changes.forget,
+        changes.merge,
+        changes.hide,
+        fitting.weigh,
+        fitting.refresh,
+    ],
+    "Maintain": [
+        maintenance.info,
+        exports.export,
+        exports.vectors,
+        maintenance.backup,
+        maintenance.repair,
+    ],
     "Measure": [evaluation.evaluate, evaluation.replay, evaluation.tune, evaluation.reproduce],
 }
 

@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from foldin.cli.options import (
-    DetailFiles,
     FormatOption,
     ModelChoice,
     RatingsArgument,
-    Reading,
     ScaleOption,
     SeedOption,
     SetOption,
@@ -20,6 +18,7 @@ from foldin.cli.options import (
     settings_from,
 )
 from foldin.cli.output import Row, counted, notice, progress_bars, show_record, show_rows
+from foldin.cli.reading import DetailFiles, Reading
 from foldin.errors import InputError
 from foldin.models import DEFAULT_MODEL, MODELS, model_named
 

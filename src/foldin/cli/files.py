@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from foldin.cli.output import progress_bars
+from foldin.cli.output import counted, notice, progress_bars
 from foldin.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,20 +15,32 @@ if TYPE_CHECKING:
 _SIDE_FILES = ("-wal", "-shm")  # where SQLite keeps the newest changes of a model in use
 
 
-def loaded(model: Path) -> "Recommender":
+def loaded(model: str, learned: bool = True) -> "Recommender":
     """The model as it is now, for reading."""
     from foldin.recommender import Recommender
 
-    return Recommender.load(model)
+    return Recommender.load(model, learned=learned)
 
 
 @contextmanager
-def changing(model: Path) -> Iterator["Recommender"]:
-    """The model tied to its file."""
+def changing(model: str) -> Iterator["Recommender"]:
+    """The model tied to its store, beside any other process."""
     from foldin.recommender import Recommender
 
     with progress_bars(), Recommender.open(model) as recommender:
         yield recommender
+
+
+def named(model: str) -> str:
+    """As a message may show it: a URL loses its password."""
+    from foldin.io.modelfile import display_name
+
+    return display_name(model)
+
+
+def say_replaced(events: int) -> None:
+    if events:
+        notice(f"This replaced a model, and {counted(events, 'event')} went with it.")
 
 
 def check_output(path: Path | None, *inputs: Path | str | None) -> None:
@@ -42,26 +54,35 @@ def check_output(path: Path | None, *inputs: Path | str | None) -> None:
         raise InputError(f"{path} is a model, and results never replace one. Name another file.")
 
 
-def check_model_output(path: Path, force: bool, *inputs: Path | str | None) -> None:
+def check_model_output(model: str, force: bool, *inputs: Path | str | None) -> None:
     """Before any work: a model replaces a file only by force, and never an input."""
-    if str(path) == "-":
+    from foldin.io.modelfile import is_model_file, is_url
+
+    if model == "-":
         raise InputError("A model cannot go to standard output. Name a file.")
-    if _checked_target(path, inputs).exists() and not force:
+    if model in inputs and is_url(model):
+        raise InputError(f"{named(model)} is an input of this command. Name another place.")
+    exists = (
+        is_model_file(model) if is_url(model) else _checked_target(Path(model), inputs).exists()
+    )
+    if exists and not force:
         raise InputError(
-            f"{path} exists, and may hold ratings that are nowhere else. "
+            f"{named(model)} exists, and may hold events that are nowhere else. "
             "Give --force to replace it."
         )
 
 
 def _checked_target(path: Path, inputs: tuple[Path | str | None, ...]) -> Path:
     from foldin.io.modelfile import is_model_file
+    from foldin.io.tables.sources import expanded
 
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if target.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if not target.parent.is_dir() and not path.exists():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if any(_same_file(target, each) for each in inputs if each is not None):
+    sources = (file for each in inputs if each is not None for file in expanded(each))
+    if target.exists() and any(_same_file(target, each) for each in sources):
         raise InputError(f"{path} is an input of this command. Name another file.")
     for ending in _SIDE_FILES:
         owner = Path(str(target).removesuffix(ending))

@@ -3,19 +3,16 @@
 A command takes a whole group of options through one keyword-only parameter: `reading: Reading`.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from foldin import progress
-from foldin.cli.output import notice
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, MODELS, PAPER_SUFFIX, model_named
 
 if TYPE_CHECKING:
-    from foldin.data.tables import DetailTable, EventTable
     from foldin.models.protocol import Model
     from foldin.recommender import Recommender
 
@@ -29,20 +26,23 @@ def in_panel(panel: str) -> Any:
     return option
 
 
-_model, _reading, _details = map(in_panel, ("Model", "Reading files", "Item and user details"))
+_model = in_panel("Model")
 
-ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+ModelArgument = Annotated[
+    str, Argument(metavar="MODEL", help="A model file, or a postgresql:// URL.")
+]
 RatingsArgument = Annotated[
     str,
     Argument(
-        metavar="RATINGS", help="A file of ratings, a data set's name, or - for standard input."
+        metavar="RATINGS",
+        help="A file of ratings or events, a data set's name, or - for standard input.",
     ),
 ]
 UserArgument = Annotated[str, Argument(metavar="USER", help="A user's id.")]
 ItemArgument = Annotated[str, Argument(metavar="ITEM", help="An item's id.")]
 
 CountOption = Annotated[int, Option("-n", metavar="N", help="How many to list.")]
-ForceOption = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+ForceOption = Annotated[bool, Option("--force", help="Replace the model if it exists.")]
 FormatOption = Annotated[
     Literal["table", "csv", "json"], Option("--format", help="How to print the results.")
 ]
@@ -72,6 +72,10 @@ ScaleOption = Annotated[
     tuple[float, float] | None,
     _model("--scale", "LOW HIGH", "Declare the rating scale. Ratings off it are refused."),
 ]
+NewScaleOption = Annotated[
+    tuple[float, float] | None,
+    Option("--scale", metavar="LOW HIGH", help="Declare or widen the scale, with this change."),
+]
 
 
 @dataclass(frozen=True)
@@ -87,99 +91,19 @@ class ModelChoice:
     def model(self) -> "Model":
         return model_named(self.name, settings_from(self.assignments))
 
-    def recommender(self, auto_refresh: bool = True) -> "Recommender":
+    def recommender(
+        self, auto_refresh: bool = True, weights: dict[str, Any] | None = None
+    ) -> "Recommender":
         from foldin.recommender import Recommender
 
         return Recommender(
             self.model(),
             scale=self.scale,
+            events=weights,
             seed=self.seed,
             threads=self.threads,
             auto_refresh=auto_refresh,
         )
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read a table. The fields are named as in `ReadOptions`."""
-
-    user: Annotated[str | None, _reading("--user-column", "NAME", "The users' column.")] = None
-    item: Annotated[str | None, _reading("--item-column", "NAME", "The items' column.")] = None
-    rating: Annotated[str | None, _reading("--rating-column", "NAME", "The ratings' column.")] = (
-        None
-    )
-    timestamp: Annotated[str | None, _reading("--time-column", "NAME", "The times' column.")] = None
-    clicks: Annotated[
-        bool, _reading("--clicks", None, "Read clicks or purchases, and ignore any ratings.")
-    ] = False
-    separator: Annotated[
-        str | None, _reading("--separator", "TEXT", "What is between cells, such as ; or tab.")
-    ] = None
-    encoding: Annotated[
-        str | None, _reading("--encoding", "NAME", "Such as latin-1, for text that is not UTF-8.")
-    ] = None
-    header: Annotated[
-        bool | None, _reading("--header/--no-header", None, "Whether a row names the columns.")
-    ] = None
-    sheet: Annotated[str | None, _reading("--sheet", "NAME", "A workbook's sheet.")] = None
-    date_format: Annotated[str | None, _reading("--date-format", "FORMAT", "Such as %d/%m/%Y.")] = (
-        None
-    )
-    wide: Annotated[
-        bool, _reading("--wide", None, "The table has a row per user and a column per item.")
-    ] = False
-    unrated: Annotated[
-        str | None, _reading("--unrated", "VALUE", 'What means "not rated", such as 0.')
-    ] = None
-    skip_bad_rows: Annotated[
-        bool, _reading("--skip-bad-rows", None, "Take the good rows, and report the others.")
-    ] = False
-
-    def ratings(self, source: str, scale: tuple[float, float] | None = None) -> "EventTable":
-        """Read ratings, and say on standard error what the reader chose or skipped."""
-        from foldin.io.tables import ReadOptions, rating_table
-
-        progress.report("Reading")
-        table = rating_table(source, ReadOptions(**asdict(self), scale=scale))
-        notice(*table.notes)
-        return table
-
-
-@dataclass(frozen=True)
-class DetailFiles:
-    items: Annotated[
-        str | None, _details("--items", "FILE", "Items' titles, genres and other details.")
-    ] = None
-    users: Annotated[str | None, _details("--users", "FILE", "Users' details.")] = None
-    id: Annotated[str | None, _details("--id-column", "NAME", "The column of ids.")] = None
-    title: Annotated[str | None, _details("--title-column", "NAME", "The column of titles.")] = None
-
-    def tables(
-        self, reading: Reading, ratings: str | None = None
-    ) -> "tuple[DetailTable | None, DetailTable | None]":
-        """(items, users). Where `ratings` names a data set, its own items are the default."""
-        from foldin.io.tables import ReadOptions, default_items, detail_table
-
-        # Beside ratings, the options about one file's layout are meant for those.
-        layout = reading if ratings is None else Reading()
-        options = ReadOptions(
-            id=self.id,
-            title=self.title,
-            encoding=reading.encoding,
-            skip_bad_rows=reading.skip_bad_rows,
-            separator=layout.separator,
-            header=layout.header,
-            sheet=layout.sheet,
-        )
-
-        def read(source: str, side: Literal["item", "user"]) -> "DetailTable":
-            progress.report(f"Reading {side}s")
-            table = detail_table(source, side, options)
-            notice(*(f"{source}: {note}" for note in table.notes))
-            return table
-
-        items = default_items(ratings) if self.items is None else read(self.items, "item")
-        return items, None if self.users is None else read(self.users, "user")
 
 
 def assignment(text: str, flag: str, example: str, last: bool = False) -> tuple[str, str]:

@@ -20,6 +20,8 @@ Row = Mapping[str, Any]
 
 # Control characters, and the marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Typer and the system quote what was typed, which may be a database's URL in the wrong place.
+_CREDENTIALS = re.compile(r"(postgres\S*?:/+)(?:.*@|\S*?:\S*…)|(?<=password=)\S+", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -29,7 +31,7 @@ def printable(text: str) -> str:
 
 def notice(*lines: str) -> None:
     for line in lines:
-        print(printable(line), file=sys.stderr, flush=True)
+        print(printable(_CREDENTIALS.sub(r"\1", line)), file=sys.stderr, flush=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -100,7 +100,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
         check_table(read.events, scale)
         described = item_details(read.events, read.items)
         data = Dataset.of(Contents(read.events, described, read.users, [], scale, weights))
-        del read  # the store has its own copy, and the fit needs the memory
+        del read, ratings  # the store has its own copy, and the fit needs the memory
         self._writer.fit(data, overwrite)
         return self
 
