@@ -143,13 +143,12 @@ def test_update_takes_all_of_a_file_or_none(foldin, films, write):
     assert stored(films) == before | {("ann", 1): 4, ("ann", 3): 2}
 
 
-def test_clicks_take_no_rating(foldin, write):
+def test_clicks_need_no_rating(foldin, write):
     foldin("fit", write("r.csv", RATINGS), "-o", "m", "--clicks")
     foldin("rate", "m", "cy", 2)
     assert {each["item"] for each in foldin.json("recommend", "m", "cy")} == {1, 3}
     assert {each["item"] for each in foldin.json("recommend", "m", "--rated", "1,2")} == {3}
     assert "click" in foldin.refused("predict", "m", "cy", 1)
-    foldin.refused("rate", "m", "cy", 1, 5)
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,7 @@ def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
     must all hold."""
     values: dict[str, list[str]] = {}
     tests: dict[str, list[str]] = {}
+    spellings: dict[str, str] = {}
     for text in texts:
         found = _TYPED.fullmatch(text)
         if not found or not found[1].strip() or not found[2].strip():
@@ -110,7 +111,8 @@ def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
                 f"A condition is COLUMN=VALUE, or one such as price<20, not {shown(text)}."
             )
         compares = text[found.end(1)] != "="
-        (tests if compares else values).setdefault(found[1].strip(), []).append(found[2].strip())
+        name = spellings.setdefault(found[1].strip().casefold(), found[1].strip())
+        (tests if compares else values).setdefault(name, []).append(found[2].strip())
     for name, each in tests.items():
         values.setdefault(name, []).append(" ".join(each))
     return values
