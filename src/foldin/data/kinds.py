@@ -80,11 +80,16 @@ class Kinds:
     """The kinds that a log holds, each under the spelling first given. Code 0 is the rating."""
 
     def __init__(self, chosen: Mapping[str, float], names: Iterable[str] = ()) -> None:
-        self.chosen = {kind_key(name): weight for name, weight in chosen.items()}
+        self.chosen: dict[str, float] = {}  # by key
         self.names: list[str] = []
         self.codes: dict[str, int] = {}  # by the name as first given, and by its key
         self.weights = np.ones(limits.KINDS + 1)  # by code; the store shares this array
+        self.choose(chosen)
         self.add([RATING, *names])
+
+    def choose(self, weights: Mapping[str, float]) -> None:
+        self.chosen = self.chosen | {kind_key(name): weight for name, weight in weights.items()}
+        self.weights[: len(self.names)] = list(map(self.weight, self.names))
 
     def weight(self, name: str) -> float:
         key = kind_key(name)

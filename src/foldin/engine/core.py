@@ -4,13 +4,11 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 
 from foldin.data.changes import Change, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
 from foldin.data.dataset import Dataset
-from foldin.data.kinds import kind_key
 from foldin.data.store.loops import RANGE_MOVED
 from foldin.data.tables import EventTable, IdColumn
 from foldin.data.writes import NO_ROWS, Deletion, Write, inheritance
@@ -143,9 +141,7 @@ class Engine:
                 return self._prepare_deletion(deletion)
             case Merge():
                 return self._prepare_merge(change)
-            case Reweigh():
-                return self._prepare_reweigh(change)
-            case Hide() | Rescale():
+            case Hide() | Rescale() | Reweigh():
                 return lambda: self._set(change)
         raise TypeError(change)
 
@@ -236,26 +232,13 @@ class Engine:
 
         return commit
 
-    def _prepare_reweigh(self, reweigh: Reweigh) -> Commit:
-        chosen = self.data.kinds.chosen | {kind_key(k): w for k, w in reweigh.weights.items()}
-        if chosen == self.data.kinds.chosen:
-            return int
-        data = Dataset.of(replace(self.data.contents(), weights=chosen))
-        estimators = None if self._lazy else Estimators.fit(self.config, data, self.workers)
-
-        def commit() -> int:
-            self._drop_estimators()
-            self.data = data
-            if estimators:
-                self._adopt(estimators)
-            return 0
-
-        return commit
-
-    def _set(self, change: Hide | Rescale) -> int:
+    def _set(self, change: Hide | Rescale | Reweigh) -> int:
         data = self.data
         if isinstance(change, Rescale):
             data.declared = change.scale
+        elif isinstance(change, Reweigh):
+            data.kinds.choose(change.weights)
+            data.store.reweigh()
         elif (row := data.items.ids.find(change.item)) < len(data.items.ids):
             data.items.hidden[row] = change.hidden
         return 0

@@ -154,9 +154,10 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
         times = np.full(len(table), NOW) if table.times is None else table.times
         self._writer.apply(Update(replace(table, times=np.where(np.isnan(times), NOW, times))))
 
-    def weigh(self, events: Mapping[str, float]) -> None:
-        """Choose the weights of some kinds of event. This fits the model again."""
+    def weigh(self, events: Mapping[str, float], *, wait: bool = True) -> None:
+        """Choose the weights of some kinds of event. They count at once, and a refresh follows."""
         self._writer.apply(Reweigh(clean_weights(events)))
+        self.refresh(wait=wait)
 
     def forget(
         self,

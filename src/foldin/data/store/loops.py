@@ -21,7 +21,15 @@ from foldin.data.store.layout import (
     TURN,
     Events,
 )
-from foldin.data.store.pairs import attach, detach, head_of, replaces, same_event, strength_of
+from foldin.data.store.pairs import (
+    attach,
+    detach,
+    following,
+    head_of,
+    replaces,
+    same_event,
+    strength_of,
+)
 from foldin.numerics.arrays import I64
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.packing import Packed, unpacked
@@ -51,6 +59,20 @@ def index_others(events: Events) -> None:
             head = attach(events, slot, head_of(events, user, item))
             events.strength[head] += _strength(events, slot)
             events.counts[events.kind[slot]] += 1
+
+
+@kernel()
+def sum_strengths(events: Events) -> None:
+    index = events.by_user
+    for user in range(len(index.total)):
+        for at in range(index.start[user], index.start[user] + index.total[user]):
+            head = slot = as_index(index.slot[at])
+            total = 0.0
+            while slot >= 0:
+                total += _strength(events, slot) if events.kind[slot] != RATING_KIND else 0.0
+                slot = following(events, slot)
+            if total != events.strength[head]:  # a page of zeros stays unwritten
+                events.strength[head] = total
 
 
 @kernel()

@@ -273,6 +273,10 @@ class Store:
 
         return remove_latest
 
+    def reweigh(self) -> None:
+        """Follow a change to `weights`."""
+        loops.sum_strengths(self.arrays)
+
     def sort_edits(self, seed: int) -> None:
         """Put the last write's `edited` in the order of the log, as `order` would."""
         edited = self.edited
