@@ -60,8 +60,8 @@ def add_routes(
     async def weigh(
         body: Annotated[requests.Weights, Body(examples=[{"wishlist": 2}])],
     ) -> dict[str, responses.KindJson]:
-        """Kinds that are left out keep their weights. A change refits the model."""
-        await commits.run(lambda: recommender.weigh(body))
+        """Kinds that are left out keep their weights. A refresh follows a change."""
+        await commits.run(lambda: recommender.weigh(body, wait=False))
         return await kinds()
 
     @router.post("/ratings", tags=["Ratings"], summary="Rate")
