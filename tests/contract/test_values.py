@@ -211,3 +211,14 @@ def test_ratings_stored_beyond_32_bit_offsets(rec, tmp_path):
         each.rate(0, 1, 2)
         each.forget(user=3)
     assert_same(rec, twin)
+
+
+def test_a_small_model_is_fitted_again_among_deleted_ratings_and_other_events(model):
+    rec = Recommender(model, scale=(1, 5))
+    for k in range(40):
+        rec.rate(k % 5, k, 1 + k % 5, 1e9 + k)
+        rec.record(k % 7, k + 1, "view")
+        if k % 3 == 0:
+            rec.forget(item=k)
+        assert np.isfinite([each.score for each in rec.recommend("stranger")]).all()
+    assert np.isfinite(answers(rec)["intervals"]).all()
