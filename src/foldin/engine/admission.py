@@ -10,7 +10,6 @@ from foldin.data.dataset import Dataset, item_details
 from foldin.data.ids import clean_id
 from foldin.data.kinds import RATING, clean_kind
 from foldin.data.scale import check_table, first_refused
-from foldin.data.values import clean_rating
 from foldin.errors import InputError, UnknownIdError, shown
 
 _TICKS = 1_000_000  # in a second
@@ -20,17 +19,16 @@ _last_tick = 0
 
 
 def admitted_event(data: Dataset, event: Event, low: float, high: float) -> Event:
-    """Ids and kinds that are known are clean, and a rating from `low` to `high` is no slip."""
+    """A rating from `low` to `high` is no slip."""
     user, item, kind, value, when = event
-    if user not in data.users.ids.rows or item not in data.items.ids.rows:
-        event = Event(clean_id(user, "user"), clean_id(item, "item"), kind, value, when)
-    if kind not in data.kinds.codes:
-        event = event._replace(kind=(kind := clean_kind(kind)))
+    kind = kind if kind in data.kinds.codes else clean_kind(kind)
+    user = user if user in data.users.ids.rows else clean_id(user, "user")
+    item = item if item in data.items.ids.rows else clean_id(item, "item")
     if kind == RATING and not low <= value <= high:
-        refused = first_refused(np.array([clean_rating(value)]), data.declared, data.store)
+        refused = first_refused(np.array([value]), data.declared, data.store)
         if refused:
             raise InputError(f"User {shown(user)}, item {shown(item)}: {refused[1]}")
-    return Event(*event[:4], _first_tick(data, 1) / _TICKS) if when == NOW else event
+    return Event(user, item, kind, value, _first_tick(data, 1) / _TICKS if when == NOW else when)
 
 
 def admitted(data: Dataset, change: Change) -> Change:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from foldin.data.changes import Change, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
+from foldin.data.changes import NOW, Change, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
 from foldin.data.dataset import Dataset
+from foldin.data.kinds import RATING
 from foldin.data.store.loops import RANGE_MOVED
 from foldin.data.tables import EventTable, IdColumn
 from foldin.data.writes import NO_ROWS, Deletion, Write, inheritance
@@ -53,6 +54,8 @@ class Engine:
         A `lazy` engine keeps only its data up to date, until it is asked what it learned.
         """
         self.config, self.data, self.workers, self._lazy = config, data, workers, lazy
+        self._users, self._items = data.users.ids.rows, data.items.ids.rows
+        self._kinds = data.kinds.codes
         self._estimators: Estimators | None = None
         self._predictor: Callable[[int, int], float] | None = None
         self._grown_for: object = None  # the store's arrays, as of the last growth
@@ -97,16 +100,21 @@ class Engine:
 
     def predict(self, user: object, item: object) -> float:
         data, (low, high) = self.data, self.bounds
-        if (by_rows := self._predictor) is None:
+        if self._predictor is None:
             state = self.rating_state()
-            by_rows = self._predictor = state.predictor() if state else None
-        rows = data.users.ids.find(user), data.items.ids.find(item)
-        rating = by_rows(*rows) if by_rows else low
+            if state is None:
+                return low
+            self._predictor = state.predictor()
+        rating = self._predictor(data.users.ids.find(user), data.items.ids.find(item))
         return low if rating < low else high if rating > high else rating
 
     def admit(self, change: Change) -> Change:
         """Check new input, and stamp it. Returns the change as it is to be stored."""
         if type(change) is Event:
+            user, item, kind, value, time = change
+            known = user in self._users and item in self._items and kind in self._kinds
+            if known and time != NOW and (kind != RATING or self._lowest <= value <= self._highest):
+                return change
             return admission.admitted_event(self.data, change, self._lowest, self._highest)
         if type(change) is Reweigh and self.config.shard:
             raise InputError("A shard cannot be fitted again, so its weights cannot change.")
@@ -115,7 +123,15 @@ class Engine:
     def prepare(self, change: Change) -> Commit:
         """Give a change its rows and its memory."""
         if type(change) is Event:
-            return self._prepare_event(change)
+            if self._bound_for is not self.data.store.arrays:
+                self._bind()
+            user, item, kind, value, time = change
+            with_rows = user in self._users and item in self._items and kind in self._kinds
+            if with_rows and self._stage(
+                self._users[user], self._items[item], self._kinds[kind], value, time
+            ):
+                return self._write
+            return self._prepare_newcomer(change)
         with uninterrupted():  # the store may grow, and what was learned must then grow with it
             commit = self._prepare(change)
 
@@ -145,10 +161,8 @@ class Engine:
                 return lambda: self._set(change)
         raise TypeError(change)
 
-    def _prepare_event(self, event: Event) -> Commit:
+    def _prepare_newcomer(self, event: Event) -> Commit:
         data = self.data
-        if self._bound_for is not data.store.arrays:
-            self._bind()
         user, item, kind, value, time = event
         users, items, code = data.users.ids, data.items.ids, data.kinds.codes.get(kind)
         row, column = users.find(user), items.find(item)
@@ -158,8 +172,6 @@ class Engine:
                 ids[0], ids[1], np.array([value]), np.array([time]), kinds=IdColumn.of([kind])
             )
             return self.prepare(Update(table))  # which can make more room, or a new kind
-        if row < len(users.given) and column < len(items.given):
-            return self._write
 
         def commit() -> int:
             try:

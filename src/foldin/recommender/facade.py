@@ -36,6 +36,7 @@ from foldin.recommender.predictions import Predictions
 from foldin.recommender.searching import Searching
 
 _NOT_GIVEN: Any = object()
+_NUMBERS, _LARGEST = (float, int), limits.RATING_SIZE
 _SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 
 
@@ -124,7 +125,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
     def rate(self, user: Id, item: Id, rating: float | None = None, timestamp: Any = None) -> None:
         """Learn one rating, which replaces the pair's earlier one; or, with no rating, a click."""
         if rating is not None:
-            small = type(rating) in (int, float) and abs(rating) <= limits.RATING_SIZE
+            small = type(rating) in _NUMBERS and -_LARGEST <= rating <= _LARGEST
             value = float(rating) if small else clean_rating(rating)
             self._writer.apply(_event(user, item, RATING, value, timestamp, math.nan))
             return
@@ -143,7 +144,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
 
         The same user, item, kind and time again only replace the amount.
         """
-        small = type(amount) in (int, float) and abs(amount) <= limits.RATING_SIZE
+        small = type(amount) in _NUMBERS and -_LARGEST <= amount <= _LARGEST
         value = float(amount) if small else clean_amount(amount)
         kind = event if type(event) is str else clean_kind(event)
         self._writer.apply(_event(user, item, kind, value, timestamp, NOW))
@@ -238,7 +239,7 @@ def _event(user: Id, item: Id, kind: str, value: float, timestamp: Any, untimed:
         item = clean_id(item, "item")
     if timestamp is None:
         time = untimed
-    elif type(timestamp) in (int, float) and 0 <= timestamp < _SURELY_IN_TIME:
+    elif type(timestamp) in _NUMBERS and 0 <= timestamp < _SURELY_IN_TIME:
         time = float(timestamp)
     elif math.isnan(time := clean_time(timestamp)):
         time = untimed
