@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.postgres import programs, running_postgres
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -23,3 +25,16 @@ def real_data(unavailable):
     if not (folder / "ml-100k").is_dir():
         unavailable(f"no real ratings in {folder}: set FOLDIN_DATA to a folder that has them")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres(unavailable):
+    if programs() is None:
+        unavailable("no PostgreSQL server: install the postgresql package")
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.url()

@@ -55,16 +55,22 @@ def damage_bytes(path, rng):
 def damage_rows(path, rng):
     table, column = rng.choice(
         [
-            *[("head", "manifest"), ("head", "checksum"), ("tip", "position"), ("tip", "stamp")],
-            *[("journal", "more"), ("journal", "bytes"), ("chunks_a", "bytes")],
+            *[
+                ("manifest", "bytes"),
+                ("manifest", "checksum"),
+                ("tip", "position"),
+                ("tip", "stamp"),
+            ],
+            *[("log", "more"), ("log", "bytes"), ("chunks", "bytes"), ("tip", "removed")],
         ]
     )
     value = rng.choice([None, "x", b"", b"\xff", 0, -1, 0.5, 2**62])
-    sql(path, f"UPDATE {table} SET {column} = ? WHERE rowid = ?", value, rng.choice([1, 1, 5]))
+    [row] = rng.choice(sql(path, f"SELECT rowid FROM {table}"))
+    sql(path, f"UPDATE {table} SET {column} = ? WHERE rowid = ?", value, row)
 
 
 def forge_manifest(path, rng):
-    [(raw,)] = sql(path, "SELECT manifest FROM head")
+    [(raw,)] = sql(path, "SELECT bytes FROM manifest")
     key = rng.choice([*from_json(raw), "arrays", "arrays", "settings"])
     with forged(path) as (manifest, _):
         manifest[key] = altered(from_json(raw)[key], rng)
@@ -92,7 +98,7 @@ def forge_array(path, rng):
 
 
 def forge_change(path, rng):
-    [raw] = rng.choice(sql(path, "SELECT bytes FROM journal"))
+    [raw] = rng.choice(sql(path, "SELECT bytes FROM log"))
     line, _, columns = raw.partition(b"\n")
     if columns and rng.random() < 0.4:
         at = rng.randrange(0, len(columns), 8)
@@ -127,7 +133,8 @@ def specimens(folder, models):
         checkpointed(model).save(folder / "specimen", overwrite=True)
         with Recommender.open(folder / "specimen") as opened:
             journalled(opened)
-        files.append((folder / "specimen").read_bytes())
+            modelfile.backup(folder / "specimen", folder / "copy", overwrite=True)  # with its log
+        files.append((folder / "copy").read_bytes())
     return files
 
 

@@ -1,11 +1,14 @@
-"""Changing a model file behind foldin's back."""
+"""Changing a stored model behind foldin's back."""
 
 import sqlite3
-import zlib
 from contextlib import closing, contextmanager
-from functools import partial
 
-from foldin.io.modelfile import chunks, journal
+from xxhash import xxh3_64_hexdigest
+
+from foldin.io.modelfile import checkpoints, chunks, log
+from foldin.io.modelfile.image import Image
+from foldin.io.modelfile.locations import database_at
+from foldin.io.modelfile.plain import to_json
 
 
 def files_beside(path):
@@ -17,37 +20,42 @@ def sql(path, statement, *parameters):
         return db.execute(statement, parameters).fetchall()
 
 
+@contextmanager
+def changing(place):
+    with database_at(place) as db, db.writing() as connection:
+        yield connection
+
+
 def flip(path, offset, bits=0xFF):
     raw = bytearray(path.read_bytes())
     raw[offset] ^= bits
     path.write_bytes(raw)
 
 
-def damage_array(path, name):
-    with closing(sqlite3.connect(path)) as db, db:
-        manifest = chunks.read_manifest(db)
-        number, chunk = next(chunks.read_chunks(db, manifest, name))
-        damaged = bytes([chunk[0] ^ 1]) + chunk[1:]
-        db.execute(f"UPDATE {manifest['shelf']} SET bytes = ? WHERE number = ?", (damaged, number))
+def damage_array(place, name):
+    with changing(place) as run:
+        key = chunks.hashes_of(checkpoints.read_manifest(run)["arrays"][name])[0]
+        [(chunk,)] = run("SELECT bytes FROM chunks WHERE hash = ?", key)
+        run("UPDATE chunks SET bytes = ? WHERE hash = ?", chunk[:-1] + bytes([chunk[-1] ^ 1]), key)
 
 
 @contextmanager
 def forged(path):
     """Yields the manifest and the arrays, and writes both back with valid checksums."""
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("PRAGMA synchronous = OFF")
-        manifest = chunks.read_manifest(db)
-        shelf, entries = manifest["shelf"], manifest.pop("arrays")
-        stored = {"shelf": shelf, "arrays": entries}
-        arrays = {name: chunks.read_array(db, stored, name) for name in entries}
+    with database_at(path) as db, db.writing() as run:
+        manifest = checkpoints.read_manifest(run)
+        described, tip = manifest.pop("arrays"), log.Tip(*manifest["tip"])
+        arrays = {name: chunks.read_array(run, name, described[name], None) for name in described}
         yield manifest, arrays
-        db.execute(f"DELETE FROM {shelf}")
-        entries = chunks.write_arrays(arrays, partial(chunks.insert, db, shelf))
-        chunks.write_manifest(db, {"arrays": entries} | manifest)
+        draft = checkpoints.Draft(Image.holding({}, arrays), tip, set())
+        draft.switch(db, run)
+        raw = to_json(draft.manifest | manifest)
+        run("UPDATE manifest SET checksum = ?, bytes = ?", xxh3_64_hexdigest(raw), raw)
 
 
 def forge_entry(path, raw):
-    """Append any bytes to the journal, with a valid checksum."""
-    with closing(sqlite3.connect(path)) as db, db:
-        [(position,)] = db.execute("UPDATE tip SET position = position + 1 RETURNING position")
-        journal.insert(db, [(position, 0, zlib.crc32(b"%d 0" % position + raw), raw)])
+    """Append any bytes to the log, with a valid checksum."""
+    with changing(path) as run:
+        tip = log.tip_of(run).followed_by(raw, 0)
+        run("INSERT INTO log VALUES (?, 0, ?, ?)", *tip, raw)
+        run("UPDATE tip SET position = ?, stamp = ?", *tip)

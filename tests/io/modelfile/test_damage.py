@@ -1,14 +1,17 @@
 import os
 import pickle
 import random
+from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from foldin import Recommender
+from foldin.engine.estimators import Estimators
 from foldin.errors import DamagedFileError, ModelFileError
 from foldin.io import modelfile
-from tests.contract.samples import answers, assert_same, live_a_little
+from tests.contract.samples import ITEMS, answers, assert_same, live_a_little, two_camps
 from tests.io.modelfile.tampering import (
     damage_array,
     files_beside,
@@ -23,9 +26,11 @@ READERS = Recommender.load, Recommender.open, modelfile.check
 
 @pytest.fixture
 def lived(path):
-    """What `path` holds after some changes, of which the last are in its journal."""
+    """What `path` holds after some changes, of which the last are in its log."""
     with Recommender.open(path) as rec:
-        return live_a_little(rec)
+        live_a_little(rec).checkpoint()
+        rec.hide(3), rec.rate("ann", 1, 5), rec.hide(4)
+        return rec
 
 
 def assert_refused(path, message):
@@ -66,12 +71,12 @@ def test_a_path_with_no_file(tmp_path):
 
 
 def test_a_newer_format(path):
-    sql(path, "PRAGMA user_version = 2")
-    assert_refused(path, "newer format 2.*Upgrade")
+    sql(path, "PRAGMA user_version = 3")
+    assert_refused(path, "newer format 3.*Upgrade")
 
 
 def test_a_strangers_trigger_is_never_run(path):
-    sql(path, "CREATE TRIGGER t AFTER INSERT ON journal BEGIN DELETE FROM head; END")
+    sql(path, "CREATE TRIGGER t AFTER INSERT ON log BEGIN DELETE FROM tip; END")
     assert_refused(path, "not those of a model file")
 
 
@@ -91,20 +96,20 @@ def test_a_flipped_byte_is_an_error_unless_nothing_was_stored_there(path, lived)
             assert answers(Recommender.load(path)) == expected
         except ModelFileError:
             refused += 1
-    assert refused > 80
+    assert refused > 30  # much of so small a file is padding
 
 
 @pytest.mark.parametrize(
     "loss",
     [
-        "DELETE FROM journal WHERE position = (SELECT max(position) FROM journal)",
-        "DELETE FROM journal WHERE position = (SELECT min(position) FROM journal)",
-        "UPDATE journal SET bytes = replace(bytes, 'hide', 'hyde')",
+        "DELETE FROM log WHERE position = (SELECT max(position) FROM log)",
+        "DELETE FROM log WHERE position = (SELECT min(position) FROM log)",
+        "UPDATE log SET bytes = replace(bytes, 'hide', 'hyde')",
     ],
 )
-def test_a_journal_with_a_lost_or_changed_entry(path, lived, loss):
+def test_a_log_with_a_lost_or_changed_entry(path, lived, loss):
     sql(path, loss)
-    assert_refused(path, "damaged in its journal.*backup")
+    assert_refused(path, "damaged in its log.*backup")
 
 
 def test_damaged_learned_arrays_are_rebuilt_by_the_command_that_the_error_names(path, lived):
@@ -117,12 +122,37 @@ def test_damaged_learned_arrays_are_rebuilt_by_the_command_that_the_error_names(
     assert_same(repaired.refresh(), _refreshed(lived))
 
 
+@pytest.mark.parametrize("harm", ["checksum", "shape", "layout"])
+def test_the_data_can_be_read_whatever_has_become_of_the_learned_arrays(path, lived, harm):
+    if harm == "checksum":
+        damage_array(path, "learned.basis")
+    with forged(path) if harm != "checksum" else nullcontext(({}, {})) as (manifest, arrays):
+        arrays["learned.basis"] = np.zeros(1)
+        manifest |= {"shard": True, "layouts": {"model": 99}} if harm == "layout" else {}
+    with patch.object(Estimators, "fit", side_effect=AssertionError):
+        rec = Recommender.load(path, learned=False)
+        assert rec.events().equals(lived.events())
+        assert (rec.item_table(), rec.user_table()) == (lived.item_table(), lived.user_table())
+
+
+def test_check_does_not_call_a_model_intact_that_predicts_nan(tmp_path):
+    Recommender("baseline").fit(two_camps()).save(path := tmp_path / "model")
+    with forged(path) as (_, arrays):
+        for name, array in arrays.items():
+            if name.startswith("learned.model") and len(array) == ITEMS and array.dtype.kind == "f":
+                array[7] = np.nan
+    with pytest.raises(DamagedFileError, match="foldin repair"):
+        modelfile.check(path)
+    modelfile.repair(path)
+    modelfile.check(path)
+
+
 def _refreshed(rec):
     return pickle.loads(pickle.dumps(rec)).refresh()
 
 
 def test_damaged_ratings_are_neither_repaired_nor_backed_up(path):
-    damage_array(path, "ratings.value")
+    damage_array(path, "events.value")
     assert_refused(path, "damaged in its ratings.*backup")
     for write in (modelfile.repair, lambda p: modelfile.backup(p, p.with_name("copy"))):
         with pytest.raises(DamagedFileError, match="ratings"):
@@ -154,7 +184,7 @@ def test_arrays_of_another_release_are_rebuilt_from_the_ratings(path, lived, par
             del arrays[name]
     assert_same(Recommender.load(path).refresh(), _refreshed(lived))
     with Recommender.open(path) as opened:
-        pass
+        opened.rate("bo", 1, 5)
     assert_same(Recommender.load(path), opened)
     with forged(path) as (_, arrays):
         assert "learned.basis" in arrays
@@ -174,22 +204,23 @@ def _text(old, new):
 @pytest.mark.parametrize(
     "forge",
     [
-        _set("ratings.user", 3, 10**6),
-        _set("ratings.item", 3, -1),
-        _set("ratings.item", slice(None), 0),
-        _set("ratings.value", 3, np.nan),
-        _set("ratings.time", 3, 1e300),
+        _set("events.user", 3, 10**6),
+        _set("events.item", 3, -1),
+        _set("events.item", slice(None), 0),
+        _set("events.value", 3, np.nan),
+        _set("events.time", 3, 1e300),
+        _set("events.kind", 3, 1),
         _text(b'"ids":[', b'"ids":["\\ud800",'),
         _text(b'"ids":[', b'"ids":[1,'),
         _text(b'"hidden":[', b'"hidden":[-1'),
         _text(b'"rows":[', b'"rows":[99999,'),
-        lambda _, arrays: arrays.update({"ratings.time": arrays["ratings.time"][:-1]}),
+        lambda _, arrays: arrays.update({"events.time": arrays["events.time"][:-1]}),
         lambda manifest, _: manifest.update(model="os.system"),
-        lambda manifest, _: manifest.update(shelf="head"),
-        lambda manifest, _: manifest.update(scale=None),
+        lambda manifest, _: manifest.update(tip=[-1, 5]),
+        lambda manifest, _: manifest.update(scale=[5, 1]),
         lambda manifest, _: manifest["settings"].update(rank=10**9),
         lambda manifest, _: manifest.update(
-            arrays={"users": {"dtype": "|u1", "shape": [2**45], "first": 0, "checksums": []}}
+            arrays={"users": {"dtype": "|u1", "shape": [2**45], "chunks": ""}}
         ),
     ],
 )
@@ -203,13 +234,13 @@ def test_nonsense_with_valid_checksums(path, forge):
     "entry",
     [
         b"[" * 100_000,
-        b'{"change":"forget","user":null,"item":null}\n',
-        b'{"change":"hide","item":"unknown","hidden":true}\n',
-        b'{"change":"update","scale":null,"ratings":{"users":[1],"items":[1],"count":1,'
+        b'{"change":"forget","users":null,"item":null,"kind":null,"times":null}\n',
+        b'{"change":"event","user":1,"item":1,"kind":"rating"}\n' + np.full(2, np.nan).tobytes(),
+        b'{"change":"update","scale":null,"events":{"users":[1],"items":[1],"count":1,'
         b'"columns":["user","item"]}}\n' + np.array([0, 5], "<i4").tobytes(),
     ],
-    ids=["nested", "forget nothing", "hide the unknown", "no such code"],
+    ids=["nested", "forget nothing", "no value", "no such code"],
 )
 def test_a_nonsense_change_with_a_valid_checksum(path, entry):
     forge_entry(path, entry)
-    assert_refused(path, "damaged in its journal")
+    assert_refused(path, "damaged in its log")

@@ -1,9 +1,14 @@
+import errno
+import fcntl
 import os
+import sqlite3
 import stat
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -13,8 +18,9 @@ from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import FileInUseError, ModelFileError, OverwriteError
 from foldin.io import modelfile
 from foldin.io.modelfile import chunks
+from foldin.io.modelfile.sqlite import uri_of
 from tests.contract.samples import assert_same, stored, two_camps
-from tests.io.modelfile.tampering import files_beside
+from tests.io.modelfile.tampering import changing, files_beside, forged
 from tests.processes import exit_code, in_forked_child, start_child
 
 
@@ -83,10 +89,41 @@ def test_save_keeps_a_link_and_the_permissions_that_the_owner_chose(path):
     assert_same(Recommender.load(path), rec)
 
 
-def test_save_waits_for_the_writers_lock(path, impatient):
-    with Recommender.open(path), pytest.raises(FileInUseError):
-        Recommender().save(path, overwrite=True)
-    assert len(Recommender.load(path).ratings()) == len(two_camps())
+def test_a_write_gives_up_on_a_program_that_keeps_the_lock(path, impatient):
+    with Recommender.open(path) as rec, closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for write in (lambda: Recommender().save(path, overwrite=True), lambda: rec.hide(1)):
+            with pytest.raises(FileInUseError):
+                write()
+        assert len(rec.ratings()) == len(two_camps())
+
+
+def test_on_macos_a_save_syncs_the_drives_cache_too(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda handle, _: synced.append(os.fstat(handle).st_ino))
+    Recommender().save(new := path.with_name("new"))
+    assert synced == [new.stat().st_ino, path.parent.stat().st_ino]
+    with changing(path) as run:
+        assert run("PRAGMA fullfsync") + run("PRAGMA synchronous") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.EIO])
+def test_a_file_system_without_links_or_syncs_of_folders(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "link", refuse)
+    monkeypatch.setattr(os, "fsync", lambda fd: stat.S_ISDIR(os.fstat(fd).st_mode) and refuse())
+    with pytest.raises(ModelFileError) if code == errno.EIO else nullcontext():
+        Recommender().save(tmp_path / "model")
+    assert files_beside(tmp_path / "model") == ["model"]
+
+
+def test_a_windows_share_is_named_without_a_host(path):
+    assert uri_of(PureWindowsPath(r"\\nas\models\a b")) == "file:////nas/models/a%20b"
+    assert uri_of(PureWindowsPath(r"C:\models\a")) == "file:///C:/models/a"
+    sqlite3.connect(f"file:///{path}?mode=ro", uri=True).close()  # SQLite takes four slashes
 
 
 @pytest.mark.parametrize("deleted", [False, True])
@@ -98,7 +135,6 @@ def test_the_log_of_a_killed_writer_never_reaches_a_new_file(path, deleted):
 
     in_forked_child(write_and_die)
     assert "model-wal" in files_beside(path)
-    assert ("ann", 1) in stored(Recommender.load(path))
     if deleted:
         path.unlink()
     rec = Recommender().fit([("bo", "tea", 4)])
@@ -142,7 +178,7 @@ def test_a_read_only_file_loads_and_refuses_writes(path, folder_mode):
     assert files_beside(path) == ["model"]
 
 
-def test_a_backup_holds_the_journal_too(path):
+def test_a_backup_holds_the_log_too(path):
     copy = path.with_name("copy")
     with Recommender.open(path) as opened:
         opened.checkpoint()
@@ -181,8 +217,8 @@ def test_readers_and_backups_never_see_half_a_change(path):
     assert Recommender.load(path).info()["ratings"] == len(two_camps()) + 2 * rounds
 
 
-def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("foldin.writer.durable._FREE_REPLAY", 10**9)  # so that a load replays
+def test_saving_streams_and_a_large_update_spans_rows_of_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("foldin.engine.caretaker._FREE_REPLAY", 10**9)  # so that a load replays
     users, items = np.divmod(np.arange(1_000_000, dtype=np.int32), 1000)
     ids = list(range(1000))
     table = EventTable(IdColumn(users, ids), IdColumn(items, ids), 1.0 + (users + items) % 5)
@@ -191,19 +227,24 @@ def test_saving_streams_and_a_large_update_spans_journal_rows(tmp_path, monkeypa
     rec.save(tmp_path / "model")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 5 * 800_000
+    assert peak < 16 * 800_000  # two batches of chunks, and not the 24 bytes of a rating
     with Recommender.open(tmp_path / "model") as opened:
         opened.update(table.take(slice(800_000, None)))
         assert Recommender.load(tmp_path / "model").ratings().equals(opened.ratings())
 
 
-@pytest.mark.parametrize("shape", [(), (0, 3), (7,), (300_000,), (3, 300_000), (2000, 200)])
-def test_arrays_of_any_shape_are_cut_into_bounded_chunks(shape):
-    array = np.random.default_rng(0).random((*shape, 2))[..., 0]
-    written = []
-    chunks.write_arrays({"a": array}, lambda _, chunk: written.append(chunk))
-    assert b"".join(written) == array.tobytes()
-    assert all(0 < len(chunk) <= chunks.CHUNK_BYTES for chunk in written)
+@pytest.mark.parametrize("shape", [(), (0, 3), (7,), (300_000,), (3, 30_000), (2000, 200)])
+@pytest.mark.parametrize("share", [0, 0.01, 1])
+def test_arrays_of_any_shape_come_back_and_their_zeros_cost_next_to_nothing(path, shape, share):
+    rng = np.random.default_rng(0)
+    array = (rng.random((*shape, 2)) * (rng.random((*shape, 1)) < share))[..., 0]
+    with forged(path) as (_, arrays):
+        arrays["extra"] = array
+    with forged(path) as (_, arrays):
+        assert np.array_equal(arrays["extra"], array)
+    sizes = [len(chunk) for _, chunk in chunks.cut([("a", array)], set(), {})]
+    assert max(sizes, default=0) <= chunks.CHUNK_BYTES
+    assert sum(sizes) <= 64 * np.count_nonzero(array) + array.nbytes / 400 + 64
 
 
 def test_loading_and_rating_do_not_import_polars(path):

@@ -13,49 +13,48 @@ from contextlib import closing
 import pytest
 
 from foldin import FoldinError, Recommender
-from foldin.errors import FileInUseError, ModelFileError, OverwriteError
-from foldin.io import modelfile
-from foldin.writer import durable
+from foldin.engine import caretaker
+from foldin.errors import ModelFileError, OverwriteError
 from tests.contract.samples import assert_same, later_ratings, stored, two_camps
-from tests.io.modelfile.tampering import files_beside, sql
-from tests.processes import exit_code, in_forked_child, start_child
+from tests.io.modelfile.tampering import changing, files_beside, sql
+from tests.processes import exit_code, start_child
 
 
-def journal_length(path):
-    return sql(path, "SELECT count(*) FROM journal")[0][0]
+def log_length(path):
+    return sql(path, "SELECT count(*) FROM log")[0][0]
 
 
 def test_a_change_is_in_the_file_when_its_call_returns_and_costs_an_append(path):
-    checkpoint = sql(path, "SELECT * FROM head")
+    checkpoint = sql(path, "SELECT * FROM manifest")
     with Recommender.open(path) as rec:
         rec.rate("ann", 1, 5)
         rec.update(later_ratings())
         rec.hide(2)
-        rec.forget("ann", 1)
+        rec.unhide(2)
         rec.scale = (0, 10)
         with pytest.raises(FoldinError):
             rec.rate("ann", 1, 11)
         assert_same(Recommender.load(path), rec)
-    assert (sql(path, "SELECT * FROM head"), journal_length(path)) == (checkpoint, 5)
+    assert (sql(path, "SELECT * FROM manifest"), log_length(path)) == (checkpoint, 5)
     assert files_beside(path) == ["model"]
 
 
 def test_commits_are_synced_and_side_files_are_private(path):
     with Recommender.open(path) as rec:
         rec.rate("ann", 1, 5)
-        with rec._writer._file._connection() as db:
-            assert db.execute("PRAGMA synchronous").fetchone() == (2,)
+        with changing(path) as run:
+            assert run("PRAGMA synchronous") == [(2,)]
         assert {each.stat().st_mode & 0o777 for each in path.parent.iterdir()} == {0o600}
 
 
 def test_checkpoints_come_by_themselves_and_the_file_does_not_swell(path, monkeypatch):
-    monkeypatch.setattr(durable, "_FREE_REPLAY", 100)
+    monkeypatch.setattr(caretaker, "_FREE_REPLAY", 100)
     size = path.stat().st_size
     for round in range(4):
         with Recommender.open(path) as rec:
             for user, item, _, _ in two_camps()[:30]:
                 rec.rate(user, item, 1 + round)
-        assert journal_length(path) < 14
+        assert log_length(path) < 14
     assert path.stat().st_size < 1.2 * size
     assert_same(Recommender.load(path), rec)
 
@@ -71,7 +70,7 @@ def test_fit_is_durable_and_drops_ratings_only_when_told_to(tmp_path):
     path = tmp_path / "new"
     with Recommender.open(path, create=True) as rec:
         rec.fit(two_camps()).rate("ann", 1, 5)
-        with pytest.raises(OverwriteError, match="721 ratings"):
+        with pytest.raises(OverwriteError, match="721 events"):
             rec.fit([("bo", "tea", 4)])
         assert_same(Recommender.load(path), rec)
         rec.fit([("bo", "tea", 4)], overwrite=True)
@@ -103,22 +102,7 @@ def test_a_copy_is_detached_from_the_file(path, copied):
     assert_same(Recommender.load(path), rec)
 
 
-def test_a_second_writer_gets_a_message_whatever_name_it_uses(path, impatient):
-    link = path.with_name("link")
-    link.symlink_to(path)
-
-    def second_writer():
-        with pytest.raises(FileInUseError, match="Another writer"):
-            Recommender.open(link)
-
-    with Recommender.open(path):
-        second_writer()
-        in_forked_child(second_writer)
-
-
-def test_writers_that_come_together_take_turns(path, monkeypatch):
-    monkeypatch.setattr(modelfile.locking, "WAIT_SECONDS", 300)
-
+def test_writers_that_come_together_take_turns(path):
     def write(user):
         for item in range(8):
             with Recommender.open(path) as rec:
@@ -136,32 +120,15 @@ def test_writers_that_come_together_take_turns(path, monkeypatch):
     assert Recommender.load(path).info()["ratings"] == len(two_camps()) + 5 * 8 + 1
 
 
-def test_a_forked_child_reads_but_never_writes_the_parents_file(path):
-    with Recommender.open(path, background=True) as rec:
-        rec.rate("ann", 1, 5)
-        expected = rec.recommend("ann")
-
-        def child():
-            assert rec.recommend("ann") == expected
-            for change in (lambda: rec.rate("bo", 1, 5), rec.refresh, rec.checkpoint):
-                with pytest.raises(ModelFileError, match="forked"):
-                    change()
-            rec.close()
-
-        in_forked_child(child)
-        assert ".model.foldin-lock" in files_beside(path)
-        rec.rate("cy", 1, 5)
-        assert_same(Recommender.load(path), rec)
-
-
-def test_a_writer_that_copies_its_own_file_loses_nothing_to_a_reader(path):
+def test_a_writer_that_copies_its_own_file_loses_nothing_to_another(path):
     """Closing any handle on a file drops the locks that SQLite holds in that process."""
     with Recommender.open(path) as rec:
         rec.rate("ann", 1, 5)
         for each in path.parent.iterdir():
             each.read_bytes()
-        code = "import sys, foldin; foldin.Recommender.load(sys.argv[1])"
+        code = "import sys, foldin\nwith foldin.Recommender.open(sys.argv[1]) as rec: rec.hide(1)"
         subprocess.run([sys.executable, "-c", code, path], check=True)
+        assert rec.info()["hidden"] == 1
         rec.rate("bo", 1, 5)
         assert_same(Recommender.load(path), rec)
 

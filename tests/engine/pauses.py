@@ -1,6 +1,7 @@
-"""Holding another thread at a chosen point."""
+"""Holding another thread at a chosen point, and waiting for one."""
 
 import threading
+import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -26,3 +27,10 @@ def paused_after(owner, name, start):
             yield
         finally:
             released.set()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + _HANG_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
