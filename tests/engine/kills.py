@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from foldin import Recommender
@@ -43,7 +43,7 @@ def write(rec, step, user):
     if step == "record":
         rec.record(user, items[0], "purchase")
     elif step in ("rate", "group"):
-        with rec.group_commit() if step == "group" else suppress():
+        with rec.group_commit() if step == "group" else nullcontext():
             for item in items:
                 rec.rate(user, item, 1 + item % 5)
     else:

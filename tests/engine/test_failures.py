@@ -86,6 +86,8 @@ def test_a_full_disk_leaves_the_old_file_and_no_draft(path):
         for write in writes:
             with disk_full_at(20_000), pytest.raises(ModelFileError, match="Cannot write"):
                 write()
+        with disk_full_at(0):
+            assert stored(Recommender.load(path)) == stored(rec)
 
     in_forked_child(child)
     assert (path.read_bytes(), files_beside(path)) == (before, ["model"])

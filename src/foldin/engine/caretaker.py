@@ -48,7 +48,8 @@ class Caretaker(Replica):
         self._refresh_every, self._erase_period = refresh_every or math.inf, -1.0
         self._replay_cost = math.inf  # a guess that errs high, as others may have made a checkpoint
         super().__init__(db, workers, background)
-        if not background:  # the last writer may have died at any step of an erasure
+        self._tidy()  # the last writer may have died at any step of a save or an erasure
+        if not background:
             self._checkpoint_job.start(self._erase, background=False)
 
     def checkpoint(self) -> None:
@@ -119,7 +120,10 @@ class Caretaker(Replica):
         self._checkpoint_job.start(self._erase, background=False)
         if self._background:  # so that the next start has nothing to replay
             self._checkpoint_job.start(lambda: self._checkpoint(self.position, wait=False), False)
-        with suppress(ModelFileError):  # so that the file is whole without its side files
+        self._tidy()  # so that the file is whole without its side files
+
+    def _tidy(self) -> None:
+        with suppress(ModelFileError):
             self._db.scrub(wait=False)
 
     def _refresh_is_due(self) -> bool:

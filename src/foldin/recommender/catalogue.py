@@ -30,7 +30,8 @@ _STEPS = 1, 0.5
 class Inventory(Part):
     @property
     def model(self) -> Model:
-        return self._writer.engine.config.model
+        with self._writer.reading() as engine:
+            return engine.config.model
 
     @property
     def kinds(self) -> dict[str, float]:

@@ -95,7 +95,7 @@ class Sqlite(Database):
         self._path, self._shared_memory = path, str(files.beside(path, "shm"))
         self._seen: tuple[int, ...] | None = None  # the signature that the connections belong to
         self._inode = 0
-        self._frozen = False
+        self._frozen = self._try_frozen = False  # of the bulk connection
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
@@ -169,16 +169,24 @@ class Sqlite(Database):
         return True
 
     def read(self, reader: Callable[[Connection], _Result]) -> _Result:
-        for _ in range(_READ_ATTEMPTS):
-            before = self._signature()
-            try:
-                result = super().read(reader)
-            except DamagedFileError:
-                if not self._frozen or self._signature() == before:
-                    raise
-            else:
-                if not self._frozen or self._signature() == before:
-                    return result
+        """A file at rest is read without side files, so that a full disk is no obstacle.
+
+        If a writer came meanwhile, it is read again.
+        """
+        with self._bulk.lock:
+            for attempt in range(_READ_ATTEMPTS):
+                before, self._try_frozen = self._signature(), not attempt
+                try:
+                    result = super().read(reader)
+                except DamagedFileError:
+                    if not self._frozen or self._signature() == before:
+                        raise
+                else:
+                    if not self._frozen or self._signature() == before:
+                        return result
+                finally:
+                    if self._frozen:
+                        self._bulk.close()
         raise ModelFileError(f"Cannot read {self.name}: it keeps changing.")
 
     @contextmanager
@@ -257,15 +265,16 @@ class Sqlite(Database):
             raise ModelFileError(
                 f"{self.name} is not a foldin model file, or its first bytes are damaged."
             )
-        writes = lane is self._write
+        writes, is_bulk = lane is self._write, lane is self._bulk
         if writes:
             self.require_writable()
         # Readers need side files too. Who may not make them reads a file at rest as unchanging.
         may_write = all(os.access(each, os.W_OK) for each in (self._path, self._path.parent))
-        self._frozen = not (writes or may_write or os.path.exists(self._shared_memory))
-        if self._frozen and self._wal_size():
-            raise ModelFileError(f"Cannot read {self.name}: its -wal file needs write access.")
-        options = "immutable=1" if self._frozen else "mode=rw"
+        at_rest = not os.path.exists(self._shared_memory) and not self._wal_size()
+        frozen = at_rest and not writes and (not may_write or (is_bulk and self._try_frozen))
+        if is_bulk:
+            self._frozen = frozen
+        options = "immutable=1" if frozen else "mode=rw"
         sql = _SqliteConnection(self.name, self._path, options, "write" if writes else "read")
         try:
             for setting in (
