@@ -42,6 +42,7 @@ def test_after_any_history(path, seed):
         assert traces(path) == TRACES
         assert rec.forget(user=USER) >= 8
         assert traces(path) == []
+        eventually(lambda: not rec.info()["refreshing"])
         assert_same(Recommender.load(path), rec)
 
 

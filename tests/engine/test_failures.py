@@ -90,7 +90,8 @@ def test_a_full_disk_leaves_the_old_file_and_no_draft(path):
             assert stored(Recommender.load(path)) == stored(rec)
 
     in_forked_child(child)
-    assert (path.read_bytes(), files_beside(path)) == (before, ["model"])
+    assert path.read_bytes() == before
+    assert set(files_beside(path)) <= {"model", "model-shm", "model-wal"}
 
 
 @pytest.mark.parametrize("background", [False, True])

@@ -1,6 +1,7 @@
 """A model in one schema of a PostgreSQL database, for replicas on several machines."""
 
 import re
+import time
 import zlib
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from foldin.io.modelfile.database import FORMAT, Connection, Database, Lane, Mis
 
 _DEFAULT_SCHEMA = "foldin"
 _QUICK_SECONDS = 4  # a read waits this long for a silent server, and as long to connect again
+_REST_SECONDS = 1.0  # after such a wait, the calls that queued behind it fail at once
 _LOCK_CLASS = int.from_bytes(b"fold")  # sets our advisory locks apart from an application's
 
 
@@ -83,6 +85,7 @@ class Postgres(Database):
 
     def __init__(self, url: str, name: str) -> None:
         super().__init__(name)
+        self._silent_until = 0.0
         address, _, query = url.partition("?")
         options = [each for each in query.split("&") if each]
         named = [each for each in options if each.startswith("schema=")]
@@ -131,7 +134,14 @@ class Postgres(Database):
 
     def _connect(self, lane: Lane) -> Connection:
         patience = _QUICK_SECONDS if lane is self._quick else 2 * database.BUSY_SECONDS
-        sql = _PostgresConnection(self.name, self._settings, patience)
+        if (started := time.monotonic()) < self._silent_until:
+            raise UnavailableError(f"Cannot reach {self.name}: it does not answer.")
+        try:
+            sql = _PostgresConnection(self.name, self._settings, patience)
+        except UnavailableError:
+            if time.monotonic() > started + _REST_SECONDS:
+                self._silent_until = time.monotonic() + _REST_SECONDS
+            raise
         busy = round(1000 * database.BUSY_SECONDS)
         sql(
             f'SET search_path = "{self._schema}"; SET lock_timeout = {busy};'

@@ -39,16 +39,18 @@ def write_model(
         return written[-1]
     if inspect is not None and db.holds_model():
         # In place, because other processes may have the file open.
+        sound = False
         try:
             with db.writing() as sql:
                 with damage_in("structure", db.name):
                     migration_for(db, sql)
                     inspect(sql, old := log.tip_of(sql))
                     db.check_pages(sql)
+                sound = True
                 db.make_tables(sql)
                 fill(sql)
         except DamagedFileError:
-            if not force:
+            if sound or not force:
                 raise
         else:
             erase_replaced(db, old)

@@ -171,23 +171,22 @@ class Sqlite(Database):
     def read(self, reader: Callable[[Connection], _Result]) -> _Result:
         """A file at rest is read without side files, so that a full disk is no obstacle.
 
-        If a writer came meanwhile, it is read again.
+        If a writer comes meanwhile, checksums fail, and it is read again.
         """
         with self._bulk.lock:
-            for attempt in range(_READ_ATTEMPTS):
-                before, self._try_frozen = self._signature(), not attempt
+            attempt = 0
+            while True:
+                before, self._try_frozen = self._file_state(), not attempt
                 try:
-                    result = super().read(reader)
+                    return super().read(reader)
                 except DamagedFileError:
-                    if not self._frozen or self._signature() == before:
+                    changed = self._wal_size() or self._file_state() != before
+                    if not (self._frozen and changed) or attempt == _READ_ATTEMPTS:
                         raise
-                else:
-                    if not self._frozen or self._signature() == before:
-                        return result
+                    attempt += 1
                 finally:
                     if self._frozen:
                         self._bulk.close()
-        raise ModelFileError(f"Cannot read {self.name}: it keeps changing.")
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -249,9 +248,12 @@ class Sqlite(Database):
         try:
             return (os.stat(self._shared_memory).st_ino,)
         except OSError:
-            with suppress(OSError):
-                status = self._path.stat()
-                return status.st_ino, status.st_size, status.st_mtime_ns
+            return self._file_state()
+
+    def _file_state(self) -> tuple[int, ...]:
+        with suppress(OSError):
+            status = self._path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
         return ()
 
     def _connect(self, lane: Lane) -> Connection:
@@ -270,8 +272,10 @@ class Sqlite(Database):
             self.require_writable()
         # Readers need side files too. Who may not make them reads a file at rest as unchanging.
         may_write = all(os.access(each, os.W_OK) for each in (self._path, self._path.parent))
-        at_rest = not os.path.exists(self._shared_memory) and not self._wal_size()
-        frozen = at_rest and not writes and (not may_write or (is_bulk and self._try_frozen))
+        frozen = not (writes or self._wal_size()) and (
+            (is_bulk and self._try_frozen and self._quick.connection is None)
+            or not (may_write or os.path.exists(self._shared_memory))
+        )
         if is_bulk:
             self._frozen = frozen
         options = "immutable=1" if frozen else "mode=rw"
