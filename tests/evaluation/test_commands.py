@@ -74,6 +74,15 @@ def test_replay_prints_the_whole_then_periods_then_histories_then_the_tests(fold
     assert "10–19" in histories
 
 
+@pytest.mark.parametrize("tool", ["evaluate", "replay"])
+def test_a_kinds_weight_says_whether_it_is_liked(foldin, tmp_path, tool):
+    lines = [f"{u},{i},skip,{time}" for u, i, _, time in tastes()]
+    (tmp_path / "skips.csv").write_text("\n".join(["user,item,event,timestamp", *lines]))
+    command = f"{tool} skips.csv --format json"
+    assert json.loads(foldin(command).out)[0]["ndcg"] is None
+    assert json.loads(foldin(f"{command} --weight skip=1").out)[0]["ndcg"] > 0.1
+
+
 def test_replay_says_when_it_has_no_times_to_follow(foldin):
     assert "order given" in foldin("replay clicks.csv").err
 

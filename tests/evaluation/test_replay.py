@@ -61,9 +61,16 @@ def test_only_methods_that_learn_have_a_speed():
     assert 0 < live["update_median_us"] <= live["update_p99_us"] <= live["update_max_us"]
 
 
-def test_a_late_rating_far_outside_the_early_range_is_replayed():
-    rows = [*tastes(), (0, "big", 500, 2_000_000_000)]
-    assert replay(rows, "baseline")["ratings"][0] == 961
+def test_late_ratings_far_outside_the_early_range_are_replayed():
+    rows = [(u, i, r * 20 if k >= 600 else r, t) for k, (u, i, r, t) in enumerate(tastes())]
+    assert replay(rows, "baseline", metrics="mae")["ratings"][0] == 960
+
+
+def test_a_lone_far_rating_is_a_slip_unless_the_scale_is_declared():
+    rows = [*tastes(), (0, "big", 500, 1_750_000_000)]
+    with pytest.raises(FoldinError, match="slip"):
+        replay(rows, "baseline")
+    assert replay(rows, "baseline", metrics="mae", scale=(1, 500))["ratings"][0] == 961
 
 
 def test_clicks_are_replayed_by_hit_rate():

@@ -15,20 +15,17 @@ from foldin.cli.options import (
     SeedOption,
     SetOption,
     ThreadsOption,
+    WeightOption,
     settings_from,
+    weights_from,
 )
-from foldin.cli.output import Row, counted, notice, progress_bars, show_record, show_rows
+from foldin.cli.output import counted, notice, progress_bars, show_record, show_rows
 from foldin.cli.reading import DetailFiles, Reading
 from foldin.errors import InputError
 from foldin.models import DEFAULT_MODEL, MODELS, model_named
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from foldin.data.tables import EventTable
-
-_DECIMALS = 4
-_MOST_COLUMNS = 4
 
 PlotOption = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Also draw the result: PNG, SVG or PDF.")
@@ -94,6 +91,7 @@ def evaluate(
     metrics: MetricsOption = None,
     n: LengthOption = 10,
     liked: LikedOption = None,
+    weights: WeightOption = None,
     plot: PlotOption = None,
     format: FormatOption = "table",
     scale: ScaleOption = None,
@@ -111,6 +109,7 @@ def evaluate(
       foldin evaluate orders.csv --tests replay --model bayesian-svd,mine:Model
     """
     from foldin import evaluation
+    from foldin.cli import score_tables
 
     if test_share is not None and (split == "folds" or folds is not None or test is not None):
         raise InputError("--test-share goes with a split by time, and not with folds or --test.")
@@ -134,12 +133,13 @@ def evaluate(
             liked=liked,
             items=items,
             users=users,
+            events=weights_from(weights),
             scale=scale,
             seed=seed,
             threads=threads,
         )
     if format == "table":
-        _show_evaluation(result)
+        score_tables.show_evaluation(result)
     else:
         show_rows(result.to_dicts(), format)
     if "affinity" in result["model"]:
@@ -164,6 +164,7 @@ def replay(
     ] = None,
     n: LengthOption = 10,
     liked: LikedOption = None,
+    weights: WeightOption = None,
     plot: PlotOption = None,
     format: FormatOption = "table",
     *,
@@ -180,6 +181,7 @@ def replay(
       foldin replay ratings.csv --model perceptron --start 0.5
     """
     from foldin import evaluation
+    from foldin.cli import score_tables
 
     model = _model(choice.name, settings_from(choice.assignments))
     _check_plot(plot, ratings)
@@ -187,11 +189,12 @@ def replay(
         table, shared = _inputs(ratings, choice, reading, details)
         if table.times is None:
             notice("There are no timestamps, so the rows are replayed in the order given.")
+        shared |= {"events": weights_from(weights)}
         result = evaluation.replay(
             table, model, start=start, refits=refits, metrics=metrics, n=n, liked=liked, **shared
         )
     if format == "table":
-        _show_replay(result)
+        score_tables.show_replay(result)
     else:
         show_rows(result.to_dicts(), format)
     if plot:
@@ -221,6 +224,7 @@ def tune(
       foldin tune ratings.csv --model kmr --set basis=user --trials 50 --plot search.png
     """
     from foldin import evaluation
+    from foldin.cli import score_tables
 
     model, kept = choice.model(), settings_from(choice.assignments)
     _check_plot(plot, ratings)
@@ -240,7 +244,7 @@ def tune(
         "test_before": start["test"],
         "test_after": best["test"],
     }
-    show_record(record, format, _DECIMALS)
+    show_record(record, format, score_tables.DECIMALS)
     gains = best["validation"] - start["validation"], best["test"] - start["test"]
     if not changed:
         notice(f"The starting settings were not beaten in {counted(trials, 'trial')}.")
@@ -321,63 +325,3 @@ def _check_plot(plot: Path | None, *inputs: str | None) -> None:
 
     if plot:
         check_output(check_plot(plot), *inputs)
-
-
-def _show_evaluation(result: "pl.DataFrame") -> None:
-    """One table for what was held out, and one for each test in time order."""
-    from foldin.evaluation.protocols import TESTS
-
-    tables = {
-        test: [name.removeprefix(f"{test}_") for name in result.columns if name.startswith(test)]
-        for test in TESTS
-    }
-    in_order = {name for names in tables.values() for name in names}
-    names = [
-        name for name in result.columns if f"{name}_sd" in result.columns and name not in in_order
-    ]
-    show_rows(_readable(result, names), "table")
-    for test, metrics in tables.items():
-        if metrics:
-            print(f"\nLists in time order, {test.replace('_', ' ')}:")
-            part = result.select("model", **{name: f"{test}_{name}" for name in metrics})
-            show_rows(part.to_dicts(), "table", decimals=_DECIMALS)
-
-
-def _readable(result: "pl.DataFrame", names: list[str]) -> list[Row]:
-    """Cells of "mean ± deviation", with the models across where that is narrower."""
-    cells = {
-        row["model"]: {name: _spread(row[name], row[f"{name}_sd"]) for name in names}
-        for row in result.to_dicts()
-        if any(row[name] is not None for name in names[:-2] or names)  # not only the two times
-    }
-    if len(names) <= max(_MOST_COLUMNS, len(cells)):
-        return [{"model": model, **row} for model, row in cells.items()]
-    return [{"metric": name} | {model: row[name] for model, row in cells.items()} for name in names]
-
-
-def _spread(mean: float | None, deviation: float | None) -> str:
-    numbers = (f"{each:.{_DECIMALS}f}" for each in (mean, deviation) if each is not None)
-    return " ± ".join(numbers) or "-"
-
-
-def _show_replay(result: "pl.DataFrame") -> None:
-    import polars as pl
-
-    from foldin.evaluation.plots import headline_metrics
-
-    speeds = pl.selectors.starts_with("ratings_per_", "update_")
-    overall = result.filter(by="all").drop("by", "group")
-    show_rows(overall.drop(speeds).to_dicts(), "table", decimals=_DECIMALS)
-    if (learning := overall.select("method", speeds.round().cast(int)).drop_nulls()).height:
-        print("\nThe speed of learning:")
-        show_rows(learning.to_dicts(), "table")
-    for metric in headline_metrics(result):
-        for by, heading in (("time", "period from"), ("history", "user's events so far")):
-            part = result.filter(by=by).drop_nulls(metric)
-            part = part.pivot("method", index=["group", "ratings"], values=metric)
-            print(f"\n{metric} by {by}:")
-            show_rows(part.rename({"group": heading}).to_dicts(), "table", decimals=_DECIMALS)
-    if (tests := result.filter(by="test")).height:
-        print("\nThe tests of lists in time order:")
-        tests = tests.drop("by", "ratings", speeds, pl.selectors.matches("^(mae|rmse)$"))
-        show_rows(tests.rename({"group": "test"}).to_dicts(), "table", decimals=_DECIMALS)

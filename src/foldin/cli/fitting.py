@@ -13,7 +13,8 @@ from foldin.cli.options import (
     ModelArgument,
     ModelChoice,
     NewScaleOption,
-    assignment,
+    WeightOption,
+    weights_from,
 )
 from foldin.cli.output import counted, notice, progress_bars, show_rows
 from foldin.cli.reading import DetailFiles, FilesArgument, Reading
@@ -29,10 +30,7 @@ def fit(
         str, Option("--output", "-o", metavar="MODEL", help="A file to write, or a database's URL.")
     ],
     force: ForceOption = False,
-    weights: Annotated[
-        list[str] | None,
-        Option("--weight", metavar="KIND=N", help="What a kind of event says. Repeat it for more."),
-    ] = None,
+    weights: WeightOption = None,
     auto_refresh: Annotated[
         bool, Option(help="Refit by itself whenever enough has changed.")
     ] = True,
@@ -54,7 +52,7 @@ def fit(
     check_model_output(output, force, *files or (), details.items, details.users)
     started = time.perf_counter()
     with progress_bars():
-        recommender = choice.recommender(auto_refresh, _weights(weights))
+        recommender = choice.recommender(auto_refresh, weights_from(weights))
         items, users = details.tables(reading, files)
 
         def read() -> "EventTable":
@@ -129,7 +127,7 @@ def weigh(
       foldin weigh shop.foldin
       foldin weigh shop.foldin wishlist=2 skip=-1
     """
-    if chosen := _weights(weights):
+    if chosen := weights_from(weights):
         with changing(model) as recommender:
             recommender.weigh(chosen)
     else:
@@ -139,10 +137,6 @@ def weigh(
     if not rows:
         notice(f"{named(model)} holds no events but ratings, which have no weight.")
     show_rows(rows, format, ("event", "weight", "count"), decimals=1)
-
-
-def _weights(texts: list[str] | None) -> dict[str, Any]:
-    return dict(assignment(text, "A weight", "wishlist=2", last=True) for text in texts or ())
 
 
 def _holdings(info: dict[str, Any]) -> str:

@@ -66,6 +66,10 @@ ModelOption = Annotated[
 SetOption = Annotated[
     list[str] | None, _model("--set", "KEY=VALUE", "A setting of the model. Repeat it for more.")
 ]
+WeightOption = Annotated[
+    list[str] | None,
+    Option("--weight", metavar="KIND=N", help="What a kind of event says. Repeat it for more."),
+]
 SeedOption = Annotated[int, _model("--seed", "N", "The same seed gives the same results.")]
 ThreadsOption = Annotated[int | None, _model("--threads", "N", "By default, one for each core.")]
 ScaleOption = Annotated[
@@ -112,6 +116,10 @@ def assignment(text: str, flag: str, example: str, last: bool = False) -> tuple[
     if not equals or not key.strip():
         raise InputError(f"{flag} takes a pair such as {example}, not {shown(text)}.")
     return key.strip(), value.strip()
+
+
+def weights_from(texts: list[str] | None) -> dict[str, Any]:
+    return dict(assignment(text, "A weight", "wishlist=2", last=True) for text in texts or ())
 
 
 def settings_from(assignments: list[str] | None) -> dict[str, Any]:

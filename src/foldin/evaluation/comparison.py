@@ -136,7 +136,8 @@ def label(subject: Any) -> str:
         [name, *(f"{k}={v}" for k, v in subject.settings().items() if v != start.settings()[k])]
         for name, start in starts.items()
     )
-    return " ".join(min(labels, key=len))
+    shortest = min(labels, key=len)
+    return " ".join(shortest)
 
 
 def _labelled(models: Any, rated: bool) -> dict[str, Any]:
@@ -160,7 +161,7 @@ def _splits(
     experiment: Experiment, split: str | None, folds: int | None, share: float, test: Any
 ) -> Iterable[Split]:
     if test is not None:
-        return [against(experiment.table, read(test))]
+        return [against(experiment.table, read(test, experiment.options.get("scale")))]
     if split == "time":
         return [by_time(experiment.table, share)]
     count = clean_count(_FOLDS if folds is None else folds, "The number of folds", _MOST_FOLDS, 2)

@@ -11,6 +11,7 @@ import numpy as np
 
 from foldin import limits
 from foldin.data.ids import id_key
+from foldin.data.kinds import clean_weights
 from foldin.data.liked import liked_from
 from foldin.data.scale import check_table
 from foldin.data.tables import DetailTable, EventTable, IdColumn
@@ -62,7 +63,7 @@ class Experiment:
             options,
             clean_length(n),
             clean_rating(liked) if liked is not None else liked_from(*scale) if scale else None,
-            options.get("events", {}),
+            clean_weights(options.get("events", {})),
         )
 
     @property
@@ -110,7 +111,7 @@ class Experiment:
 
 
 def read(source: Any, scale: tuple[float, float] | None = None) -> EventTable:
-    table = rating_table(source)
+    table = rating_table(source, known_scale=scale)
     if not len(table):
         raise InputError("There are no ratings or other events to evaluate on.")
     check_table(table, scale)

@@ -79,7 +79,7 @@ def last_out_test(experiment: Experiment, subject: Any, _share: float) -> Scores
     table = in_time_order(experiment.table, experiment.seed)
     table = table.take(rated_rows(table) | experiment.is_liked(table))  # a return is no next item
     later = places(table.users.codes[::-1])[::-1]
-    sequences = EventTable(table.users, table.items, None, _LAST_TIME - later)
+    sequences = EventTable(table.users, table.items, None, _LAST_TIME - later.astype(np.float64))
     split = Split.of(sequences, later == 0)
     if not len(split.train):
         return dict.fromkeys([*ListQuality._fields, *TIMES], math.nan)

@@ -64,7 +64,8 @@ def score(
     liked: float | None = None,
 ) -> Scores:
     """A fitted recommender's metrics on events that it has not seen."""
-    table, n, info = read(test), clean_length(n), recommender.info()
+    n, info = clean_length(n), recommender.info()
+    table = read(test, recommender.scale if info["scale_declared"] else None)
     if not info["events"]:
         raise InputError("The recommender has learned nothing yet: fit it first.")
     rated, contender = ratings_in(table), Contender(recommender, None)
@@ -91,7 +92,8 @@ def split_scores(
     train, test = split
     lists = bool(set(metrics) & set(LIST_METRICS))
     contender = experiment.fit(subject, train, lists)
-    started, scores = perf_counter(), {}
+    started = perf_counter()
+    scores: Scores = {}
     if set(metrics) & set(RATING_METRICS) and contender.predicts:
         known, rated = ratings_in(train), ratings_in(test)
         if len(known) and len(rated):
