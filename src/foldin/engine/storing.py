@@ -92,7 +92,7 @@ def load(db: Database, workers: Workers, learned: bool = True) -> Loaded:
     with damage_in("log", db.name):
         replay(engine, stored.entries)
     if learned and arrays is None:
-        engine = refitted(engine)
+        engine, fit = refitted(engine), FitRecord.now(fit.refreshes)
     outdated = stored.format != FORMAT or versions != layouts(config.model)
     return Loaded(engine, stored.tip, fit, outdated)
 

@@ -36,6 +36,7 @@ class Writer:
     """
 
     position = 0  # in the stored log, of which there is none
+    _backlog: deque[Change] | None  # what a running refresh has yet to learn
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -186,7 +187,7 @@ class Writer:
         self._changed = threading.Condition(self._lock)
         self._waiting = 0  # writes that wait for readers to leave, and let no new one in
         self._refresh_job = Job("refresh")
-        self._backlog: deque[Change] | None = None  # what a running refresh has yet to learn
+        self._backlog = None
 
     def _learn(self, change: Change, commit: Commit) -> int:
         with self._lock:

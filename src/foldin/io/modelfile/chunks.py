@@ -81,7 +81,7 @@ def read_array(sql: Connection, name: str, described: Described, room: Room) -> 
     for first in range(0, len(wanted), _AT_ONCE):
         batch = wanted[first : first + _AT_ONCE]
         query = f"SELECT hash, bytes FROM chunks WHERE hash IN ({','.join('?' * len(batch))})"
-        found = dict(sql(query, *(key for _, key in batch)))
+        found: dict[int, bytes] = dict(sql(query, *(key for _, key in batch)))
         for start, key in batch:
             content = raw[start : start + CHUNK_BYTES]
             _unpack(found.get(key, b""), content)
@@ -98,7 +98,7 @@ def _packed(content: Array) -> bytes:
         words = content.view(np.uint64) != 0
         used = words.view(np.uint64) != 0  # a block's eight flags make one word
         if np.count_nonzero(~used) * _BLOCK.itemsize > len(used) // 8 + 1:
-            return np.packbits(used).tobytes() + content.view(_BLOCK)[used].tobytes()
+            return b"".join([np.packbits(used).tobytes(), content.view(_BLOCK)[used].tobytes()])
     return content.tobytes()
 
 

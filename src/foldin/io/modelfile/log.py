@@ -68,7 +68,7 @@ def between(query: Query, start: Tip, end: Tip) -> list[tuple[Entry, Tip]]:
     found, parts, tip = [], [], start
     for position, more, stamp, part in query(_SELECT, start.position, end.position):
         tip = tip.followed_by(part, more)
-        if tip != (position, stamp):
+        if tip != Tip(position, stamp):
             raise ValueError(f"entry {tip.position} does not match its checksum")
         parts.append(part)
         if not more:
