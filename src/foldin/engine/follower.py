@@ -14,7 +14,7 @@ from foldin.engine.writer import Writer
 from foldin.errors import ModelFileError, ReadOnlyError, UnavailableError
 from foldin.interrupts import uninterrupted
 from foldin.io.modelfile import log
-from foldin.io.modelfile.database import Database, MalformedError, MissingModelError
+from foldin.io.modelfile.database import Database, MalformedError, MissingModelError, damage_in
 from foldin.io.modelfile.entries import Entry, Refresh
 from foldin.io.modelfile.leases import Lease
 from foldin.io.modelfile.log import Query, Tip
@@ -155,9 +155,11 @@ class Follower(Writer):
 
     def _advance(self) -> bool:
         """Whether the engine now holds all that was stored before this call."""
-        start, end = self._tip, log.tip_of(self._db.query)
-        if end == start or end == self._tip:
+        start, found = self._tip, self._db.query(log.TIP)
+        if found in ([start], [self._tip]):
             return True
+        with damage_in("log", self._db.name):
+            end = log.tip_of(lambda _: found)
         if (news := self._news(self._db.query, start, end)) is None:
             self._reload(start)
             return False

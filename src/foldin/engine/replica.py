@@ -15,7 +15,7 @@ from foldin.engine.storing import FitRecord
 from foldin.errors import InputError, ModelFileError, OverwriteError
 from foldin.interrupts import uninterrupted
 from foldin.io.modelfile import checkpoints, log
-from foldin.io.modelfile.database import Connection
+from foldin.io.modelfile.database import Connection, damage_in
 from foldin.io.modelfile.log import Tip
 from foldin.io.modelfile.replacing import erase_replaced
 
@@ -25,6 +25,7 @@ _log = logging.getLogger("foldin")
 class Replica(Follower):
     """Each change is on disk before it is applied. `Caretaker` adds the upkeep that this needs."""
 
+    _has_log = True
     _sql: Connection  # during a transaction
     _group: list[Change] | None  # during a group commit: what has been applied, and not yet stored
 
@@ -121,8 +122,9 @@ class Replica(Follower):
                 return
             while True:
                 with self._db.writing() as sql:
-                    start = self._tip
-                    if (news := self._news(sql, start, log.tip_of(sql))) is not None:
+                    with damage_in("log", self._db.name):
+                        start, end = self._tip, log.tip_of(sql)
+                    if (news := self._news(sql, start, end)) is not None:
                         with self._following:
                             self._replay(start, news)
                             try:
@@ -139,18 +141,21 @@ class Replica(Follower):
                 count = self._learn(change, commit)
                 self._group.append(change)
                 return count
-            tip = self._rewrite(self.engine, self._fit) if self._outdated else self._tip
-            tip = log.append(self._sql, tip, [change])
-            self._sql.commit()
-            with self._lock:
-                self._await_readers()
-                self._outdated, self._tip = False, NOWHERE
-                try:
-                    count = self._learn(change, commit)
-                except Exception as error:  # others may have seen it already, so it stands
-                    _log.warning("A stored change failed (%r), so the model is loaded anew.", error)
-                    return 0
-                self._tip = tip
+            self._lock.release()  # reads do not wait for the disk
+            try:
+                tip = self._rewrite(self.engine, self._fit) if self._outdated else self._tip
+                tip = log.append(self._sql, tip, [change])
+                self._sql.commit()
+            finally:
+                self._lock.acquire()
+            self._await_readers()
+            count, reached = 0, NOWHERE
+            try:
+                count, reached = self._learn(change, commit), tip
+            except Exception as error:  # others may have seen it already, so it stands
+                _log.warning("A stored change failed (%r), so the model is loaded anew.", error)
+            finally:
+                self._outdated, self._tip = False, reached
             return count
 
     def _upgrade(self) -> None:

@@ -35,7 +35,8 @@ class Writer:
     `_lock`, once all readers have left; slow work on a write is done outside it.
     """
 
-    position = 0  # in the stored log, of which there is none
+    position = 0  # in the stored log
+    _has_log = False
     _backlog: deque[Change] | None  # what a running refresh has yet to learn
 
     def __init__(self, engine: Engine) -> None:
@@ -95,14 +96,14 @@ class Writer:
         """Admit, prepare, append and commit. Returns how many events were deleted or moved."""
         if self._readers:
             self._require_not_reading()
-        with self._writing:
-            with self._lock:
-                if self._readers:
-                    self._await_readers()
-                engine = self.engine
-                change = engine.admit(change)
-                commit = engine.prepare(change)
-            count = self._commit(change, commit)
+        with self._writing, self._lock:
+            if self._readers:
+                self._await_readers()
+            engine = self.engine
+            change = engine.admit(change)
+            commit = engine.prepare(change)
+            unrecorded = self._backlog is None and not self._has_log
+            count = commit() if unrecorded else self._commit(change, commit)
         if engine.refresh_due:
             self._keep_up()
         return count
@@ -189,18 +190,16 @@ class Writer:
         self._refresh_job = Job("refresh")
         self._backlog = None
 
-    def _learn(self, change: Change, commit: Commit) -> int:
-        with self._lock:
-            if self._readers:
-                self._await_readers()
-            if (backlog := self._backlog) is None:
-                return commit()
-            with uninterrupted():
-                count = commit()
-                backlog.append(change)
-            return count
+    def _commit(self, change: Change, commit: Commit) -> int:
+        return self._learn(change, commit)
 
-    _commit = _learn  # in memory there is no log to append to first
+    def _learn(self, change: Change, commit: Commit) -> int:
+        """Commit a change, and pass it on to a running refresh."""
+        with uninterrupted():
+            count = commit()
+            if (backlog := self._backlog) is not None:
+                backlog.append(change)
+        return count
 
     def _keep_up(self) -> None:
         if self._refresh_job.ready and not self.refreshing:
