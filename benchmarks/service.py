@@ -32,6 +32,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.report import markdown
 from foldin import Recommender
 from foldin.data.synthetic import long_tailed_ratings
+from tests import postgres
 
 CONNECTIONS = 32
 _SCRIPT = Path(__file__).with_suffix(".lua")
@@ -76,7 +77,10 @@ def table(
             "One worker, through FastAPI's router": served(*_PATCHED, copy(), "--router"),
             "Two workers": served(*_FOLDIN, "serve", copy(), "--port", 0, "--workers", 2),
         }
-        if url := stack.enter_context(_postgres()):
+        if not postgres.programs():
+            print("PostgreSQL is not installed, so its rows are left out.", file=sys.stderr)
+        else:
+            url = stack.enter_context(postgres.running_postgres()).url()
             subprocess.run([*_FOLDIN, "backup", copy(), url], check=True, capture_output=True)
             setups["One worker, PostgreSQL"] = served(*_FOLDIN, "serve", url, "--port", 0)
         if beside:
@@ -175,11 +179,6 @@ def _prepare(folder: Path, ratings: object) -> None:
     frame.write_csv(folder / "ratings.csv")
     for side, ids in frame.select("user", "item").to_dict().items():
         (folder / side).write_text("\n".join(map(str, ids.unique().sort())))
-
-
-@contextmanager
-def _postgres() -> Iterator[str | None]:
-    yield None
 
 
 @contextmanager

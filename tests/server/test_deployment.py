@@ -16,7 +16,8 @@ import pytest
 
 from foldin import Recommender
 from tests.conftest import CHECKOUT
-from tests.server.running import KEY, Server, environment, load, stored_in, wait_until
+from tests.postgres import PASSWORD
+from tests.server.running import KEY, Server, environment, load, refusal, stored_in, wait_until
 
 PROGRAMS = Path(sys.executable).parent
 BEARER = {"authorization": f"Bearer {KEY}"}
@@ -108,6 +109,32 @@ def test_the_nightly_job_loses_nothing_and_a_restore_fails_no_request(shop):
         assert server.ratings_of("late") == {}
         assert server.get("/events", user="bo")
         assert server.metric("foldin_requests_total", status="503") == 0
+
+
+def test_replicas_share_a_database_and_outlast_its_loss(shop, postgres, postgres_url):
+    url = {"postgresql://foldin@db.internal/shop": shlex.quote(postgres_url)}
+    run_script(example("# Once: copy", url), shop.parent)
+    local = {"0.0.0.0 --workers 2": "127.0.0.1 --port 0"}
+    command, event = words(example("# On each machine", url | local)), {"user": "ann", "item": 1}
+    with (
+        Server(shop.with_name("one"), command=[*command, "--access-log"]) as one,
+        Server(shop.with_name("other"), command=[*command, "--read-only"]) as other,
+    ):
+        one.post("/events", event)
+        assert len(other.get("/events", user="ann")) == 1
+        with postgres.stopped():
+            failed = [one.http.post("/events", json=event)]
+            for replica in (one, other):
+                failed.append(replica.http.get("/recommendations?user=ann"))
+                wait_until(lambda: replica.http.get("/health").status_code == 503)  # noqa: B023
+                assert replica.metric("foldin_requests_total", status="503") >= 2
+        messages = [refusal(response, 503) for response in failed]
+        one.post("/events", event)
+        assert len(other.get("/events", user="ann")) == 2
+        wait_until(lambda: all(each.http.get("/health").is_success for each in (one, other)))
+    shown = "".join([one.log, other.log, *messages])
+    assert PASSWORD not in shown
+    assert "Traceback" not in shown
 
 
 def test_the_systemd_unit_is_valid_and_its_command_serves_behind_nginx(shop, unavailable):

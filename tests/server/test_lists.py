@@ -81,7 +81,7 @@ def test_neighbours_and_explanations(server, library):
         ("/recommendations?user=a&n=1001", 422, "1000"),
         ("/recommendations?user=a&n=-1", 422, "'n'"),
         ("/recommendations?user=a&exlude=3", 422, "'exlude'"),
-        ("/recommendations?user=a&where=Comedy", 422, "genres=Comedy"),
+        ("/recommendations?user=a&where=Comedy", 422, "COLUMN=VALUE"),
         ("/recommendations?user=a&where=colour=red", 422, "no detail named 'colour'"),
         ("/prediction?user=a&item=1&level=nan", 422, "level"),
         ("/similar", 422, "either an item or a user"),

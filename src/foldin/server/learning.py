@@ -1,6 +1,7 @@
 """One request's events: the model is judged on them, and then learns them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
 
@@ -13,7 +14,7 @@ from foldin.errors import InputError
 from foldin.recommender import Recommender
 from foldin.server.requests import EventBody, RatingBody
 
-Rows = list[RatingBody] | list[EventBody]
+Rows = Sequence[RatingBody | EventBody]  # all of one type
 
 TOP = 10  # the length of the list that a hit must be in
 # A list costs more than learning an event does. Lists get this share of the time, and can save
@@ -88,7 +89,7 @@ class Learner:
     def _hits(self, rows: Rows) -> list[float]:
         """Whether each user's first event here was in her list, if she liked a new item."""
         recommender, hits = self._recommender, []
-        firsts = {id_key(row.user): row for row in reversed(rows)}
+        firsts = {id_key(row.user): row for row in rows[::-1]}
         for row in firsts.values():
             now, started = monotonic(), thread_time()
             if now < self._free_at:

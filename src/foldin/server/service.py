@@ -83,16 +83,7 @@ class Service:
 
     def run(self, listener: socket.socket, until: Callable[[], object] | None = None) -> None:
         """Answer until a signal comes or `until` returns, and then finish the requests in hand."""
-        server = uvicorn.Server(self._config)
-
-        def stop_after(wait: Callable[[], object]) -> None:
-            try:
-                wait()
-            finally:
-                server.should_exit = True
-
-        if until:
-            threading.Thread(target=stop_after, args=(until,), daemon=True).start()
+        server = _WorkerServer(self._config, until) if until else uvicorn.Server(self._config)
         usual = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.collect()
@@ -102,3 +93,20 @@ class Service:
         finally:
             gc.unfreeze()
             sys.setswitchinterval(usual)
+
+
+class _WorkerServer(uvicorn.Server):
+    """Ctrl-C stops it twice, itself and through its parent, which Uvicorn would take for haste."""
+
+    def __init__(self, config: uvicorn.Config, until: Callable[[], object]) -> None:
+        super().__init__(config)
+        threading.Thread(target=self._stop_after, args=(until,), daemon=True).start()
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        self.should_exit = True
+
+    def _stop_after(self, wait: Callable[[], object]) -> None:
+        try:
+            wait()
+        finally:
+            self.should_exit = True
