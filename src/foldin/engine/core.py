@@ -58,6 +58,7 @@ class Engine:
         self._kinds = data.kinds.codes
         self._estimators: Estimators | None = None
         self._predictor: Callable[[int, int], float] | None = None
+        self._variance: Callable[[int, int], float] | None = None
         self._grown_for: object = None  # the store's arrays, as of the last growth
         self._bound_for: object = None  # and as of the last binding of the write's calls
         if learned is not None:
@@ -107,6 +108,12 @@ class Engine:
             self._predictor = state.predictor()
         rating = self._predictor(data.users.ids.find(user), data.items.ids.find(item))
         return low if rating < low else high if rating > high else rating
+
+    def variance(self, user: object, item: object) -> float:
+        """Of a rating around its prediction. The model must hold ratings."""
+        if (by_rows := self._variance) is None:
+            by_rows = self._variance = self.state.pair_variance()  # type: ignore[union-attr]
+        return by_rows(self.data.users.ids.find(user), self.data.items.ids.find(item))
 
     def admit(self, change: Change) -> Change:
         """Check new input, and stamp it. Returns the change as it is to be stored."""
@@ -323,12 +330,12 @@ class Engine:
         return Estimators.fit(self.config, self.data, self.workers)
 
     def _adopt(self, estimators: Estimators) -> None:
-        self._predictor = self._bound_for = None
+        self._predictor = self._variance = self._bound_for = None
         estimators.grow()
         self._estimators, self._grown_for = estimators, self.data.store.arrays
 
     def _drop_estimators(self, error: Exception | None = None) -> None:
-        self._estimators = self._predictor = self._bound_for = None
+        self._estimators = self._predictor = self._variance = self._bound_for = None
         self._learners, self._review_at = _NOT_LEARNING, 0.0
         if error:
             _log.warning("Learning a change failed (%r), so all is learned again.", error)

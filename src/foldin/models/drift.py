@@ -18,17 +18,20 @@ import numpy as np
 
 from foldin.data.saved import checked
 from foldin.data.store import CHANGES, Events, Store
+from foldin.data.store.layout import RATING_KIND
+from foldin.data.store.order import log_order
 from foldin.numerics.arrays import F64, I32, I64, Array, Arrays, grown
 from foldin.numerics.jit import as_index, kernel
 
 # The columns of `Drift.moods`: the mood, and the clock at the user's last rating.
 _MOOD, _SINCE = range(2)
-# Places in `Drift.terms`. The last three are the regression's sums, and its ridge.
-_WEIGHT, _CLOCK, _HALF_LIFE, _PRODUCTS, _SQUARES, _RIDGE = range(6)
+# Places in `Drift.terms`. The regression's sums come fourth and fifth.
+_WEIGHT, _CLOCK, _HALF_LIFE, _PRODUCTS, _SQUARES, _DEVIATION = range(6)
 
 _DECAY = 0.7  # a mood rests on about three ratings
 _MEMORY = 20_000  # ratings that the regression remembers, and so that a fit replays
 _RIDGE_RATINGS = 10  # holds the weight near zero until some tens of ratings speak for it
+_LARGEST_ERROR = 3.0  # deviations: anything beyond is an outlier, not a mood
 # A busy site has many ratings between two of one sitting, so the half-life is a multiple of the
 # median gap between a user's ratings. Steps of 1% up or down track that median.
 _GAPS_A_HALF_LIFE = 20.0
@@ -42,14 +45,16 @@ class Drift(NamedTuple):
     @classmethod
     def blank(cls, users: int = 0, deviation: float = 1.0) -> "Drift":
         """No moods yet. `deviation` is that of the ratings, in the units of the errors."""
-        terms = np.zeros(_RIDGE + 1)
-        terms[_HALF_LIFE], terms[_RIDGE] = _GAPS_A_HALF_LIFE, _RIDGE_RATINGS * deviation**2
+        terms = np.zeros(_DEVIATION + 1)
+        terms[_HALF_LIFE], terms[_DEVIATION] = _GAPS_A_HALF_LIFE, deviation
         return cls(np.zeros((users, 2)), terms)
 
     @classmethod
     def restore(cls, arrays: Mapping[str, Array], users: int) -> "Drift":
         moods = checked(arrays, "moods", np.float64, users, 2)
-        return cls(moods, checked(arrays, "terms", np.float64, _RIDGE + 1, within=(-1e300, 1e300)))
+        return cls(
+            moods, checked(arrays, "terms", np.float64, _DEVIATION + 1, within=(-1e300, 1e300))
+        )
 
     def arrays(self, users: int) -> Arrays:
         return {"moods": self.moods[:users], "terms": self.terms}
@@ -96,11 +101,13 @@ def _faded(drift: Drift, user: int) -> float:
 @kernel(inner=True)
 def _follow(drift: Drift, user: int, error: float) -> None:
     terms, mood = drift.terms, _faded(drift, user)
+    largest, ridge = _LARGEST_ERROR * terms[_DEVIATION], _RIDGE_RATINGS * terms[_DEVIATION] ** 2
+    error = min(max(error, -largest), largest)
     terms[_CLOCK] += 1
     if mood:
         terms[_PRODUCTS] += mood * error - terms[_PRODUCTS] / _MEMORY
         terms[_SQUARES] += mood * mood - terms[_SQUARES] / _MEMORY
-        terms[_WEIGHT] = min(max(terms[_PRODUCTS] / (terms[_SQUARES] + terms[_RIDGE]), 0.0), 1.0)
+        terms[_WEIGHT] = min(max(terms[_PRODUCTS] / (terms[_SQUARES] + ridge), 0.0), 1.0)
         longer = _GAPS_A_HALF_LIFE * (terms[_CLOCK] - drift.moods[user, _SINCE]) > terms[_HALF_LIFE]
         terms[_HALF_LIFE] *= _MEDIAN_STEP if longer else 1 / _MEDIAN_STEP
     drift.moods[user, _MOOD] = _DECAY * mood + (1 - _DECAY) * error
@@ -114,6 +121,15 @@ def _follow_each(drift: Drift, users: I32, errors: F64) -> None:
 
 
 def _latest_slots(store: Store) -> I64:
-    times = store.arrays.time[: store.slots]
-    timed = np.flatnonzero(~np.isnan(times))
-    return timed[np.argsort(times[timed], kind="stable")][-_MEMORY:]
+    """The latest ratings that have a place in the order: by a time, or by a write of their own."""
+    log, slots = store.arrays, store.slots
+    times, turns = log.time[:slots], log.turn[:slots]
+    rated = (log.user[:slots] >= 0) & (log.kind[:slots] == RATING_KIND)
+    # A sample finds the cut-off, so that nothing as long as the log is sorted.
+    step = len(store) // (4 * _MEMORY) + 1
+    sample = np.sort(times[::step][rated[::step] & ~np.isnan(times[::step])])
+    timed = np.flatnonzero(rated & (times >= sample[-_MEMORY // step :].min(initial=np.inf)))
+    untimed = np.flatnonzero(rated & np.isnan(times) & (turns > 0))[-_MEMORY:]
+    _, first, sizes = np.unique(turns[untimed], return_index=True, return_counts=True)
+    latest = np.concatenate([timed[-4 * _MEMORY :], untimed[first[sizes == 1]]])
+    return latest[log_order(times[latest], turns[latest])][-_MEMORY:]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from foldin.data.features import Features
 from foldin.data.store import Store
 from foldin.models.factors import Factors, predict_pair
@@ -57,7 +59,7 @@ class State(ABC):
         return None
 
     def describe(self, users: I32, items: I32) -> None:  # noqa: B027
-        """Follow a change to the features of these rows."""
+        """Follow a change to the features of these rows, before the same write's ratings."""
 
     @abstractmethod
     def erase(self, users: I32, items: I32) -> None:
@@ -78,6 +80,10 @@ class State(ABC):
     def variance(self, users: I32, items: I32) -> F64:
         """The variance of each pair's rating around its prediction."""
 
+    def pair_variance(self) -> Callable[[int, int], float]:
+        """`variance` for one user and item, valid until `grow`."""
+        return lambda *pair: float(self.variance(*np.array(pair, np.int32)[:, None])[0])
+
     @abstractmethod
     def visit(self, items: I32, values: F64) -> Visitor:
         """Fold in someone with these ratings of distinct items, changing nothing."""
@@ -97,8 +103,12 @@ class Model(Settings, ABC):
 
     @abstractmethod
     def fit(self, training: Training) -> State:
-        """Learn from scratch. The store has no blank slots, and may be empty."""
+        """Learn from scratch. The store has at least one rating."""
 
     @abstractmethod
     def restore(self, training: Training, arrays: Mapping[str, Array]) -> State:
         """Undo `State.arrays`. The arrays are the state's to keep, and `grow` is called next."""
+
+    def migrate(self, layout: int, training: Training, arrays: Arrays) -> Arrays:
+        """The arrays of an older `layout` in today's. Only shards need it: they cannot refit."""
+        raise ValueError(f"a shard cannot hold the model {self.name}")

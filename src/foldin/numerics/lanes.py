@@ -38,8 +38,8 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, front_type, _VECTOR)
 
 
-def _is_table(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+def _is_table(array: Any, dtype: Any = types.float32) -> bool:
+    return isinstance(array, types.Array) and array.dtype == dtype and array.layout == "C"
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -53,7 +53,9 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
         cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
     first = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(
+        first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer()
+    )
 
 
 def _mask(order: Iterable[int]) -> Any:
@@ -65,12 +67,14 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, (row, column))`: sixteen values from there on."""
+    """`load(array, (row, column))`: sixteen values from there on, of float32 or int8."""
+    narrow = _is_table(array, types.int8)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        values = builder.load(_address(context, builder, signature, arguments), align=1)
+        return builder.sitofp(values, _VECTOR) if narrow else values
 
-    return (_lanes(array, index), build) if _is_table(array) else None
+    return (_lanes(array, index), build) if narrow or _is_table(array) else None
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:

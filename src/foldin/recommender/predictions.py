@@ -46,8 +46,7 @@ class Predictions(Part):
             data, rating, state = engine.data, engine.predict(user, item), engine.state
             if state is None:
                 return data.declared or engine.bounds
-            rows = data.users.ids.find_many([user]), data.items.ids.find_many([item])
-            reach = deviations * float(state.variance(*rows)[0]) ** 0.5
+            reach = deviations * engine.variance(user, item) ** 0.5
             low, high = engine.bounds
         return max(rating - reach, low), min(rating + reach, high)
 

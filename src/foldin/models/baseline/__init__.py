@@ -1,4 +1,4 @@
-"""Regularised biases: a model of their own, and the ground that others build on."""
+"""Regularised biases: a model of their own, and where the others start."""
 
 from foldin.models.baseline.model import Baseline, BaselineState
 

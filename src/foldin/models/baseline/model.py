@@ -2,27 +2,52 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from foldin.data.saved import checked
 from foldin.models.baseline import loops
 from foldin.models.baseline.biases import fit_biases, mean_and_deviation
-from foldin.models.baseline.loops import ITEM_BIAS, USER_BIAS, Penalties
+from foldin.models.baseline.loops import ITEM_BIAS, USER_BIAS, BiasSide, Penalties
 from foldin.models.factors import Factors
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F64, I32, Array, Arrays, grown
 from foldin.numerics.jit import bind
 from foldin.numerics.lanes import LANES
+from foldin.numerics.packing import pack
 
-_SWEEPS = 10
-_STRANGER, _NOVELTY = np.eye(LANES, dtype=np.float32)[[ITEM_BIAS, USER_BIAS]]
+_SWEEPS = 10  # by then the biases move by less than a thousandth of a star
+_NEW_USER, _NEW_ITEM = np.eye(LANES, dtype=np.float32)[[ITEM_BIAS, USER_BIAS]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline(Model):
-    """r ≈ mean + b_u + b_i, minimising Σ error² + user_penalty Σ b_u² + item_penalty Σ b_i²."""
+    """The mean rating, and how far each user and each item lies from it.
+
+        rating = mean + b_u + b_i
+
+    A fit minimises Σ error² + user_penalty · Σ b_u² + item_penalty · Σ b_i². A new rating moves
+    both biases as running means of their residuals.
+
+    Parameters
+    ----------
+    user_penalty, item_penalty
+        How many ratings at the mean each user, or item, starts with.
+
+    Examples
+    --------
+    >>> from foldin import Baseline, Recommender
+    >>> ratings = [("ann", "A", 5), ("ann", "B", 3), ("bob", "A", 4), ("bob", "B", 2)]
+    >>> rec = Recommender(Baseline(item_penalty=2)).fit(ratings)
+    >>> rec.predict("someone new", "A")
+    4.0
+
+    References
+    ----------
+    Koren (2010). Factor in the neighbors: scalable and accurate collaborative filtering.
+    """
 
     name: ClassVar[str] = "baseline"
 
@@ -39,7 +64,7 @@ class Baseline(Model):
         by_user = store.by_user(store.arrays.value, mean)
         by_item = store.by_item(store.arrays.value, mean)
         user_bias, item_bias = fit_biases(by_user, by_item, self.penalties, _SWEEPS)
-        squares = loops.subtract_biases(by_user, user_bias, item_bias)
+        squares, _ = loops.subtract_biases(by_user, user_bias, item_bias)
         noise = np.sqrt((squares + deviation**2) / (len(store) + 1))
         arrays = {"users": user_bias, "items": item_bias, "moments": np.array([mean, noise])}
         return self.restore(training, arrays)
@@ -53,10 +78,10 @@ class BaselineState(State):
 
     def __init__(self, model: Baseline, training: Training, arrays: Mapping[str, Array]) -> None:
         self._penalties, self._training = model.penalties, training
-        self.mean, self.noise = arrays["moments"].tolist()
+        self.mean, self.noise = checked(arrays, "moments", np.float64, 2).tolist()
         self.factors = Factors.blank(0, 0, 2, self.mean)
-        ratings = training.store.arrays
-        self._weights = ratings.by_user.count.astype(float), ratings.by_item.count.astype(float)
+        log = training.store.arrays
+        self._counts = log.by_user.count.copy(), log.by_item.count.copy()
         self.grow()
         self.user_bias[: len(arrays["users"])] = arrays["users"]
         self.item_bias[: len(arrays["items"])] = arrays["items"]
@@ -71,8 +96,8 @@ class BaselineState(State):
 
     def grow(self) -> None:
         users, items, _ = self._training.store.capacity
-        self.factors = self.factors.grown(users, items, _STRANGER, _NOVELTY)
-        self._weights = grown(self._weights[0], users), grown(self._weights[1], items)
+        self.factors = self.factors.grown(users, items, _NEW_USER, _NEW_ITEM)
+        self._counts = grown(self._counts[0], users), grown(self._counts[1], items)
         self._learner: Callable[[], object] | None = None
 
     def learn(self) -> None:
@@ -80,8 +105,10 @@ class BaselineState(State):
 
     def learner(self) -> Callable[[], object]:
         if self._learner is None:
-            ratings = self._training.store.arrays
-            self._learner = bind(loops.learn, ratings, self.factors, self._weights, self._penalties)
+            users = BiasSide(self.factors.users, USER_BIAS, self._penalties.user, self._counts[0])
+            items = BiasSide(self.factors.items, ITEM_BIAS, self._penalties.item, self._counts[1])
+            packed = pack(self._training.store.arrays, self.mean, users, items)
+            self._learner = bind(loops.learn, packed)
         return self._learner
 
     def erase(self, users: I32, items: I32) -> None:
@@ -91,16 +118,16 @@ class BaselineState(State):
         return self.factors.predict(users, items, self._training.workers)
 
     def variance(self, users: I32, items: I32) -> F64:
-        doubt: F64 = 1 / (self._weights[0][users] + self._penalties.user + 1)
-        doubt += 1 / (self._weights[1][items] + self._penalties.item + 1)
-        return self.noise**2 * (1 + doubt)
+        variance: F64 = self._variance(self._counts[0][users], self._counts[1][items])
+        return variance
 
-    def visitor_bias(self, items: I32, values: F64) -> float:
-        residuals = values - self.mean - self.item_bias[items]
-        return float(residuals.sum() / max(len(items) + self._penalties.user, 1))
+    def pair_variance(self) -> Callable[[int, int], float]:
+        users, items, variance = self._counts[0].item, self._counts[1].item, self._variance
+        return lambda user, item: variance(users(user), items(item))
 
     def visit(self, items: I32, values: F64) -> Visitor:
-        level = self.mean + self.visitor_bias(items, values)
+        residuals = values - self.mean - self.item_bias[items]
+        level = self.mean + residuals.sum() / max(len(items) + self._penalties.user, 1)
         return lambda targets: level + self.item_bias[targets].astype(np.float64)
 
     def arrays(self) -> Arrays:
@@ -110,3 +137,8 @@ class BaselineState(State):
             "items": self.item_bias[:items],
             "moments": np.array([self.mean, self.noise]),
         }
+
+    def _variance(self, user_count: Any, item_count: Any) -> Any:
+        """The noise, and the error of each bias as a mean of so many ratings."""
+        user, item = self._penalties
+        return self.noise**2 * (1 + 1 / (user_count + user + 1) + 1 / (item_count + item + 1))

@@ -1,7 +1,7 @@
 """A side's prior, N(Wᵀf, Λ⁻¹), and how it is estimated from the beliefs, so nothing is tuned."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -11,14 +11,18 @@ from foldin.numerics.arrays import F32, F64
 from foldin.numerics.lanes import padded
 from foldin.numerics.svd import widened
 
-STARTING_NOISE_PRECISION = 1 / 0.6
+# Where a fit starts, in standardised units: about what public rating sets end with.
 STARTING_PRECISION = 8.0
-STEADINESS = 100.0
+_STARTING_NOISE = 0.6
 
-_RIDGE = 1.0
-_VARIANCE_FLOOR = 0.05
-_EVENING = 0.08
-_MOST_NOISE_PRECISION = 100.0
+WEIGHT_PRIOR = 100.0  # it takes this many ratings to show that a row is noisier than others
+_NOISE_PRIOR = 10  # ratings' worth of belief in the starting noise
+LEAST_NOISE = 0.01  # a variance: with less, float32 could not invert a busy row's precision
+_RIDGE = 1.0  # on W: one row's worth of evidence that a feature says nothing
+_VARIANCE_PRIOR = 0.05  # one imagined row, which keeps Λ finite where all rows agree
+# Left alone, the variance of sparse data gathers in one factor, which then overfits. So each
+# estimate moves this far toward equal, independent factors.
+_SHRINKAGE = 0.08
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ class Moments:
 
     @property
     def noise_precision(self) -> float:
-        return min((self.spare + 10) / (self.squares + 6), _MOST_NOISE_PRECISION)
+        noise = (self.squares + _NOISE_PRIOR * _STARTING_NOISE) / (self.spare + _NOISE_PRIOR)
+        return 1 / max(noise, LEAST_NOISE)
 
 
 @dataclass(frozen=True)
@@ -66,32 +71,39 @@ class Prior:
     size: int
     weights: F32  # W: features × width
     precision: F32  # Λ
+    noise_precision: float = 1 / _STARTING_NOISE  # τ, the same for both sides
+    weigh_noise: bool = False
 
     @classmethod
-    def starting(cls, side: int, size: int, features: int) -> "Prior":
+    def starting(
+        cls, side: int, size: int, features: int, precision: float = STARTING_PRECISION
+    ) -> "Prior":
         width, free = padded(size), free_lanes(side, size)
-        precision = np.zeros((width, width), np.float32)
-        precision[free, free] = STARTING_PRECISION
-        return cls(side, size, np.zeros((features, width), np.float32), precision)
+        matrix = np.zeros((width, width), np.float32)
+        matrix[free, free] = precision
+        return cls(side, size, np.zeros((features, width), np.float32), matrix)
 
     @property
     def covariance(self) -> F32:
         return self._inverse(self.precision.astype(np.float64))
 
-    def means(self, features: F32) -> F32:
-        means = features @ self.weights
-        means[:, self.side] = 1
-        return means
-
-    def terms(self, noise_precision: float, weigh_noise: bool) -> Terms:
+    @property
+    def terms(self) -> Terms:
+        # Weights would pull the biases of skewed values from the mean toward the mode.
+        weighted = self.weigh_noise and self.size > FIRST_FACTOR
         return Terms(
             self.side,
             self.size,
             widened(self.precision),
-            float(noise_precision),
-            STEADINESS if weigh_noise else math.inf,
+            float(self.noise_precision),
+            WEIGHT_PRIOR if weighted else math.inf,
             widened(np.eye(len(self.precision), dtype=np.float32)),
         )
+
+    def means(self, features: F32) -> F32:
+        means = features @ self.weights
+        means[:, self.side] = 1
+        return means
 
     def updated(self, moments: Moments) -> "Prior":
         """W by ridge regression, each row weighted by its evidence; Λ⁻¹ from what W leaves."""
@@ -102,13 +114,12 @@ class Prior:
         )
         moved = step.T @ moments.crossed
         scatter = moments.scatter - moved - moved.T + step.T @ moments.gram @ step
-        covariance = (scatter + _VARIANCE_FLOOR * np.eye(len(scatter))) / (moments.rows + 1)
-        # Left alone, the variance of sparse data gathers in one factor, which then overfits.
+        covariance = (scatter + _VARIANCE_PRIOR * np.eye(len(scatter))) / (moments.rows + 1)
         variances = covariance.diagonal().copy()
         variances[FIRST_FACTOR : self.size] = variances[FIRST_FACTOR : self.size].mean()
-        covariance += _EVENING * (np.diag(variances) - covariance)
+        covariance += _SHRINKAGE * (np.diag(variances) - covariance)
         weights = (self.weights + step).astype(np.float32)
-        return Prior(self.side, self.size, weights, self._inverse(covariance))
+        return replace(self, weights=weights, precision=self._inverse(covariance))
 
     def _inverse(self, matrix: F64) -> F32:
         lanes = free_lanes(self.side, self.size)

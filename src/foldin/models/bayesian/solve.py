@@ -26,33 +26,35 @@ from foldin.numerics.sparse import Rows
 # Columns of what a sweep reports for each row.
 FREEDOM, SPARE, SQUARES = range(3)
 
+SOLVE_COST = 30  # a solve takes about as long as summing this many ratings
+
 _BATCH = 64  # partners gathered at a time: they stay in the first-level cache
-_LEAST_SPARE = 0.05
-# Two corrections for treating users and items as independent, which overstates the doubt where
-# rows have few ratings: the share of a user's doubt to drop for each unit of her leverage, and
+_LEAST_SPARE = 0.05  # of a row's ratings: its noise estimate never rests on nothing
+# Two corrections for treating users and items as independent, which overstates the variance where
+# rows have few ratings: the share of a user's variance to drop for each unit of her leverage, and
 # the share of the degrees of freedom that the two sides do not count twice.
 _DISCOUNT = 0.7
 _OVERLAP = 0.85
-_TINY = 1e-12
+_TINY = 1e-12  # keeps 0 / 0 at zero
 
 
-class Scratch(NamedTuple):
+class SolveScratch(NamedTuple):
     gathered: F32
     sums: F32
     matrix: F32
     vectors: F32
 
     @classmethod
-    def of(cls, width: int) -> "Scratch":
+    def of(cls, width: int) -> "SolveScratch":
         return cls(
             *(zeros((n, width), np.float32) for n in (_BATCH, sum_rows_needed(width), width, 4))
         )
 
 
 def sum_rows_needed(width: int) -> int:
-    """A row's sums: its partners' Gram matrix, their doubt, then its count and their leverage.
+    """A row's sums: its partners' Gram matrix, their variance, then its count and their leverage.
 
-    The doubt is the sum of whole covariances where vectors are one `LANES` wide. Wider ones
+    The variance is the sum of whole covariances where vectors are one `LANES` wide. Wider ones
     belong to dense data, where diagonals do nearly as well and cost a thirtieth of the memory.
     """
     return width + (width if width == LANES else 1) + 1
@@ -72,10 +74,13 @@ def sum_ratings(
         count = min(_BATCH, len(others) - first)
         for k in range(count):
             other = np.uint32(others[first + k])
-            root, used = partner.trust[other, ROOT_WEIGHT], partner.trust[other, LEVERAGE]
+            root, used = (
+                partner.reliability[other, ROOT_WEIGHT],
+                partner.reliability[other, LEVERAGE],
+            )
             leverage += used
-            doubt = splat(root * root * (np.float32(1) - discount * used))
-            value = splat(values[first + k])
+            share = splat(root * root * (np.float32(1) - discount * used))
+            value, place = splat(values[first + k]), _place(partner, as_index(other))
             for lane in lane_starts(width):
                 target = load(terms.identity, (terms.side, lane)) * value
                 store(
@@ -83,11 +88,11 @@ def sum_ratings(
                 )
             if width == LANES:
                 for row in range(LANES):
-                    more = doubt * load(partner.covariance, (other, row, 0))
+                    more = share * load(partner.covariance, (place, row, 0))
                     store(sums, (LANES + row, 0), load(sums, (LANES + row, 0)) + more)
             else:
                 for lane in lane_starts(width):
-                    more = doubt * load(partner.spread, (other, lane))
+                    more = share * load(partner.variances, (place, lane))
                     store(sums, (width, lane), load(sums, (width, lane)) + more)
         add_gram(gathered, count, sums)
     mirror(sums)
@@ -96,7 +101,7 @@ def sum_ratings(
 
 @kernel(inner=True)
 def solve_row(
-    sums: F32, pull: F32, terms: Terms, beliefs: Beliefs, row: int, scratch: Scratch
+    sums: F32, pull: F32, terms: Terms, beliefs: Beliefs, row: int, scratch: SolveScratch
 ) -> tuple[float, float, float]:
     """Set a row's belief, and leave its covariance in `scratch.matrix`. `pull` is Λ · prior mean.
 
@@ -104,7 +109,7 @@ def solve_row(
     """
     side, size, identity, width = terms.side, terms.size, terms.identity, sums.shape[1]
     matrix, vectors = scratch.matrix, scratch.vectors
-    root = beliefs.trust[row, ROOT_WEIGHT]
+    root = beliefs.reliability[row, ROOT_WEIGHT]
     strength = terms.noise_precision * root * root
     for lane in lane_starts(width):
         scale = splat(strength) * (splat(1.0) - load(identity, (side, lane)))
@@ -130,21 +135,26 @@ def solve_row(
             trace += load(matrix, (k, lane)) * load(terms.precision, (k, lane))
             met += load(matrix, (k, lane)) * load(sums, (k, lane))
         store(vectors, (0, lane), met)
-    for k in range(FIRST_FACTOR, size):
-        # Not the diagonal itself: scaled so that its raters meet the variance they truly would.
-        beliefs.spread[row, k] = min(max(vectors[0, k], 0) / (sums[k, k] + _TINY), matrix[k, k])
-    if len(beliefs.covariance):
+    place = _place(beliefs, row)
+    if place >= beliefs.fixed:
+        for k in range(FIRST_FACTOR, size):
+            # Not the diagonal itself: scaled so that its raters meet the variance they truly would.
+            met_variance = max(vectors[0, k], 0) / (sums[k, k] + _TINY)
+            beliefs.variances[place, k] = min(met_variance, matrix[k, k])
+    if beliefs.fixed <= place < len(beliefs.covariance):
         for k in range(width):
             for lane in lane_starts(width):
-                store(beliefs.covariance, (row, k, lane), load(matrix, (k, lane)))
+                store(beliefs.covariance, (place, k, lane), load(matrix, (k, lane)))
     count, error = float(sums[-1, 0]), max(float(total(squares)), 0.0)
     freedom = max(size - 1 - float(total(trace)), 0.0)
     spare = max(count - _OVERLAP * (freedom + sums[-1, 1]), _LEAST_SPARE * count)
-    beliefs.trust[row, LEVERAGE] = freedom / max(count, 1.0)
+    # Uncertain partners narrow a row in every direction, so `freedom` can pass `count`. A leverage
+    # above 1 would discount the row's variance below zero, and its partners' solves would diverge.
+    beliefs.reliability[row, LEVERAGE] = min(freedom / max(count, 1.0), 1.0)
     weight = 1.0
-    if terms.steadiness < math.inf:
-        weight = (spare + terms.steadiness) / (terms.noise_precision * error + terms.steadiness)
-    beliefs.trust[row, ROOT_WEIGHT] = math.sqrt(weight)
+    if terms.weight_prior < math.inf:
+        weight = (spare + terms.weight_prior) / (terms.noise_precision * error + terms.weight_prior)
+    beliefs.reliability[row, ROOT_WEIGHT] = math.sqrt(weight)
     return freedom, spare, weight * error
 
 
@@ -156,7 +166,7 @@ def solve_rows(
     pulls: F32,
     terms: Terms,
     beliefs: Beliefs,
-    scratch: Scratch,
+    scratch: SolveScratch,
     report: F64,
     covariance_sum: F32,
 ) -> None:
@@ -171,7 +181,7 @@ def solve_rows(
 
 
 @kernel()
-def sum_rows(rows: Rows, partner: Beliefs, terms: Terms, scratch: Scratch, sums: F32) -> None:
+def sum_rows(rows: Rows, partner: Beliefs, terms: Terms, scratch: SolveScratch, sums: F32) -> None:
     """Each row's sums over the ratings that one partition holds."""
     for row in range(len(rows.count)):
         start, end = rows.start[row], rows.start[row] + rows.count[row]
@@ -186,7 +196,7 @@ def solve_sums(
     pulls: F32,
     terms: Terms,
     beliefs: Beliefs,
-    scratch: Scratch,
+    scratch: SolveScratch,
     report: F64,
     covariance_sum: F32,
 ) -> None:
@@ -195,6 +205,11 @@ def solve_sums(
         row = as_index(chosen[k])
         _record(solve_row(sums[row], pulls[k], terms, beliefs, row, scratch), report[k])
         _add(scratch.matrix, covariance_sum)
+
+
+@kernel(inner=True, inline=True)
+def _place(beliefs: Beliefs, row: int) -> int:
+    return as_index(beliefs.place[row]) if beliefs.fixed else row
 
 
 @kernel(inline=True)

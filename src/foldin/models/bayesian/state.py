@@ -1,122 +1,147 @@
 """A fitted `BayesianSVD`."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.bayesian import stream
-from foldin.models.bayesian.beliefs import ITEMS, ROOT_WEIGHT, USERS
-from foldin.models.bayesian.live import (
-    blank_rows,
-    grown_side,
-    live_side,
-    row_arrays,
-    shared_arrays,
-    with_rows,
-)
+from foldin.models.bayesian import folding, stream
+from foldin.models.bayesian.beliefs import FIRST_FACTOR, ITEMS, USERS
+from foldin.models.bayesian.population import POPULATION_ARRAYS
+from foldin.models.bayesian.posterior import Posterior
+from foldin.models.bayesian.prior import Prior
 from foldin.models.drift import Drift
 from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training, Visitor
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
-from foldin.numerics.packing import pack
+from foldin.numerics.packing import Packed, pack
+
+# In deviations. Factors multiply, so in float32 they can take far less than biases alone.
+_REACH, _REACH_OF_BIASES = 50.0, 1e9
 
 
 class BayesianState(State):
     factors: Factors
 
     def __init__(self, training: Training, arrays: Mapping[str, Array]) -> None:
-        self._training = training
-        self._numbers = checked(arrays, "numbers", np.float64, 4)
-        self.mean, self._deviation, noise_precision, size = self._numbers.tolist()
-        self.noise = self._deviation / noise_precision**0.5
-        self.users, self.items = (
-            live_side(under(name, arrays), side, int(size), noise_precision, features.matrix)
-            for name, side, features in (
-                ("users", USERS, training.user_features),
-                ("items", ITEMS, training.item_features),
-            )
-        )
-        drift = Drift.restore(under("drift", arrays), training.store.shape[0])
+        self._training, log = training, training.store.arrays
+        numbers = checked(arrays, "numbers", np.float64, 4)
+        self.mean, deviation, noise_precision, size = numbers.tolist()
+        self.noise = deviation / noise_precision**0.5
+        reach = _REACH if size > FIRST_FACTOR else _REACH_OF_BIASES
+        self._standardiser = folding.Standardiser(self.mean, deviation, reach)
+        self._constants = {"numbers": numbers}
+
+        def restored(name: str, side: int, count: I32, details: Array) -> Posterior:
+            own = under(name, arrays)
+            self._constants |= prefixed(name, {each: own[each] for each in POPULATION_ARRAYS})
+            prior = Prior(side, int(size), own["weights"], own["precision"], noise_precision, True)
+            if not FIRST_FACTOR <= size <= len(prior.precision):
+                raise ValueError("the rank does not fit the vectors")
+            return Posterior.restore(own, prior.terms, count, details)
+
+        users, items = training.store.shape
+        details = training.user_features.matrix, training.item_features.matrix
+        self.users = restored("users", USERS, log.by_user.count[:users], details[0])
+        self.items = restored("items", ITEMS, log.by_item.count[:items], details[1])
         means = self.users.beliefs.mean, self.items.beliefs.mean
-        self.factors = Factors(*means, self.mean, self._deviation, drift)
-        features = max(len(self.users.shared.weights), len(self.items.shared.weights))
-        self._work = stream.Work.of(self.factors.users.shape[1], features)
+        if means[0].shape[1] != means[1].shape[1]:
+            raise ValueError("the users' vectors do not fit the items'")
+        drift = Drift.restore(under("drift", arrays), users)
+        self.factors = Factors(*means, self.mean, deviation, drift)
         self.grow()
 
     def grow(self) -> None:
         training = self._training
-        users, items, _ = training.store.capacity
-        self.users = grown_side(self.users, users, training.user_features.matrix)
-        self.items = grown_side(self.items, items, training.item_features.matrix)
+        users, items, slots = training.store.capacity
+        self.users = self.users.grown(users, slots, training.user_features.matrix)
+        self.items = self.items.grown(items, slots, training.item_features.matrix)
         self.factors = self.factors._replace(
             users=self.users.beliefs.mean,
             items=self.items.beliefs.mean,
             drift=self.factors.drift.grown(users),
         )
-        self._learner: Callable[[], object] | None = None
+        features = max(len(side.population.pull) for side in (self.users, self.items))
+        width = self.factors.users.shape[1]
+        self._work = folding.StepScratch.of(width, features, max(users, items))
+        for name in "_learner", "_solve_visitor", "_beliefs":
+            self.__dict__.pop(name, None)
 
     def learn(self) -> None:
-        self.learner()()
+        self._learner()
 
     def learner(self) -> Callable[[], object]:
-        if self._learner is None:
-            sides = self._training.store.arrays, self.users, self.items, self.factors
-            self._learner = bind(stream.learn, pack(*sides, self._work))
         return self._learner
 
     def describe(self, users: I32, items: I32) -> None:
-        ratings = self._training.store.arrays
-        for live, rows, lists, partner in (
-            (self.users, users, ratings.by_user, self.items),
-            (self.items, items, ratings.by_item, self.users),
+        log = self._training.store.arrays
+        for side, rows, index, partner in (
+            (self.users, users, log.by_user, self.items),
+            (self.items, items, log.by_item, self.users),
         ):
-            # A row whose ratings in this batch are still to be learned is solved after them.
-            waiting = live.seen[rows] != lists.count[rows]
-            live.stale[rows[waiting]] = True
-            if len(ready := rows[~waiting]):
-                arguments = lists, ratings.value, self.mean, self._deviation, partner, self._work
-                stream.solve_each(live, ready, *arguments)
+            if len(rows):
+                arguments = index, log.value, partner, self._standardiser, self._work
+                folding.solve_each(side, rows, *arguments)
 
     def erase(self, users: I32, items: I32) -> None:
-        for live, rows in ((self.users, users), (self.items, items)):
-            blank = blank_rows(1, live.shared.stranger, live.terms.side)
-            for name, array in row_arrays(live, len(live.seen)).items():
-                array[rows] = blank[name]
+        self.users.erase(users)
+        self.items.erase(items)
         self.factors.drift.erase(users)
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
 
     def variance(self, users: I32, items: I32) -> F64:
-        roots = self.users.beliefs.trust[users] * self.items.beliefs.trust[items]
-        out: F64 = 1 / (self.users.terms.noise_precision * roots[:, ROOT_WEIGHT].astype(float) ** 2)
-        gain = self._work.vectors[0]
-        stream.add_doubt(self.users, users, self.items.beliefs.mean, items, gain, out)
-        stream.add_doubt(self.items, items, self.users.beliefs.mean, users, gain, out)
-        out *= self._deviation**2
+        out = np.empty(len(users))
+        bind(stream.pair_variances, self._beliefs, users, items, out)()
         return out
 
+    def pair_variance(self) -> Callable[[int, int], float]:
+        return bind(stream.pair_variance, self._beliefs, then=(0, 0))
+
     def visit(self, items: I32, values: F64) -> Visitor:
-        shared = self.users.shared
-        rows = blank_rows(1, shared.stranger, USERS)
-        details = np.zeros((1, self.users.details.shape[1]), np.float32)
-        guest = with_rows(shared, self.users.terms, rows, details)
-        standard = np.array(
-            [stream.standardised(v, self.mean, self._deviation) for v in values], np.float32
-        )
-        partner = self.items.beliefs, self.items.pattern_vector
-        if len(items):
-            stream.fold_in_guest(guest, items, standard, *partner, self._work)
-        vector = guest.beliefs.mean[0] * self._deviation
-        return lambda targets: self.mean + (self.factors.items[targets] @ vector).astype(float)
+        vectors, mean = self.factors.items, np.float64(self.mean)
+        vector = np.empty(vectors.shape[1], np.float32)
+        given = np.ascontiguousarray(items, np.int32), np.ascontiguousarray(values, np.float64)
+        self._solve_visitor(*given, vector)
+        return lambda targets: vectors.take(targets, 0).dot(vector) + mean
 
     def arrays(self) -> Arrays:
         users, items = self._training.store.shape
         return {
-            **prefixed("users", shared_arrays(self.users) | row_arrays(self.users, users)),
-            **prefixed("items", shared_arrays(self.items) | row_arrays(self.items, items)),
-            "numbers": self._numbers,
+            **self._constants,
+            **prefixed("users", self.users.arrays(users)),
+            **prefixed("items", self.items.arrays(items)),
             **prefixed("drift", self.factors.drift.arrays(users)),
         }
+
+    @cached_property
+    def _learner(self) -> Callable[[], object]:
+        sides = self._training.store.arrays, self.users, self.items, self.factors.drift
+        return bind(stream.learn, pack(*sides, self._standardiser, self._work))
+
+    @cached_property
+    def _solve_visitor(self) -> Callable[..., None]:
+        sides = self.users.for_a_visitor(), self.items.beliefs, self.items.patterns
+        examples = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.float32)
+        packed = pack(*sides, self._standardiser, self._work)
+        return bind(folding.solve_visitor, packed, then=examples)
+
+    @cached_property
+    def _beliefs(self) -> Packed:
+        noise = 1 / self.users.terms.noise_precision
+        return pack(self.users.beliefs, self.items.beliefs, noise, self.factors.scale**2)
+
+
+def state_arrays(
+    users: Arrays, items: Arrays, mean: float, deviation: float, prior: Prior
+) -> Arrays:
+    """A new state's arrays, from each side's `side_arrays` and either side's prior."""
+    return {
+        **prefixed("users", users),
+        **prefixed("items", items),
+        "numbers": np.array([mean, deviation, prior.noise_precision, prior.size]),
+        **prefixed("drift", Drift.blank(len(users["mean"]), deviation)._asdict()),
+    }

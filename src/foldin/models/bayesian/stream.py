@@ -1,96 +1,110 @@
 """Learning after the fit. A new rating is a Kalman step on each side, O(rank²).
 
-A changed or deleted rating cannot be taken back that way, so its user and item are solved again
-from their stored ratings.
+A row is solved afresh instead when it has few ratings, and when one of them is changed or deleted,
+which no step can take back.
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from foldin.data.store import CHANGES, Index
-from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs
-from foldin.models.bayesian.live import CREDIT, NEXT, ROWS, Live
-from foldin.models.bayesian.pattern import (
-    CONSTANT,
-    CONSTANT_VALUE,
-    DETAILS,
-    LEVEL,
-    PATTERN_RANK,
-    fold_pattern,
-    pattern_scale,
+from foldin.models.bayesian.beliefs import FEW, ROOT_WEIGHT, Beliefs
+from foldin.models.bayesian.folding import (
+    Standardiser,
+    StepScratch,
+    level,
+    solve_again,
+    standardised,
 )
-from foldin.models.bayesian.solve import Scratch, solve_row, sum_ratings
+from foldin.models.bayesian.pattern import LEVEL, PATTERN_RANK, Patterns, add_pattern, pattern_scale
+from foldin.models.bayesian.posterior import CREDIT, LAST_ROW, PLACES, ROWS, Posterior
+from foldin.models.bayesian.solve import SOLVE_COST
 from foldin.models.drift import follow_change
-from foldin.numerics.arrays import F32, F64, I32, I64, Mask, zeros
+from foldin.numerics.arrays import F32, F64, I32, I64, Mask
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, lane_starts, load, splat, store
+from foldin.numerics.lanes import LANES, lane_starts, load, splat, store, total
 from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.small import add_scaled, inner, set_scaled, times
 
-# A row with more ratings than this is not solved again for one change, which hardly moves it.
+# A row is solved again once one in this many of its ratings has been changed or deleted. That
+# bounds the mean cost of a change, and what waits moves a prediction by a 2,048th of the scale.
 HEAVY = 2048
-_BUSY = 128
-_FARTHEST = 50.0
+_FAR = 0.01  # deviations: a shift of a row's bias that its partners should follow
+_QUIET = 48  # ratings: busier partners take up little, and follow only if there are few of them
+_MOST_ROUNDS = 8  # of a row and its partners following each other; each about halves what is left
+_BUSY = 128  # ratings, from which steps alone stay close to a solve
 # A belief stops narrowing at this share of the noise: float32 could not keep it positive definite.
 _NARROWEST = 2e-4
-# In ratings summed: what each new rating pays toward the slow sweep, and what a solve costs.
-_SHARE, _SOLVE_COST = 8, 30
-
-
-class Work(NamedTuple):
-    """Scratch space for a step."""
-
-    features: F32
-    vectors: F32
-    values: F32
-    solve: Scratch
-
-    @classmethod
-    def of(cls, width: int, features: int) -> "Work":
-        shapes = (features,), (2, width), (HEAVY,)
-        first, second, third = (zeros(shape, np.float32) for shape in shapes)
-        return cls(first, second, third, Scratch.of(width))
-
-
-@kernel(inline=True)
-def standardised(rating: float, mean: float, deviation: float) -> float:
-    """Held within reach of the fit's own ratings, since float32 beliefs would overflow."""
-    value = (rating - mean) / deviation
-    return math.copysign(_FARTHEST, value) if abs(value) > _FARTHEST else value
+_SWEEP_SHARE = 8  # in ratings summed: what each change pays the slow sweep, about a step's cost
 
 
 @kernel(brief=True)
 def learn(packed: Packed) -> None:
-    ratings, users, items, factors, work = unpacked(packed)
-    mean, deviation = factors.mean, factors.scale
-    changes = ratings.changes[: ratings.tally[CHANGES]]
+    log, users, items, drift, standardiser, work = unpacked(packed)
+    changes = log.changes[: log.tally[CHANGES]]
     for number, change in enumerate(changes):
         user, item = as_index(change.user), as_index(change.item)
-        new = standardised(change.new, mean, deviation)
+        new = standardised(change.new, standardiser)
         error = new - inner(users.beliefs.mean[user], items.beliefs.mean[item])
-        follow_change(factors.drift, ratings, number, error * deviation)
-        if math.isnan(change.old):
-            _gain_partner(users, user, items.pattern_vector[item], work.features, work.vectors)
-            _gain_partner(items, item, users.pattern_vector[user], work.features, work.vectors)
+        follow_change(drift, log, number, error * standardiser.deviation)
+        added, deleted = math.isnan(change.old), math.isnan(change.new)
+        if added:
+            _move_prior(users, user, items.patterns, item, work)
+            _move_prior(items, item, users.patterns, user, work)
             noise = 1 / users.terms.noise_precision
             kalman_step(users.beliefs, user, items.beliefs, item, new, noise, work.vectors)
-        else:
-            _revise(users, user, items, item, new, work.vectors[0])
-            _revise(items, item, users, user, new, work.vectors[0])
-    stored, vectors = ratings.value, factors.users.shape[1] // LANES
+        _count(users, user, as_index(added) - as_index(deleted))
+        _count(items, item, as_index(added) - as_index(deleted))
+    vectors = users.beliefs.mean.shape[1] // LANES
     # The store holds the whole batch, so solving from it waits until every step is taken.
     for change in changes:
         user, item = as_index(change.user), as_index(change.item)
+        changed = not math.isnan(change.old + change.new)
         for own in (True, False):  # the rating's own rows, then any whose turn has come
             if not own:
-                user = _take_turn(users.turn, users.seen, users.stale, user, vectors)
-                item = _take_turn(items.turn, items.seen, items.stale, item, vectors)
-            if users.stale[user]:
-                solve_again(users, user, ratings.by_user, stored, mean, deviation, items, work)
-            if items.stale[item]:
-                solve_again(items, item, ratings.by_item, stored, mean, deviation, users, work)
+                user = _take_turn(users.counters, users.count, users.stale, user, vectors)
+                item = _take_turn(items.counters, items.count, items.stale, item, vectors)
+            for by_user in (True, False):
+                row, side, index = (
+                    (user, users, log.by_user) if by_user else (item, items, log.by_item)
+                )
+                if side.stale[row]:
+                    partner, across = (items, log.by_item) if by_user else (users, log.by_user)
+                    arguments = index, across, log.value, partner, standardiser, work
+                    _solve_with_partners(side, row, changed, *arguments)
+
+
+@kernel(inner=True)
+def _solve_with_partners(
+    side: Posterior,
+    row: int,
+    changed: bool,
+    index: Index,
+    partner_index: Index,
+    ratings: F64,
+    partner: Posterior,
+    standardiser: Standardiser,
+    work: StepScratch,
+) -> None:
+    """Solve a row. Once changes and deletions have moved it far, its quiet partners follow it.
+
+    They may have taken up part of its error while it was elsewhere, and would keep that. A change
+    solves its partner, so does that to all of them; deletions leave it to the slow sweep, whose
+    few partners matter only to a quiet row.
+    """
+    mean, bias = side.beliefs.mean[row], 1 - side.terms.side
+    followed = side.revisions[row] > 0 and (changed or index.count[row] < _QUIET)
+    for _ in range(_MOST_ROUNDS):
+        before = mean[bias]
+        solve_again(side, row, index, ratings, partner, standardiser, work)
+        side.shift[row] += followed * (mean[bias] - before)
+        if abs(side.shift[row]) < _FAR:
+            return
+        side.shift[row] = 0
+        for other in index.other[index.start[row] : index.start[row] + index.count[row]]:
+            if partner.count[other] < max(_QUIET, HEAVY // index.count[row]):
+                solve_again(
+                    partner, as_index(other), partner_index, ratings, side, standardiser, work
+                )
 
 
 @kernel(inner=True, inline=True)
@@ -99,18 +113,19 @@ def kalman_step(
 ) -> None:
     """v = noise + h_iᵀ S_u h_i + h_uᵀ S_i h_u;  g = S h;  m += g · error / v;  S −= g gᵀ / v."""
     user_mean, item_mean = users.mean[user], items.mean[item]
-    noise /= (users.trust[user, ROOT_WEIGHT] * items.trust[item, ROOT_WEIGHT]) ** 2
-    times(users.covariance[user], item_mean, gains[0])
-    times(items.covariance[item], user_mean, gains[1])
-    user_doubt, item_doubt = inner(gains[0], item_mean), inner(gains[1], user_mean)
-    variance = noise + max(user_doubt, 0.0) + max(item_doubt, 0.0)
+    user_place, item_place = users.place[user], items.place[item]
+    noise /= (users.reliability[user, ROOT_WEIGHT] * items.reliability[item, ROOT_WEIGHT]) ** 2
+    times(users.covariance[user_place], item_mean, gains[0])
+    times(items.covariance[item_place], user_mean, gains[1])
+    user_variance, item_variance = inner(gains[0], item_mean), inner(gains[1], user_mean)
+    variance = noise + max(user_variance, 0.0) + max(item_variance, 0.0)
     step = (value - inner(user_mean, item_mean)) / variance
     add_scaled(gains[0], step, user_mean)
     add_scaled(gains[1], step, item_mean)
-    if user_doubt > _NARROWEST * noise:
-        _narrow(users.covariance[user], gains[0], variance)
-    if item_doubt > _NARROWEST * noise:
-        _narrow(items.covariance[item], gains[1], variance)
+    if user_place >= users.fixed and user_variance > _NARROWEST * noise:
+        _narrow(users.covariance[user_place], gains[0], variance)
+    if item_place >= items.fixed and item_variance > _NARROWEST * noise:
+        _narrow(items.covariance[item_place], gains[1], variance)
 
 
 @kernel(inner=True)
@@ -123,175 +138,110 @@ def _narrow(covariance: F32, gain: F32, variance: float) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _gain_partner(live: Live, row: int, vector: F32, features: F32, vectors: F32) -> None:
+def _move_prior(
+    side: Posterior, row: int, patterns: Patterns, other: int, work: StepScratch
+) -> None:
     """Add a partner to the row's pattern. As its prior mean moves by Δ, m += S Λ Δ."""
-    beliefs, shared, pattern = live.beliefs, live.shared, live.pattern_sum[row]
-    before = as_index(live.seen[row])
-    live.seen[row] = count = before + 1
-    live.stale[row] |= _due_afresh(count)
-    if before == 0:
-        set_scaled(vector, 1.0, pattern)
-        _fill_features(live, row, features)
-        times(shared.weights, features[: len(shared.weights)], beliefs.mean[row])
-        beliefs.mean[row, live.terms.side] = 1
-        for k in range(len(shared.covariance)):
-            set_scaled(shared.covariance[k], 1.0, beliefs.covariance[row, k])
-            beliefs.spread[row, k] = shared.covariance[k, k]
+    beliefs, pull, place = side.beliefs, side.population.pull, side.beliefs.place[row]
+    if place < beliefs.fixed or side.stale[row]:  # it has no pattern sum, or will get a new one
         return
-    moved = features[:PATTERN_RANK]
-    set_scaled(pattern, -pattern_scale(inner(pattern, pattern), before), moved)
-    add_scaled(vector, 1.0, pattern)
-    add_scaled(pattern, pattern_scale(inner(pattern, pattern), count), moved)
-    times(shared.pull, moved, vectors[0])
-    level = np.float32(math.log1p(count) / 2)
-    if level > live.level[row]:
-        add_scaled(shared.pull[LEVEL], float(level - live.level[row]), vectors[0])
-        live.level[row] = level
-    times(beliefs.covariance[row], vectors[0], vectors[1])
-    add_scaled(vectors[1], 1.0, beliefs.mean[row])
+    pattern, moved = side.pattern_sum[place], work.features[:PATTERN_RANK]
+    count, vectors = as_index(side.count[row]), work.vectors
+    set_scaled(pattern, -pattern_scale(inner(pattern, pattern), count), moved)
+    add_pattern(patterns, other, pattern)
+    add_scaled(pattern, pattern_scale(inner(pattern, pattern), count + 1), moved)
+    times(pull, moved, vectors[0])
+    in_basis, least = side.in_basis[row], side.population.least_level
+    rise = level(count + 1, in_basis, least) - level(count, in_basis, least)
+    add_scaled(pull[LEVEL], rise, vectors[0])
+    times(beliefs.covariance[place], vectors[0], vectors[1])
+    add_scaled(vectors[1], 1.0 if in_basis else side.population.newcomer_share, beliefs.mean[row])
 
 
 @kernel(inner=True)
-def _due_afresh(count: int) -> bool:
+def _count(side: Posterior, row: int, gained: int) -> None:
+    """Count a new, changed or deleted rating: mark a row that is due, and give it its place."""
+    beliefs, counters = side.beliefs, side.counters
+    side.count[row] = count = side.count[row] + gained
+    side.revisions[row] += gained <= 0
+    side.stale[row] |= as_index(side.revisions[row]) * HEAVY >= count or (
+        gained > 0 and _due(count)
+    )
+    place, free = as_index(beliefs.place[row]), counters[PLACES]
+    if row < len(side.anchors) or (place >= beliefs.fixed) == (count >= FEW):
+        if place < FEW:
+            beliefs.place[row] = count
+    elif count < FEW:  # the pool's last place fills the hole, and is blanked
+        counters[PLACES] = last = free - 1
+        side.owner[place] = side.owner[last]
+        beliefs.place[side.owner[last]] = place
+        _copy_place(beliefs, side.pattern_sum, last, 1.0, place)
+        _copy_place(beliefs, side.pattern_sum, as_index(0), 0.0, last)
+        beliefs.place[row], side.owner[last] = count, 0
+    elif free < len(side.owner):
+        counters[PLACES] += 1
+        _copy_place(beliefs, side.pattern_sum, place, 1.0, free)
+        beliefs.place[row], side.owner[free] = free, row
+
+
+@kernel(inner=True)
+def _copy_place(beliefs: Beliefs, sums: F32, source: int, factor: float, target: int) -> None:
+    for k in range(beliefs.mean.shape[1]):
+        set_scaled(beliefs.covariance[source, k], factor, beliefs.covariance[target, k])
+    set_scaled(beliefs.variances[source], factor, beliefs.variances[target])
+    set_scaled(sums[source], factor, sums[target])
+
+
+@kernel(inner=True, inline=True)
+def _due(count: int) -> bool:
     """Steps are taken around guesses that later improve, so a growing row is solved afresh.
 
-    That happens at counts of 4, 6, 8, 10, 12, 14, 16, 20, 24…: a constant cost for each rating.
-    A busy row has less to gain, and waits twice as long.
+    That happens at each count up to 16, then at 20, 24, 28, 32, 40…: a constant cost for each
+    rating. A busy row has less to gain, and waits twice as long.
     """
-    lowest_bit = count & -count
-    return (
-        4 <= count <= HEAVY and lowest_bit >= 2 and count < (8 if count < _BUSY else 4) * lowest_bit
-    )
+    return count <= FEW or count < (8 if count < _BUSY else 4) * (count & -count)
 
 
 @kernel(inner=True)
-def _take_turn(turn: I64, seen: I32, stale: Mask, touched: int, vectors: int) -> int:
-    """A sweep in slow motion, so that quiet rows follow their partners. Each rating pays a share.
+def _take_turn(counters: I64, count: I32, stale: Mask, touched: int, vectors: int) -> int:
+    """A sweep in slow motion, so that quiet rows follow their partners. Each change pays a share.
 
     Returns the row that is now stale, or else `touched`.
     """
-    turn[ROWS] = max(turn[ROWS], touched + 1)
-    turn[CREDIT] += _SHARE
-    if turn[CREDIT] < 0:
+    counters[ROWS] = max(counters[ROWS], touched + 1)
+    counters[CREDIT] += _SWEEP_SHARE
+    if counters[CREDIT] < 0:
         return touched
-    row = turn[NEXT] = (turn[NEXT] + 1) % turn[ROWS]
-    if not 0 < seen[row] <= HEAVY:
-        turn[CREDIT] = 0
+    row = counters[LAST_ROW] = (counters[LAST_ROW] + 1) % counters[ROWS]
+    if not 0 < count[row] <= HEAVY:
+        counters[CREDIT] = 0
         return touched
-    turn[CREDIT] -= (seen[row] + _SOLVE_COST) * vectors
+    counters[CREDIT] -= (count[row] + SOLVE_COST) * vectors
     stale[row] = True
     return int(row)
 
 
-@kernel(inner=True)
-def _fill_features(live: Live, row: int, features: F32) -> None:
-    pattern, count = live.pattern_sum[row], as_index(live.seen[row])
-    set_scaled(pattern, pattern_scale(inner(pattern, pattern), count), features[:PATTERN_RANK])
-    level = live.level[row] or live.shared.least_level[0]
-    features[LEVEL] = live.level[row] = max(level, math.log1p(count) / 2)
-    features[CONSTANT] = CONSTANT_VALUE
-    for k in range(live.details.shape[1]):
-        features[DETAILS + k] = live.details[row, k]
-
-
-@kernel(inner=True)
-def _revise(live: Live, row: int, partner: Live, other: int, new: float, gain: F32) -> None:
-    """Follow a changed rating, or a deleted one, whose `new` is NaN."""
-    mean, vector = live.beliefs.mean[row], partner.beliefs.mean[other]
-    if math.isnan(new):
-        live.seen[row] -= 1
-        add_scaled(partner.pattern_vector[other], -1.0, live.pattern_sum[row])
-    if _can_solve(live, row, as_index(live.seen[row])):
-        live.stale[row] = True
-    elif not math.isnan(new):
-        # Only step toward the new value: stepping away from the old one can diverge.
-        times(live.beliefs.covariance[row], vector, gain)
-        variance = 1 / live.terms.noise_precision + max(inner(gain, vector), 0.0)
-        add_scaled(gain, (new - inner(mean, vector)) / variance, mean)
-
-
-@kernel(inner=True, inline=True)
-def _can_solve(live: Live, row: int, count: int) -> bool:
-    return count <= HEAVY and not (live.shared.partial[0] and live.in_basis[row])
-
-
-@kernel(inner=True, pasted=True)
-def solve_again(
-    live: Live,
-    row: int,
-    lists: Index,
-    stored: F64,
-    mean: float,
-    deviation: float,
-    partner: Live,
-    work: Work,
-) -> None:
-    live.stale[row] = False
-    start, count = lists.start[row], lists.count[row]
-    if _can_solve(live, row, as_index(count)):
-        for k in range(count):
-            work.values[k] = standardised(stored[lists.slot[start + k]], mean, deviation)
-        others = lists.other[start : start + count]
-        fold_in(live, row, others, work.values, partner.beliefs, partner.pattern_vector, work)
+@kernel(brief=True)
+def pair_variance(packed: Packed, user: int, item: int) -> float:
+    """The v of `kalman_step`, in the ratings' own units."""
+    users, items, noise, scale = unpacked(packed)
+    noise /= (users.reliability[user, ROOT_WEIGHT] * items.reliability[item, ROOT_WEIGHT]) ** 2
+    noise += _quadratic(users.covariance[users.place[user]], items.mean[item])
+    noise += _quadratic(items.covariance[items.place[item]], users.mean[user])
+    return float(noise * scale)
 
 
 @kernel()
-def solve_each(
-    live: Live,
-    rows: I32,
-    lists: Index,
-    stored: F64,
-    mean: float,
-    deviation: float,
-    partner: Live,
-    work: Work,
-) -> None:
-    for row in rows:
-        solve_again(live, as_index(row), lists, stored, mean, deviation, partner, work)
-
-
-@kernel()
-def fold_in_guest(
-    guest: Live, others: I32, values: F32, partner: Beliefs, vectors: F32, work: Work
-) -> None:
-    """Python's way in to `fold_in`, compiled only once there is a visitor."""
-    fold_in(guest, as_index(0), others, values, partner, vectors, work)
+def pair_variances(packed: Packed, users: I32, items: I32, out: F64) -> None:
+    for k in range(len(users)):
+        out[k] = pair_variance(packed, as_index(users[k]), as_index(items[k]))
 
 
 @kernel(inner=True)
-def fold_in(
-    live: Live, row: int, others: I32, values: F32, partner: Beliefs, vectors: F32, work: Work
-) -> None:
-    """Set a row from its standardised ratings alone; with none, from its details."""
-    beliefs, shared, pattern = live.beliefs, live.shared, live.pattern_sum[row]
-    live.seen[row] = len(others)
-    set_scaled(pattern, 0.0, pattern)
-    for other in others:
-        add_scaled(vectors[other], 1.0, pattern)
-    if not live.in_basis[row]:
-        fold_pattern(pattern, len(others), shared.inverse_values, live.pattern_vector[row])
-    if len(others):
-        _fill_features(live, row, work.features)
-        times(shared.pull, work.features[: len(shared.pull)], work.vectors[0])
-        sum_ratings(others, values, partner, live.terms, work.solve.gathered, work.solve.sums)
-        solve_row(work.solve.sums, work.vectors[0], live.terms, beliefs, row, work.solve)
-        return
-    live.level[row] = beliefs.trust[row, LEVERAGE] = 0
-    beliefs.trust[row, ROOT_WEIGHT] = 1
-    set_scaled(shared.stranger, 1.0, beliefs.mean[row])
-    details = live.details[row]
-    if inner(details, details) > 0:
-        times(shared.by_details, details, work.vectors[0])
-        add_scaled(work.vectors[0], 1.0, beliefs.mean[row])
-        add_scaled(shared.by_details[len(details)], 1.0, beliefs.mean[row])
-
-
-@kernel()
-def add_doubt(live: Live, rows: I32, partner_means: F32, others: I32, gain: F32, out: F64) -> None:
-    """Add hᵀ S h for each pair: what this side's uncertainty adds to its variance."""
-    for k in range(len(rows)):
-        covariance = live.shared.stranger_covariance
-        if live.seen[rows[k]]:
-            covariance = live.beliefs.covariance[rows[k]]
-        times(covariance, partner_means[others[k]], gain)
-        out[k] += max(inner(gain, partner_means[others[k]]), 0.0)
+def _quadratic(matrix: F32, vector: F32) -> float:
+    sums = splat(0.0)
+    for lane in lane_starts(len(vector)):
+        across = load(vector, (lane,))
+        for k in range(len(vector)):
+            sums += load(matrix, (k, lane)) * splat(vector[k]) * across
+    return max(float(total(sums)), 0.0)
