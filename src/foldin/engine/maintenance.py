@@ -11,7 +11,6 @@ from foldin.engine import storing
 from foldin.engine.core import Engine
 from foldin.errors import FileInUseError, ModelFileError
 from foldin.io.modelfile import log
-from foldin.io.modelfile.chunks import Room
 from foldin.io.modelfile.database import Connection, Database, damage_in
 from foldin.io.modelfile.entries import Entry
 from foldin.io.modelfile.image import LEARNED
@@ -32,10 +31,10 @@ def backup(path: Location, copy: Location, *, overwrite: bool = False) -> int:
     def write(sql: Connection) -> int:
         stored = read_stored(source, sql)
 
-        def verified(name: str, room: Room) -> Array:
+        def verified(name: str) -> Array:
             learned = name.startswith(LEARNED)
             with damage_in(storing.LEARNED_PART if learned else "ratings", source.name, learned):
-                return stored.image.read(name, room)
+                return stored.image.read(name)
 
         image = replace(stored.image, read=verified)
         if overwrite:

@@ -1,5 +1,6 @@
 """Array types, and growth."""
 
+import weakref
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ Arrays = dict[str, Array]
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _CACHE_LINE = 64
+_wholes: dict[int, Array] = {}  # by the id of the part that `zeros_with_room` gave out
 
 
 def zeros(shape: tuple[int, ...], dtype: type[_Scalar] | np.dtype[_Scalar]) -> NDArray[_Scalar]:
@@ -27,12 +29,25 @@ def zeros(shape: tuple[int, ...], dtype: type[_Scalar] | np.dtype[_Scalar]) -> N
     return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
+def zeros_with_room(shape: tuple[int, ...], dtype: np.dtype[_Scalar]) -> NDArray[_Scalar]:
+    """Zeros that `grown` can lengthen once without a copy: for arrays that are being loaded."""
+    if not shape:
+        return zeros(shape, dtype)
+    whole = zeros((roomy(shape[0]), *shape[1:]), dtype)
+    part = whole[: shape[0]]
+    _wholes[id(part)] = whole
+    weakref.finalize(part, _wholes.pop, id(part), None)
+    return part
+
+
 def grown(array: NDArray[_Scalar], rows: int, fill: Any = None) -> NDArray[_Scalar]:
     """`array` with at least `rows` rows. New rows hold `fill`, or zeros that use no memory yet."""
     if len(array) >= rows:
         return array
-    larger = zeros((rows, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    larger = _wholes.pop(id(array), array)[:rows]
+    if len(larger) < rows:
+        larger = zeros((rows, *array.shape[1:]), array.dtype)
+        larger[: len(array)] = array
     if fill is not None:
         larger[len(array) :] = fill
     return larger

@@ -45,7 +45,7 @@ def forged(path):
     with database_at(path) as db, db.writing() as run:
         manifest = checkpoints.read_manifest(run)
         described, tip = manifest.pop("arrays"), log.Tip(*manifest["tip"])
-        arrays = {name: chunks.read_array(run, name, described[name], None) for name in described}
+        arrays = {name: chunks.read_array(run, name, described[name]) for name in described}
         yield manifest, arrays
         draft = checkpoints.Draft(Image.holding({}, arrays), tip, set())
         draft.switch(db, run)

@@ -45,26 +45,22 @@ class Store:
         events: EventColumns,
         shape: tuple[int, int],
         weights: F64 | None = None,
-        slots: int | None = None,
     ) -> None:
-        """Copy the columns as they are, blank slots included. No event may repeat.
-
-        Columns of length `roomy(slots)`, with only `slots` in use, are kept instead of copied.
-        """
-        size = len(events.user) if slots is None else slots
+        """Copy the columns as they are, blank slots included. No event may repeat."""
+        size = len(events.user)
         capacity = roomy(size)
         times = np.full(size, np.nan) if events.time is None else events.time
         self.shape = shape  # the rows in use: users, items
         self.arrays = log = Events(
-            _blank_index(events.user[:size], shape[0]),
-            _blank_index(events.item[:size], shape[1]),
+            _blank_index(events.user, shape[0]),
+            _blank_index(events.item, shape[1]),
             grown(events.user, capacity),
             grown(events.item, capacity),
             grown(events.value, capacity),
             grown(times, capacity),
             changes=np.zeros(1, CHANGE),
             tally=np.zeros(TURN + 1, np.int64),
-            clock=np.array([np.fmax.reduce(times[:size], initial=-np.inf)]),
+            clock=np.array([np.fmax.reduce(times, initial=-np.inf)]),
             edits=np.zeros(1, CHANGE),
             extremes=np.zeros((2, 2)),
             weights=np.ones(limits.KINDS + 1) if weights is None else weights,

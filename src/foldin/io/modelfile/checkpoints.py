@@ -39,7 +39,7 @@ def read_stored(db: Database, sql: Connection) -> Stored:
         image = Image(
             manifest,
             list(described.keys()),
-            lambda name, room: chunks.read_array(sql, name, described[name], room),
+            lambda name: chunks.read_array(sql, name, described[name]),
         )
     with damage_in("log", db.name):
         tip = log.tip_of(sql)

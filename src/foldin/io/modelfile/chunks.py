@@ -6,7 +6,7 @@ next to nothing: a chunk of them is not stored, and any other leaves out its blo
 
 import math
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,10 @@ from xxhash import xxh3_64_intdigest
 
 from foldin.io.modelfile.database import Connection
 from foldin.io.modelfile.plain import typed
-from foldin.numerics.arrays import Array, zeros
+from foldin.numerics.arrays import Array, zeros_with_room
 
 Described = dict[str, Any]
 """An array's type, its shape, and the hashes of its chunks."""
-
-Room = Callable[[int], int] | None
-"""Turns an array's count of rows into a capacity, for one that will grow."""
 
 CHUNK_BYTES = 1 << 16  # forgetting a user rewrites one for each of her items, in each array
 _BLOCK = np.dtype("V64")
@@ -59,24 +56,21 @@ def hashes_of(described: Described) -> list[int]:
     return hashes
 
 
-def blank_array(
-    name: str, described: Described, most_bytes: int, room: Room
-) -> tuple[Array, Array]:
+def blank_array(name: str, described: Described, most_bytes: int) -> tuple[Array, Array]:
     """Zeros to read an array into, and the bytes of them that are to be filled."""
     shape = tuple(typed(size, int) for size in described["shape"])
     if described["dtype"] not in _DTYPES or min(shape, default=0) < 0:
         raise ValueError(f"the array {name} has no valid type and shape")
     dtype = np.dtype(described["dtype"])
-    size = math.prod(shape) * dtype.itemsize
-    if size > most_bytes:
+    if math.prod(shape) * dtype.itemsize > most_bytes:
         raise ValueError(f"the array {name} is larger than its chunks")
-    array = zeros((room(shape[0]), *shape[1:]) if room else shape, dtype)
-    return array, array.reshape(-1).view(np.uint8)[:size]
+    array = zeros_with_room(shape, dtype)
+    return array, array.reshape(-1).view(np.uint8)
 
 
-def read_array(sql: Connection, name: str, described: Described, room: Room) -> Array:
+def read_array(sql: Connection, name: str, described: Described) -> Array:
     hashes = hashes_of(described)
-    array, raw = blank_array(name, described, len(hashes) * CHUNK_BYTES, room)
+    array, raw = blank_array(name, described, len(hashes) * CHUNK_BYTES)
     wanted = [(place * CHUNK_BYTES, key) for place, key in enumerate(hashes) if key != _ZEROS]
     for first in range(0, len(wanted), _AT_ONCE):
         batch = wanted[first : first + _AT_ONCE]

@@ -12,12 +12,11 @@ from foldin.data.kinds import CLICK, RATING
 from foldin.data.values import unordered
 from foldin.io.modelfile import chunks, entries, log
 from foldin.io.modelfile.checkpoints import Stored
-from foldin.io.modelfile.chunks import Room
 from foldin.io.modelfile.database import Connection, Database, damage_in
 from foldin.io.modelfile.entries import Entry
 from foldin.io.modelfile.image import Image, Manifest
 from foldin.io.modelfile.plain import from_json, typed
-from foldin.numerics.arrays import Array, zeros
+from foldin.numerics.arrays import Array
 
 _CHUNK_TABLES = "chunks_a", "chunks_b"
 _CHUNK_BYTES = 1 << 20
@@ -57,23 +56,20 @@ def read_stored(db: Database, sql: Connection) -> Stored:
     return Stored(image, changes, tip, format=1)
 
 
-def _array(sql: Connection, old: Manifest, name: str, room: Room) -> Array:
+def _array(sql: Connection, old: Manifest, name: str) -> Array:
     if name in _NEW_COLUMNS:
-        slots = len(_old_array(sql, old, "ratings.user", None))
-        column = zeros((room(slots) if room else slots,), _NEW_COLUMNS[name])
-        if name == "events.kind" and old["clicks"]:
-            column[:slots] = _old_array(sql, old, "ratings.user", None) >= 0
-        return column
+        held = _old_array(sql, old, "ratings.user") >= 0
+        return (held & (name == "events.kind" and bool(old["clicks"]))).astype(_NEW_COLUMNS[name])
     if name == "events.clock":
-        return np.array([np.fmax.reduce(_array(sql, old, "events.time", None), initial=-np.inf)])
-    array = _old_array(sql, old, name.replace("events.", "ratings.", 1), room)
+        return np.array([np.fmax.reduce(_array(sql, old, "events.time"), initial=-np.inf)])
+    array = _old_array(sql, old, name.replace("events.", "ratings.", 1))
     return unordered(array) if name == "events.time" else array
 
 
-def _old_array(sql: Connection, old: Manifest, name: str, room: Room) -> Array:
+def _old_array(sql: Connection, old: Manifest, name: str) -> Array:
     described, filled = old["arrays"][name], 0
     checksums = described["checksums"]
-    array, raw = chunks.blank_array(name, described, len(checksums) * _CHUNK_BYTES, room)
+    array, raw = chunks.blank_array(name, described, len(checksums) * _CHUNK_BYTES)
     for number, checksum in enumerate(checksums, typed(described["first"], int)):
         found = sql(f"SELECT bytes FROM {old['shelf']} WHERE number = ?", number)
         if not found or zlib.crc32(chunk := found[0][0]) != checksum:

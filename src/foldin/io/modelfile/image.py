@@ -13,7 +13,6 @@ from foldin.data.saved import checked
 from foldin.data.store import EventColumns, Store
 from foldin.data.store.layout import TURN
 from foldin.data.values import clean_count
-from foldin.io.modelfile.chunks import Room
 from foldin.io.modelfile.plain import (
     check_columns,
     from_json,
@@ -24,7 +23,7 @@ from foldin.io.modelfile.plain import (
     to_json,
     typed,
 )
-from foldin.numerics.arrays import Array, Arrays, grown, prefixed, roomy
+from foldin.numerics.arrays import Array, Arrays, prefixed
 
 Manifest = dict[str, Any]
 
@@ -38,14 +37,11 @@ class Image:
 
     manifest: Manifest
     names: list[str]
-    read: Callable[[str, Room], Array]
+    read: Callable[[str], Array]
 
     @classmethod
     def holding(cls, manifest: Manifest, arrays: Arrays) -> "Image":
-        def read(name: str, room: Room) -> Array:
-            return grown(arrays[name], room(len(arrays[name]))) if room else arrays[name]
-
-        return cls(manifest, list(arrays), read)
+        return cls(manifest, list(arrays), arrays.__getitem__)
 
     @classmethod
     def of(cls, data: Dataset, learned: Arrays, settings: Manifest) -> "Image":
@@ -72,7 +68,7 @@ class Image:
     def arrays(self, prefix: str = "") -> Iterator[tuple[str, Array]]:
         for name in self.names:
             if name.startswith(prefix):
-                yield name.removeprefix(prefix), self.read(name, None)
+                yield name.removeprefix(prefix), self.read(name)
 
     def learned(self) -> Arrays:
         return dict(self.arrays(f"{LEARNED}."))
@@ -80,7 +76,7 @@ class Image:
     def dataset(self) -> Dataset:
         """A ValueError unless it is sound: compiled loops check no bounds."""
         manifest = self.manifest
-        users, items = (_side(name, self.read(f"{name}s", None)) for name in ("user", "item"))
+        users, items = (_side(name, self.read(f"{name}s")) for name in ("user", "item"))
         names = [typed(name, str) for name in manifest["kinds"]]
         kinds = Kinds(stored_weights(manifest["weights"]), names)
         store = self._store(users, items, kinds)
@@ -89,24 +85,15 @@ class Image:
         return Dataset(users, items, store, kinds, stored_scale(manifest["scale"]))
 
     def _store(self, users: Side, items: Side, kinds: Kinds) -> Store:
-        lengths = set()
-
-        def room(length: int) -> int:
-            lengths.add(length)
-            return roomy(length)
-
-        columns = {name: self.read(f"events.{name}", room) for name in _COLUMNS}
-        if len(lengths) > 1:
-            raise ValueError("their columns differ in length")
-        [slots], shape = lengths, (len(users.ids), len(items.ids))
-        used = {name: column[:slots] for name, column in columns.items()}
+        columns = {name: self.read(f"events.{name}") for name in _COLUMNS}
+        slots, shape = len(columns["user"]), (len(users.ids), len(items.ids))
         ranges = {"user": (-1, shape[0]), "item": (-1, shape[1]), "kind": (0, len(kinds.names))}
         for name, dtype in _COLUMNS.items():
-            checked(used, name, dtype, slots, within=ranges.get(name))
-        check_columns(used["value"], used["time"])
-        if ((used["user"] < 0) != (used["item"] < 0)).any():
+            checked(columns, name, dtype, slots, within=ranges.get(name))
+        check_columns(columns["value"], columns["time"])
+        if ((columns["user"] < 0) != (columns["item"] < 0)).any():
             raise ValueError("an event has lost its user or its item")
-        store = Store(EventColumns(**columns), shape, kinds.weights, slots)
+        store = Store(EventColumns(**columns), shape, kinds.weights)
         log = store.arrays
         for side, index in ((users, log.by_user), (items, log.by_item)):
             _require_ids(side, np.flatnonzero(index.total).tolist())
@@ -114,7 +101,7 @@ class Image:
             raise ValueError("a pair is rated twice")
         if len(store) and max(map(abs, store.range)) > limits.RATING_SIZE:
             raise ValueError("a rating is out of range")
-        log.clock[:] = checked({"clock": self.read("events.clock", None)}, "clock", float, 1)
+        log.clock[:] = checked({"clock": self.read("events.clock")}, "clock", float, 1)
         return store
 
 
