@@ -71,7 +71,9 @@ def recommend(
         raise InputError("--again needs a user. --reasons needs a user or --all, without --again.")
     check_output(output, model)
     recommender = loaded(model)
-    keywords = rules.keywords(recommender) | ({} if again else {"include_rated": include_rated})
+    keywords = rules.keywords(recommender)
+    if not again:
+        keywords["include_rated"] = include_rated
     cart = listed_items(recommender, recent or [], "--cart")
     if everyone:
         with progress_bars():

@@ -33,6 +33,7 @@ def events(source, **options):
         ("user,item,plays\na,b,31\n", "click", 31),
         ("user,item,hours\na,b,0.5\n", "click", 0.5),
         ("user;item;plays\na;b;13.883\n", "click", 13883),
+        ('user,item,plays\na,b,"13,883"\n', "click", 13883),
         ("Email,Lineitem sku,Lineitem quantity\na,b,(2)\n", "purchase", -2),
         ("user,item,type,count\na,b,skip,3\n", "skip", 3),
         ("USER_ID,ITEM_ID,EVENT_TYPE,EVENT_VALUE\na,b,watch,\n", "watch", 1),

@@ -39,6 +39,8 @@ class BadRows:
 
     def add(self, bad: Mask, cause: Callable[[int], str], hint: str) -> None:
         """`hint` is the likely cause if many rows are bad in this way."""
+        if self._checks and self._table.faults:
+            bad = bad & ~self._checks[0][0]  # a row that could not be split has no cells to judge
         if bad.any():
             self._checks.append((bad, cause, hint))
 

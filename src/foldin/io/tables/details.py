@@ -62,7 +62,7 @@ def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> 
     notes = [
         *table.notes,
         taken,
-        *(f"{table.place(row)} is a remark." for row in np.flatnonzero(remarks)),
+        *(f"{table.place(row)} is a remark." for row in np.flatnonzero(remarks).tolist()),
     ]
     columns = _one_row_each(named, ids, side, table, options.date_format, notes)
     hidden = _pop_hidden(columns) if side == "item" else None

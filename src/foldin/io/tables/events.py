@@ -10,7 +10,7 @@ from uuid import uuid4
 import numpy as np
 
 from foldin.data.kinds import CLICK, RATING, clean_kind
-from foldin.data.scale import refusal, slips
+from foldin.data.scale import plausible_range, refusal
 from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import InputError
 from foldin.io.tables import datasets, names
@@ -46,12 +46,9 @@ def rating_table(
         parts, options = lengthened(parts, options)
     table = joined(parts, _Packer(options))
     if not table.width or (0 in table.faults and not table.untyped):
-        _, skipped = BadRows(table, options.skip_bad_rows).settle()  # says more than columns would
-        if not table.width:
-            nobody = IdColumn.of([])
-            return EventTable(
-                nobody, nobody, None if options.clicks else np.zeros(0), None, (*skipped,)
-            )
+        BadRows(table, options.skip_bad_rows).settle()  # says more than a word on columns would
+    if not table.width:
+        return EventTable(IdColumn.of([]), IdColumn.of([]), None if options.clicks else np.zeros(0))
     events = _EventReader(table, options, known_scale).read()
     return replace(events, notes=(*credit, *table.notes, *events.notes))
 
@@ -60,35 +57,26 @@ class _Packer:
     """Keeps only the columns that have a role, in little memory, while a large table is read."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self._options = options
-        self._name = uuid4().hex
-        self._first: Table | None = None
-        self._roles: dict[Any, str] = {}
+        self._options, self._name = options, uuid4().hex
+        self._roles: dict[Any, str] = {}  # by the key of each of the first part's columns
 
     def __call__(self, part: Table) -> dict[int, Column]:
-        if self._first is None:
-            self._first = part
-            self._roles = {
-                part.keys[at]: role for role, at in choose_roles(part, self._options).items()
-            }
-        if not part.untyped:  # records may bring new keys late
-            keys = enumerate(part.keys)
-            return {
-                at: part.column(at)
-                for at, key in keys
-                if key in self._roles or key not in self._first.keys
-            }
-        roles = {at: self._roles[key] for at, key in enumerate(part.keys) if key in self._roles}
-        numbers = {"rating", "timestamp", "amount"}
-        as_text = {
-            "timestamp" if self._options.date_format else "",
-            "amount" if part.semicolons else "",
+        if not self._roles:
+            chosen = {at: role for role, at in choose_roles(part, self._options).items()}
+            self._roles = {key: chosen.get(at, "") for at, key in enumerate(part.keys)}
+        roles = {at: self._roles.get(key, "late") for at, key in enumerate(part.keys)}
+        columns = {at: part.column(at) for at, role in roles.items() if role}
+        if not part.untyped:
+            return columns
+        # As a number, 20240131 would lose its format, and 1.200 its thousands.
+        plain = {
+            "rating": True,
+            "timestamp": not self._options.date_format,
+            "amount": not part.semicolons,
         }
+        numbers = [at for at in columns if plain.get(roles[at])]
         return packed(
-            {at: part.column(at) for at in roles},
-            labels=[at for at, role in roles.items() if role not in numbers],
-            numbers=[at for at, role in roles.items() if role in numbers - as_text],
-            name=self._name,
+            columns, [at for at in columns if roles[at] not in plain], numbers, self._name
         )
 
 
@@ -149,9 +137,9 @@ class _EventReader:
         if "amount" in roles:
             name = self._table.header[roles["amount"]]
             kind = "purchase" if names.fits(name, "bought") else CLICK
-            return self._numbers("amount", "amount"), _constant(kind, rows)
+            return self._numbers("amount"), _constant(kind, rows)
         if "rating" in roles and not self._are_exported_clicks():
-            return self._checked_ratings(self._numbers("rating", "rating"), True), None
+            return self._checked_ratings(self._numbers("rating"), True), None
         roles.pop("rating", None)
         self._notes.append("With no rating, each row counts as a click.")
         return None, None
@@ -166,10 +154,10 @@ class _EventReader:
         codes = codes[1:][rows]
         values = np.ones(len(table))
         if "amount" in roles:
-            values = self._numbers("amount", "amount", optional=True)
+            values = self._numbers("amount", optional=True)
             values[np.isnan(values) & (codes != 0)] = 1
         if "rating" in roles:
-            ratings = self._numbers("rating", "rating", optional=True)
+            ratings = self._numbers("rating", optional=True)
             codes[~np.isnan(ratings) & ((codes == BAD) | ~(codes == 0).any())] = 0
             values = np.where(codes == 0, ratings, values)
         rated = codes == 0
@@ -186,13 +174,13 @@ class _EventReader:
         kinds = IdColumn(codes.clip(0), known).take(slice(None))
         return (values if has_values else None), (None if rated.all() and len(table) else kinds)
 
-    def _numbers(self, role: str, what: str, optional: bool = False) -> F64:
+    def _numbers(self, role: str, optional: bool = False) -> F64:
         table, at, unrated = self._table, self._roles[role], self._options.unrated
         if unrated is None and "bookshelves" in map(names.plain, table.names or ()):
             unrated = 0
             self._notes.append("In an export from Goodreads, 0 stands for no rating.")
         reader = NumberReader(
-            what, table.semicolons, unrated if role == "rating" else None, optional
+            role, table.semicolons, unrated if role == "rating" else None, optional
         )
         values = reader.values(column := table.column(at))
         hint = f"Is {table.title(at)} the {role}? Choose the column with {option(role)}."
@@ -214,37 +202,29 @@ class _EventReader:
         """Ratings off the declared scale are bad rows. With no scale, slips are."""
         scale, known = self._options.scale, self._known_scale
         good = np.isfinite(values) & rated
-        ratings, off = values if good.all() else values[good], np.zeros(len(values), bool)
-        if scale:
-            off[good] = (ratings < scale[0]) | (ratings > scale[1])
-        elif len(ratings):
-            off[good] = False if known else slips(ratings)
-            ratings = values[good & ~off] if off.any() else ratings
+        ratings = values if good.all() else values[good]
+        low, high = scale or ((-np.inf, np.inf) if known else plausible_range(ratings))
+        if (off := good & ((values < low) | (values > high))).any():
+            ratings = values[good & ~off]
+            span = scale or (ratings.min(), ratings.max())
+            hint = f"If it means no rating, give {option('unrated')}."
+            self._bad_rows.add(
+                off, lambda row: "T" + refusal(values[row], *span, bool(scale))[1:], hint
+            )
+        if len(ratings) and not scale:
             self._check_minus_one(ratings)
-        if off.any():
-            low, high = scale or (ratings.min(), ratings.max())
-
-            def cause(row: int) -> str:
-                return "T" + refusal(values[row], low, high, declared=bool(scale))[1:]
-
-            self._bad_rows.add(off, cause, f"If it means no rating, give {option('unrated')}.")
         return values
 
     def _check_minus_one(self, ratings: F64) -> None:
         table, known = self._table, self._known_scale
         # Rows that a program made, and the frames that foldin made, mean what they say.
-        meant = not table.file and (
-            table.python_rows or table.names == _EXPORTED or "event" in self._roles
-        )
-        if meant or ratings.min() != -1 or (known and known[0] < 0):
+        meant = table.python_rows or table.names == _EXPORTED or "event" in self._roles
+        if (meant and not table.file) or ratings.min() != -1 or (known and known[0] < 0):
             return
-        others = ratings[ratings != -1]
-        if (
-            others.min(initial=np.inf) > 0
-            and others.min(initial=np.inf) < others.max(initial=0) >= _USUAL_SCALE_TOP
-        ):
+        others = np.unique(ratings)[1:]
+        if len(others) > 1 and others[0] > 0 and others[-1] >= _USUAL_SCALE_TOP:
             raise InputError(
-                f"{table.name} has the rating -1 beside {others.min():g} to {others.max():g}. If "
+                f"{table.name} has the rating -1 beside {others[0]:g} to {others[-1]:g}. If "
                 f"it stands for no rating, give -1 to {option('unrated')}. If it is the lowest "
                 f"rating, declare the scale with {option('scale')}."
             )
@@ -269,9 +249,7 @@ class _EventReader:
 
 
 def _kind(untyped: bool, has_values: bool, cell: Any) -> str:
-    kind = clean_kind(
-        id_rule("event", untyped)(cell) if isinstance(cell, str) and "'" in cell else cell
-    )
+    kind = clean_kind(id_rule("event", untyped)(cell) if isinstance(cell, str) and cell else cell)
     return RATING if has_values and is_rating(kind) else kind
 
 

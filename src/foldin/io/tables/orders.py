@@ -53,7 +53,9 @@ def item_details(table: Table, roles: Roles, items: IdColumn, kept: IdColumn) ->
         order = np.lexsort((-from_end, counts))  # the commonest comes last, then the latest
         winners = dict(zip(owners[order].tolist(), order.tolist(), strict=True))
         repeats, agreeing = counts.sum() - len(winners), (counts[list(winners.values())] - 1).sum()
-        if not winners or (name == "title" and 2 * agreeing < repeats):  # as reviews' titles vary
+        if not winners or (
+            name == "title" and "rating" in roles and 2 * agreeing < repeats
+        ):  # as reviews' titles vary
             del roles[role]
             continue
         by_id = {id_key(items.distinct[code]): found[values[at]] for code, at in winners.items()}

@@ -86,7 +86,9 @@ class Table:
     def position(self, column: str | int) -> int:
         """Find a column that the user gave by name or by number."""
         for form in (str.strip, names.plain) if isinstance(column, str) else ():
-            found = [at for at, name in enumerate(self.names or ()) if form(name) == form(column)]
+            found = [
+                at for at, name in enumerate(self.names or ()) if form(name) == form(str(column))
+            ]
             if len(found) > 1:
                 raise InputError(f"{self.name} has several columns {shown(column)}: give a number.")
             if found:
@@ -132,7 +134,7 @@ def joined(
         return first
     pieces: dict[Any, dict[int, Column]] = {}  # by column, then by part
     header: dict[Any, str] = {}
-    starts, places, faults, notes = [0], [], {}, dict.fromkeys(first.notes)
+    starts, places, faults, notes = [0], list[Place](), dict[int, str](), dict[str, None]()
     for part in chain([first, second], parts):
         keys = part.keys
         if part.file != first.file and set(keys) != set(first.keys):

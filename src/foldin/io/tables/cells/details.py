@@ -18,7 +18,7 @@ from foldin.data.values import MILLISECONDS_FROM, clean_number
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
 from foldin.io.tables.cells.dates import ISO
-from foldin.io.tables.cells.numbers import MISSING_WORDS, points_group, respelled
+from foldin.io.tables.cells.numbers import CURRENCIES, MISSING_WORDS, has_thousands, respelled
 from foldin.io.tables.cells.times import calendar_numbers, is_date, read_dates
 from foldin.io.tables.columns import is_blank
 from foldin.io.tables.spreadsheets import unguarded
@@ -30,7 +30,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PRINTED_LIST = re.compile(r"""\[(\s*('[^']*'|"[^"]*")\s*,?)*+\]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _KEPT_DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
-_CURRENCIES = "$€£¥₹ \xa0"
 _LONGEST_LABEL = 60
 _EXACT = 2**53
 
@@ -127,20 +126,18 @@ def typed(
         labels = {text: _labels(text, mark) for text in texts}
         return [labels[cell] if isinstance(cell, str) else gathered([cell]) for cell in column]
     filled = [text for text in texts if text.lower() not in MISSING_WORDS]
-    if not filled or names.fits(name, "code"):
+    if not texts or names.fits(name, "code"):
         return column
-    found = (
+    found: dict[Any, Any] = (
         {text: text.lower() for text in filled if text.lower() in ("true", "false")}
         or _numbers(name, filled, table)
         or _dates(name, filled, form, [] if notes is None else notes)
     )
     strays = set(filled) - found.keys()  # they stay text, so that a comparison can name them
-    if sum(cell in strays for cell in column) > sum(cell in found for cell in column):
+    typical = sum(cell in found or isinstance(cell, int | float) for cell in column)
+    if not typical or sum(cell in strays for cell in column) > typical:
         return column
-    meaning: dict[Cell, Cell] = dict.fromkeys(texts) | {
-        text: found.get(text, text) for text in filled
-    }
-    return [meaning[cell] if isinstance(cell, str) else cell for cell in column]
+    return [found.get(c) if isinstance(c, str) and c not in strays else c for c in column]
 
 
 def one_for_each(name: str, owners: list[int], column: list[Cell], count: int) -> list[Cell]:
@@ -186,10 +183,10 @@ def _labels(text: str, mark: str) -> Cell:
 def _numbers(name: str, texts: list[str], table: Table) -> dict[str, Cell]:
     """The texts that are numbers. One with a leading zero shows that the column holds codes."""
     numbers: dict[str, Any] = {}
-    groups = table.semicolons and points_group(texts)
+    groups = has_thousands(texts, table.semicolons)
     for text in (text for text in texts if len(text) < _LONGEST_LABEL):
         with suppress(InputError):
-            plain = respelled(text.strip(_CURRENCIES), table.semicolons, groups)
+            plain = respelled(text.strip(CURRENCIES), table.semicolons, groups)
             if _NUMBER.fullmatch(plain):
                 numbers[text] = int(plain) if plain.lstrip("-").isdigit() else float(plain)
             elif plain.isdigit():
@@ -198,7 +195,7 @@ def _numbers(name: str, texts: list[str], table: Table) -> dict[str, Cell]:
                 numbers[text] = None
     if not table.file and len(numbers) == len(texts):
         return {}  # a program gave them as text, and no stray cell made it so
-    if numbers and "date" in names.plain(name):
+    if numbers and ("date" in names.plain(name) or names.fits(name, "dated")):
         given = np.array(list(numbers.values()), float)
         if not np.array_equal(seconds := calendar_numbers(given.copy()), given, equal_nan=True):
             return _as_iso(list(numbers), seconds)

@@ -11,12 +11,13 @@ import numpy as np
 from foldin import limits
 from foldin.data.values import clean_number
 from foldin.errors import InputError, shown
-from foldin.io.tables.columns import Column, apply, cells, is_blank, is_text, take
+from foldin.io.tables.columns import Column, apply, cells, factorize, is_blank, is_text, take
 from foldin.io.tables.table import HEAD_ROWS
 from foldin.numerics.arrays import F64
 
 _MISSING = r"na n/a nan nat null none \n - <na> #n/a #div/0! #value! #ref! #num! #name?"
 MISSING_WORDS = frozenset(["", *_MISSING.split()])
+CURRENCIES = "$€£¥₹ \xa0"
 TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _ASCII_FORMS = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in b"+,-.0123456789"}
@@ -25,28 +26,29 @@ _COMMA = re.compile(r"[-+]?\d+,\d+")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,](\d+))?")
 
 
-def respelled(text: str, decimal_comma: bool, point_groups: bool = False) -> str:
-    """A number as people and spreadsheets write it, in the form that `float` reads."""
+def respelled(text: str, decimal_comma: bool, thousands: bool = False) -> str:
+    """A number as people and spreadsheets write it, in the form that `float` reads.
+
+    With `thousands`, whichever of comma and point is not the decimal mark stands between those.
+    """
     text = text.strip().removeprefix("'").translate(_ASCII_FORMS)
     if negative := _ACCOUNTING.fullmatch(text):
         text = f"-{negative[1] or negative[2]}"
     grouped = _GROUPED.fullmatch(text)
-    if _COMMA.fullmatch(text):
-        if grouped and not decimal_comma:
-            raise InputError(
-                f"The comma in {shown(text)} may mark decimals or thousands: "
-                "write a decimal point, or no comma."
-            )
-        return text.replace(",", ".")
-    if grouped and (point_groups or grouped[1] != "." or grouped[2] or grouped[3]):
+    if grouped and (grouped[1] not in ",." or grouped[2] or grouped[3]):
         return text.replace(grouped[1], "").replace(",", ".")
-    return text
+    if grouped and thousands and (grouped[1] == ".") == decimal_comma:
+        return text.replace(grouped[1], "")
+    if grouped and grouped[1] == "," and not decimal_comma:
+        raise InputError(f"The comma in {shown(text)} may mark decimals or thousands.")
+    return text.replace(",", ".") if _COMMA.fullmatch(text) else text
 
 
-def points_group(texts: Iterable[Any]) -> bool:
-    """Whether every point in these numbers could stand between thousands, as in 1.234."""
-    dotted = (text.strip() for text in texts if isinstance(text, str) and "." in text)
-    return all(map(_GROUPED.search, dotted))
+def has_thousands(texts: Iterable[Any], decimal_comma: bool) -> bool:
+    """Whether the other mark is there, and could stand between thousands wherever it is."""
+    mark = "." if decimal_comma else ","
+    marked = [text.strip(CURRENCIES) for text in texts if isinstance(text, str) and mark in text]
+    return bool(marked) and all(map(_GROUPED.fullmatch, marked))
 
 
 def plain_numbers(column: Column) -> F64:
@@ -72,7 +74,7 @@ class NumberReader:
     unrated: float | str | None = None
     optional: bool = False  # an empty cell means "none"
     largest: float = limits.RATING_SIZE
-    _point_groups: bool = False
+    _thousands: bool = False
     _boolean: bool = False
 
     def clean(self, cell: Any) -> float:
@@ -84,13 +86,14 @@ class NumberReader:
                 raise InputError(f"The {self.what} is missing.")
         if self._boolean and (truth := TRUTH.get(str(cell).strip().lower())) is not None:
             return float(truth)
-        plain = cell if word is None else respelled(word, self.decimal_comma, self._point_groups)
+        plain = cell if word is None else respelled(word, self.decimal_comma, self._thousands)
         return clean_number(plain, self.what, self.largest)
 
     def values(self, column: Column) -> F64:
         values = plain_numbers(column)
-        if self.what == "amount" and self.decimal_comma and points_group(cells(column)):
-            self._point_groups, values[:] = True, np.nan
+        if self.what == "amount" and is_text(column):
+            self._thousands = has_thousands(cells(factorize(column)[1]), self.decimal_comma)
+            values = np.where(self._thousands, np.nan, values)
         if not max(values.max(initial=0), -values.min(initial=0)) < self.largest:
             self._boolean = all(
                 is_blank(cell) or str(cell).strip().lower() in TRUTH

@@ -104,7 +104,7 @@ def _unzipped(data: bytes, file: str) -> Any:
     if len(members) != 1:
         raise InputError(f"{file} holds {shown(members, 200)}, not one table. Unpack it first.")
     try:
-        return io.BufferedReader(archive.open(members[0]))  # type: ignore[type-var]
+        return io.BufferedReader(archive.open(members[0]))
     except (RuntimeError, ValueError) as error:  # a password, or a method that Python lacks
         raise InputError(f"{file} cannot be unpacked here. Unpack it first.") from error
 

@@ -170,7 +170,7 @@ def grid_table(
     if frame.height > 1 and frame.width > 2 and _is_total(frame):
         notes.append(f"The table ends above the total in row {lines[-1]}.")
         frame, lines = frame[:-1], lines[:-1]
-    faults = {}
+    faults: dict[int, str] = {}
     for spare in frame.get_columns()[width:]:
         if spare.null_count() < len(spare):
             faults |= dict.fromkeys((spare.str.strip_chars() != "").arg_true(), too_long(width))
@@ -186,4 +186,4 @@ def _is_total(frame: pl.DataFrame) -> bool:
     words = [(at, cell) for at, cell in enumerate(frame.row(-1)) if cell and not is_number(cell)]
     if len(words) != 1 or not names.fits(words[0][1], "total"):
         return False
-    return (frame.to_series(words[0][0]) == words[0][1]).sum() == 1
+    return int((frame.to_series(words[0][0]) == words[0][1]).sum()) == 1
