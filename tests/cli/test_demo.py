@@ -27,3 +27,20 @@ def test_the_demo_is_served_from_a_file_that_is_then_removed(foldin, monkeypatch
     [(path, items, options)] = served
     assert (items, options) == (240, {"host": "127.0.0.1", "port": 8123, "open_browser": True})
     assert not path.parent.exists()
+
+
+def test_the_shops_lists_follow_the_season_the_visitor_and_the_rules(foldin):
+    shelves = {part.splitlines()[0]: part for part in foldin("demo", "--shop").out.split("\n\n")}
+    trending, after_beans = list(shelves.values())[1], list(shelves.values())[3]
+    assert trending.count("Winter") >= 3
+    assert after_beans.count("Coffee") > trending.count("Coffee")
+    assert "synthetic" in next(iter(shelves))
+
+
+def test_the_demos_tables_are_written_and_replace_nothing(foldin):
+    foldin("demo", "--shop", "--write", "shop")
+    assert (
+        "144 of the 144 items"
+        in foldin("inspect", "shop/orders.csv", "--items", "shop/products.csv").out
+    )
+    assert "exists" in foldin.refused("demo", "--shop", "--write", "shop")

@@ -19,6 +19,7 @@ Column: TypeAlias = "list[Any] | Array | pl.Series"
 
 # Equal values among these mean the same. True and 1 do not, nor do 2.0**60 and 2**60.
 _COMPARABLE = {int, str, type(None), UUID, np.int32, np.int64, np.str_}
+_PIECE = 1 << 16  # rows at a time, so that temporaries stay in the processor's cache
 _SPREAD = 4  # integers below this many times the rows index a table, and need no sorting
 
 
@@ -71,11 +72,16 @@ def factorize(column: Column) -> tuple[Array, Column]:
 def _in_order(slots: Array) -> tuple[Array, Array]:
     """Small numbers, renumbered in order of first appearance; and the rows where that is."""
     first = np.full(int(slots.max()) + 1, len(slots), np.uint32)
-    np.minimum.at(first, slots, np.arange(len(slots), dtype=np.uint32))
+    pieces = [slice(at, at + _PIECE) for at in range(0, len(slots), _PIECE)]
+    for piece in pieces:
+        rows = np.arange(*piece.indices(len(slots)), dtype=np.uint32)
+        np.minimum.at(first, slots[piece].astype(np.intp), rows)
     starts = np.sort(first[first < len(slots)])
-    code_of = np.empty(len(first), np.int32)
+    code_of, codes = np.empty(len(first), np.int32), np.empty(len(slots), np.int32)
     code_of[slots[starts]] = np.arange(len(starts))
-    return code_of.take(slots), starts
+    for piece in pieces:
+        codes[piece] = code_of.take(slots[piece])
+    return codes, starts
 
 
 def _factorize_list(column: list[Any]) -> tuple[Array, list[Any]]:
@@ -133,9 +139,9 @@ def packed(
         for at in texts
     )
     for (at, text), cast in zip(texts.items(), pl.select(casts), strict=True):
-        found = cast.to_numpy(writable=True)
+        found = cast.to_numpy()
         if at in numbers:
-            columns[at] = found if np.isfinite(found).sum() == text.count() else text
+            columns[at] = found if np.count_nonzero(np.isfinite(found)) == text.count() else text
             continue
         # Any other spelling of an integer, such as 007 or +7, is longer than the plain one.
         powers = () if cast.has_nulls() else range(1, len(str(found.max(initial=0))))

@@ -95,6 +95,7 @@ class _EventReader:
         values, kinds = self._values()
         times = self._times()
         kept, skipped = self._bad_rows.settle(None if values is None else np.isnan(values))
+        values, times = (_own(each, table) for each in (values, times))
         events = EventTable(users, items, values, times, place=table.place, kinds=kinds)
         if kept is not None:
             place = partial(_place_of_kept, table.place, kept)
@@ -155,7 +156,7 @@ class _EventReader:
         values = np.ones(len(table))
         if "amount" in roles:
             values = self._numbers("amount", optional=True)
-            values[np.isnan(values) & (codes != 0)] = 1
+            values = np.where(np.isnan(values) & (codes != 0), 1, values)
         if "rating" in roles:
             ratings = self._numbers("rating", optional=True)
             codes[~np.isnan(ratings) & ((codes == BAD) | ~(codes == 0).any())] = 0
@@ -251,6 +252,13 @@ class _EventReader:
 def _kind(untyped: bool, has_values: bool, cell: Any) -> str:
     kind = clean_kind(id_rule("event", untyped)(cell) if isinstance(cell, str) and cell else cell)
     return RATING if has_values and is_rating(kind) else kind
+
+
+def _own(numbers: F64 | None, table: Table) -> F64 | None:
+    """Never the caller's memory, nor Polars', which is read-only."""
+    if numbers is None or (table.file and numbers.flags.writeable):
+        return numbers
+    return numbers.copy()
 
 
 def _constant(name: Any, rows: int) -> IdColumn:

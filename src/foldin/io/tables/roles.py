@@ -12,7 +12,6 @@ from foldin.io.tables import names
 from foldin.io.tables.bad_rows import BASKETS
 from foldin.io.tables.cells.numbers import TRUTH, NumberReader, plain_numbers
 from foldin.io.tables.cells.times import EPOCH_FROM, is_date
-from foldin.io.tables.columns import apply
 from foldin.io.tables.options import ROLES, ReadOptions, option
 from foldin.io.tables.table import Table
 
@@ -163,7 +162,10 @@ def _mostly(test: Callable[[Any], bool], head: list[Any]) -> bool:
 
 def _number(cell: Any) -> float:
     """Infinity for what is none."""
-    return float(apply(NumberReader("", True, largest=np.inf).clean, [cell])[0])
+    try:
+        return NumberReader("", True, largest=np.inf).clean(cell)
+    except InputError:
+        return np.inf
 
 
 def _is_epoch(cell: Any) -> bool:

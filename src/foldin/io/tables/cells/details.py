@@ -197,7 +197,7 @@ def _numbers(name: str, texts: list[str], table: Table) -> dict[str, Cell]:
         return {}  # a program gave them as text, and no stray cell made it so
     if numbers and ("date" in names.plain(name) or names.fits(name, "dated")):
         given = np.array(list(numbers.values()), float)
-        if not np.array_equal(seconds := calendar_numbers(given.copy()), given, equal_nan=True):
+        if not np.array_equal(seconds := calendar_numbers(given), given, equal_nan=True):
             return _as_iso(list(numbers), seconds)
     return numbers
 

@@ -52,16 +52,16 @@ def has_thousands(texts: Iterable[Any], decimal_comma: bool) -> bool:
 
 
 def plain_numbers(column: Column) -> F64:
-    """A new array: each cell that is plainly a number, found quickly, and NaN for the others."""
+    """Each cell that is plainly a number, found quickly, and NaN for the others."""
     if isinstance(column, list):
         if set(map(type, column)) <= {int, float, np.float64, np.int64, type(None)}:
             with suppress(OverflowError):
                 return np.array(column, np.float64)
     elif isinstance(column, np.ndarray):
         if column.dtype.kind in "iuf":
-            return column.astype(np.float64)
+            return column.astype(np.float64, copy=False)
     elif column.dtype.is_numeric() or is_text(column):
-        return column.cast(float, strict=False).to_numpy(writable=True)
+        return column.cast(float, strict=False).to_numpy()
     return np.full(len(column), np.nan)
 
 
@@ -100,8 +100,10 @@ class NumberReader:
                 for cell in cells(column[:HEAD_ROWS])
             )
             rest = np.flatnonzero(~(np.abs(values) < self.largest))
+            values = values.copy()
             values[rest] = apply(self.clean, take(column, rest))
         if self.unrated is not None:
             with suppress(ValueError):  # it may be a word
-                values[values == float(respelled(str(self.unrated), True))] = np.nan
+                marker = float(respelled(str(self.unrated), True))
+                values = np.where(values == marker, np.nan, values)
         return values

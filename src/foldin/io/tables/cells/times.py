@@ -39,11 +39,12 @@ def read_times(table: Table, at: int, column: Column, form: str | None) -> F64:
     if len(rest := np.flatnonzero(~np.isfinite(seconds))):
         codes, distinct = factorize(take(column, rest))
         found = read_dates(distinct, form, lambda code: table.place(rest[(codes == code).argmax()]))
+        seconds = seconds.copy()
         seconds[rest] = found[codes]
     named = "date" in names.plain(table.header[at])
     seconds = calendar_numbers(seconds) if named or table.untyped else seconds
     if max(np.fmax.reduce(seconds, initial=0), -np.fmin.reduce(seconds, initial=0)) > latest_time():
-        seconds[np.abs(seconds) > LATEST_TIME] = np.inf
+        seconds = np.where(np.abs(seconds) > LATEST_TIME, np.inf, seconds)
         while (finer := (np.abs(seconds) >= MILLISECONDS_FROM) & np.isfinite(seconds)).any():
             np.divide(seconds, 1000, out=seconds, where=finer)
         # Among epoch times, 20240131120000 is still a date.
@@ -125,14 +126,16 @@ def refuse_time(form: str | None, cell: Any) -> None:
 def calendar_numbers(numbers: F64) -> F64:
     """20240131 and a spreadsheet's day numbers are dates, and no times in 1970."""
     known = np.isfinite(numbers)
-    low, high = numbers.min(initial=np.inf, where=known), numbers.max(initial=0, where=known)
+    finite = numbers if known.all() else numbers[known]
+    low, high = finite.min(initial=np.inf), finite.max(initial=0)
     if _SPREADSHEET_DAYS[0] <= low <= high < _SPREADSHEET_DAYS[1]:
         return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY)
     for unit, form in _COMPACT.items():
-        if 1900_01_01 * unit <= low <= high < 2101_01_01 * unit and not (numbers[known] % 1).any():
+        if 1900_01_01 * unit <= low <= high < 2101_01_01 * unit and not (finite % 1).any():
             import polars as pl
 
-            found = dates.parsed(pl.Series(numbers[known].astype(np.int64)).cast(str), form)
+            found = dates.parsed(pl.Series(finite.astype(np.int64)).cast(str), form)
             if np.isfinite(found).all():
+                numbers = numbers.copy()
                 numbers[known] = found
     return numbers

@@ -49,7 +49,7 @@ def delimited_parts(
             block, separator, 0 if options.baskets else start.width + 1, file
         )
         own = replace(start, width=max(frame.width, start.width)) if options.baskets else start
-        table = grid_table(frame, numbers, own, first_line, file)
+        table = grid_table(frame, numbers, own, first_line, file, spaces=" " in block.text)
         if separator in ",;" and '"' in block.text and not _is_standard(block.text, separator):
             table.faults |= _open_quotes(table)
         yield replace(table, unit="line", semicolons=separator == ";")

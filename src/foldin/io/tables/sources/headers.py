@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -144,26 +145,18 @@ def _heads_numbers(rows: Rows, subject: Subject) -> bool:
 
 
 def grid_table(
-    frame: pl.DataFrame, lines: Lines, start: Start, first_line: int, file: str
+    frame: pl.DataFrame, lines: Lines, start: Start, first_line: int, file: str, spaces: bool = True
 ) -> Table:
     """The rows from `first_line` on, without blank ones, totals, and the header once more."""
     import polars as pl
 
-    above = (
-        int(np.searchsorted(lines[: max(first_line - lines[0], 0)], first_line))
-        if len(lines)
-        else 0
-    )
+    above = bisect_left(lines, first_line)
     frame, lines, width = frame[above:], lines[above:], start.width
-    notes = [f"The table starts below {start.skipped} other row(s)."] if start.skipped else []
+    notes = [f"The table starts below other text."] if start.skipped else []
     first, second = frame.to_series(0), frame.to_series(min(1, frame.width - 1))
     header, text = start.names or ("",), pl.all().str.strip_chars().fill_null("")
-    if (
-        first.has_nulls()
-        or second.has_nulls()
-        or (second == " ").any()
-        or (first == header[0]).any()
-    ):
+    blanks = first.has_nulls() or second.has_nulls() or (spaces and (second == " ").any())
+    if blanks or (start.names and (first == header[0]).any()):
         line = pl.concat_str(text, separator="\n").str.strip_chars_end()
         kept = frame.select(~line.is_in(["", "\n".join(header).rstrip()])).to_series().to_numpy()
         frame, lines = frame.filter(kept), np.asarray(lines)[kept]

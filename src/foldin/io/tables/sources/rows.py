@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from foldin.io.tables import names
 from foldin.io.tables.columns import is_blank
 from foldin.io.tables.options import ReadOptions, Subject
 from foldin.io.tables.sources.headers import is_header
-from foldin.io.tables.table import Lines, Names, Table, table_of, too_long
+from foldin.io.tables.table import Lines, Names, Table, check_width, table_of, too_long
 from foldin.numerics.arrays import Array
 
 BATCH_ROWS = 1 << 20
@@ -47,12 +48,14 @@ class RowReader:
             by_key = lambda at: [row.get(keys[at]) for row in rows]  # noqa: E731
             return Table(_as_names(keys), len(keys), by_key, lines, faults=faults, python_rows=True)
         longest = max(map(len, rows), default=0)
-        width = len(self.header or ()) or longest
+        check_width(width := len(self.header or ()) or longest, "The table")
         for at, row in enumerate(rows) if longest > width else ():
             if not all(map(is_blank, row[width:])):
                 faults[at] = too_long(width)
-        by_place = lambda at: [row[at] if at < len(row) else None for row in rows]  # noqa: E731
-        return Table(self.header, width, by_place, lines, faults=faults, python_rows=True)
+        if min(map(len, rows), default=width) < width:
+            rows = [(*row, *[None] * (width - len(row))) for row in rows]
+        columns = [list(map(itemgetter(at), rows)) for at in range(width)]
+        return table_of(self.header, columns, lines=lines, faults=faults, python_rows=True)
 
     def _starts_with_header(self, first: Any, only_row: bool) -> bool:
         """Rows from `csv.reader` do. Others seldom do, so it must be unmistakable."""
