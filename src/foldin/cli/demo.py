@@ -202,7 +202,10 @@ class _ShopStory(_Story):
         self._heading("The best customer's shelf to buy again")
         self._list(recommender.recommend_again, regular.most_common(1)[0][0])
         self._heading("Ann's picks in stock and under 20, one of each brand")
-        rules = {"where": {"price": "<20", "in_stock": True}, "max_per": {"brand": 1}}
+        rules: dict[str, Any] = {
+            "where": {"price": "<20", "in_stock": True},
+            "max_per": {"brand": 1},
+        }
         self._list(recommender.recommend, _NEWCOMER, **rules)
         self._close(recommender, "foldin fit orders.csv -o shop.foldin")
 

@@ -48,7 +48,7 @@ class Shop(NamedTuple):
 def shop(seed: int = 0, customers: int = 500, orders: int = 3000) -> Shop:
     """People keep to a few categories and brands, and buy again what gets used up."""
     rng = np.random.default_rng(seed)
-    products, used_up = [], []
+    products, used_up = list[Product](), []
     for category, (consumables, durables) in _CATEGORIES.items():
         for name, usual in (consumables | durables).items():
             for brand in _BRANDS:

@@ -140,6 +140,11 @@ def test_rows_of_id_feature_and_value_give_a_column_for_each_feature(saved):
     }
 
 
+def test_features_need_no_header(saved):
+    path = saved("1,colour,red\n1,size,4\n2,colour,blue\n2,size,5\n")
+    assert details(path)[2] == {"colour": "blue", "size": 5}
+
+
 def test_names_with_types_give_titles_and_labels(saved):
     path = saved("item_id:token\tmovie_title:token_seq\tkind:token_seq\n4\tThe Sea\tWar Noir\n")
     assert details(path) == {4: {"title": "The Sea", "kind": ("War", "Noir")}}

@@ -85,6 +85,11 @@ def test_baskets_are_suggested_and_read(saved, content):
     assert read(saved("rye,figs\n"), baskets=True)[0][0] not in users
 
 
+def test_a_basket_may_be_one_cell_beside_its_id(saved):
+    path = saved('order_id,items\n7,"rye, figs"\n8,oats\n')
+    assert read(path, baskets=True, user=1) == [(7, "rye"), (7, "figs"), (8, "oats")]
+
+
 def test_items_may_be_in_rows_but_no_name_may_repeat(saved):
     assert read(saved(",a,b\nx,4,\ny,,2\n"), items_in_rows=True) == TWO
     for content in (",a,a\nx,4,\ny,,2\n", ",x,y\na,4,\na,,2\n"):

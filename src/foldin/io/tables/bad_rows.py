@@ -75,7 +75,9 @@ class BadRows:
         share = (
             f"{len(rows):,} of {len(table):,} rows are bad." if kept.any() else "Every row is bad."
         )
-        advice = f" {share} {BASKETS if table.ragged else hint}" * (len(table) > 1 or self._skip)
+        hint = "" if table.ragged else hint
+        hint += f" {BASKETS}" * (table.untyped and table.names is None)
+        advice = f" {share} {hint.strip()}" * (len(table) > 1 or self._skip)
         raise InputError(f"{table.place(row)}: {cause(row)}{advice}".rstrip())
 
     def _example(self, row: int) -> str:

@@ -111,7 +111,7 @@ def _remarks(table: Table, id_at: int, ids: IdColumn) -> Iterable[int]:
         if only_word or (
             units
             and label.strip(" -`") in ("", "csv")
-            and not re.search(r"\d|\w{5}", " ".join(rest))
+            and not re.search(r"\d|\w{4}", " ".join(rest))
         ):
             yield row
 
@@ -164,16 +164,12 @@ def _one_row_each(
         others = "user" if side == "item" else "item", "timestamp"
         named = {name: column for name, column in named.items() if not names.fits(name, *others)}
     groups = {name: (codes, column) for name, column in named.items()}
-    feature, value = (
-        [name for name in named if names.fits(name, role)] for role in ("feature", "value")
-    )
-    if (
-        feature
-        and value
-        and all(name in (feature[0], value[0]) or names.fits(name, "timestamp") for name in named)
-    ):
+    pair = [name for name in named if not names.fits(name, "timestamp")]
+    if len(pair) == 2 and _are_features(pair, named, codes, table.names is None):
         groups = {}  # one column for each feature
-        for code, name, cell in zip(codes, named[feature[0]], named[value[0]], strict=True):
+        for code, name, cell in zip(
+            codes, *map(named.__getitem__, sorted(pair, key=_is_value)), strict=True
+        ):
             own = groups.setdefault(
                 "title" if names.plain(str(name)) == "title" else str(name), ([], [])
             )
@@ -185,6 +181,18 @@ def _one_row_each(
         name: one_for_each(name, owners, typed(name, column, table, form, notes), count)
         for name, (owners, column) in groups.items()
     }
+
+
+def _are_features(pair: list[str], named: Columns, codes: list[int], headerless: bool) -> bool:
+    """Whether one column names a detail and the other gives its value."""
+    feature, value = sorted(pair, key=_is_value)
+    # An id has several features, and only one title.
+    several = len(set(zip(codes, named[feature], strict=True))) > 1.5 * len(set(codes))
+    return (headerless or _is_value(value)) and (several or names.fits(feature, "feature"))
+
+
+def _is_value(name: str) -> bool:
+    return names.fits(name, "value")
 
 
 def _pop_hidden(columns: Columns) -> list[bool] | None:

@@ -94,7 +94,10 @@ class _EventReader:
         users, items = self._users(), self._ids("item")
         values, kinds = self._values()
         times = self._times()
-        kept, skipped = self._bad_rows.settle(None if values is None else np.isnan(values))
+        unrated = np.isnan(values) if values is not None else np.zeros(len(table), bool)
+        kept, skipped = self._bad_rows.settle(unrated)
+        if count := np.count_nonzero(unrated):
+            self._notes.append(f"Left out as not rated: {count:,} of {len(table):,} rows.")
         values, times = (_own(each, table) for each in (values, times))
         events = EventTable(users, items, values, times, place=table.place, kinds=kinds)
         if kept is not None:
@@ -177,9 +180,9 @@ class _EventReader:
 
     def _numbers(self, role: str, optional: bool = False) -> F64:
         table, at, unrated = self._table, self._roles[role], self._options.unrated
-        if unrated is None and "bookshelves" in map(names.plain, table.names or ()):
-            unrated = 0
-            self._notes.append("In an export from Goodreads, 0 stands for no rating.")
+        if unrated is None and "bookshelves" in map(names.plain, table.header):
+            unrated = 0  # in an export from Goodreads
+        optional |= self._options.as_user is not None  # a diary also lists what she did not rate
         reader = NumberReader(
             role, table.semicolons, unrated if role == "rating" else None, optional
         )
@@ -207,10 +210,10 @@ class _EventReader:
         low, high = scale or ((-np.inf, np.inf) if known else plausible_range(ratings))
         if (off := good & ((values < low) | (values > high))).any():
             ratings = values[good & ~off]
-            span = scale or (ratings.min(), ratings.max())
+            lowest, highest = scale or (ratings.min(), ratings.max())
             hint = f"If it means no rating, give {option('unrated')}."
             self._bad_rows.add(
-                off, lambda row: "T" + refusal(values[row], *span, bool(scale))[1:], hint
+                off, lambda row: "T" + refusal(values[row], lowest, highest, bool(scale))[1:], hint
             )
         if len(ratings) and not scale:
             self._check_minus_one(ratings)
@@ -234,12 +237,15 @@ class _EventReader:
         table, at, form = self._table, self._roles.get("timestamp"), self._options.date_format
         if at is None:
             return None
+        unasked = table.lengthened and not self._options.timestamp  # they may be left out
         try:
             times = read_times(table, at, column := table.column(at), form)
+            if unasked and np.isinf(times).any():
+                raise InputError(f"Give their form with {option('date_format')}.")
         except InputError as error:
-            if not table.lengthened or self._options.timestamp:
+            if not unasked:
                 raise
-            self._notes.append(f"The times were left out. {error}")  # nobody asked for them
+            self._notes.append(f"The times were left out. {error}")
             return None
         hint = (
             f"If {table.title(at)} holds no times, leave it out with {option('ignore')}. "

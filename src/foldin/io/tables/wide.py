@@ -1,5 +1,6 @@
 """Wide tables and baskets, as tables with one row for each event."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from foldin.io.tables.sources.headers import is_number
 from foldin.io.tables.table import Table, table_of
 from foldin.numerics.arrays import Array
 
+_LISTED = re.compile(r"\s*[,;|]\s*")
 _REPEATED = "The name {} is repeated, so two would count as one. Give each its own name."
 
 
@@ -125,6 +127,10 @@ def _baskets(
 ) -> tuple[Array, dict[str, Column], dict[int, str]]:
     listed = zip(*(cells(part.column(at)) for at in positions), strict=True)
     baskets = [[cell for cell in row if cell is not None and not is_blank(cell)] for row in listed]
+    if len(positions) == 1:  # the whole list is in one cell
+        baskets = [
+            [each for cell in row for each in _LISTED.split(str(cell)) if each] for row in baskets
+        ]
     if unnamed:  # so that the first basket of one file is not that of the next
         checksum = zlib.crc32(ascii(baskets).encode())
         keys = [f"basket:{checksum:08x}:{number + 1}" for number in cells(keys)]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 DATE_LIKE = re.compile(
-    r"\d{1,4}\D{1,2}\d\d?\D{1,2}\d|\d\w{0,2}\W+[a-zA-Z]{3,9}\W+\d|[a-z]{3}\W+\d+\w{0,2}\W+\d"
+    r"(?i)\d\D\d\d?\D\d\d|\d{4}\D\d\d?\D\d|[a-z]{3}\W+\d\w{0,3}\W+\d\d|\d\w*\W+[a-z]{3,9}\W+\d\d"
 )
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][\d:]+)?)?")
 

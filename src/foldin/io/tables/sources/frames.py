@@ -31,7 +31,10 @@ def frame_table(source: Any, options: ReadOptions) -> Table | None:
     import narwhals as nw
 
     if nw.dependencies.is_pandas_series(source) and (source.index.nlevels > 1 or source.index.name):
-        source = source.to_frame().reset_index(allow_duplicates=True)  # the result of a groupby
+        counts = source.name is None and source.dtype.kind == "i"  # from groupby(…).size()
+        source = source.to_frame("count" if counts else source.name).reset_index(
+            allow_duplicates=True
+        )
     if nw.dependencies.is_pandas_dataframe(source):
         return _pandas_table(source, options)
     frame = nw.from_native(source, pass_through=True)

@@ -49,10 +49,9 @@ def usual_width(rows: Rows) -> int:
 def find_start(rows: Rows, file: str | None, subject: Subject, options: ReadOptions) -> Start:
     """Judge from the first rows that are not blank. With no `file` to name, never refuse."""
     if options.baskets:
-        labels = (cell.rstrip("0123456789") for cell in rows[0][1:] if cell.strip())
-        headed = options.header or (
-            options.header is None and {*map(names.plain, labels)} == {"item"}
-        )
+        labels = [cell.rstrip("0123456789") for cell in rows[0] if cell.strip()]
+        known = all(names.fits(cell, "item", "user", "order", "timestamp") for cell in labels)
+        headed = known if options.header is None else options.header
         return Start(0, tuple(rows[0]) if headed else None, len(rows[0]))
     is_table = (_filled(row) > 1 and not _is_comment(row) for row in rows)
     titles = next((at for at, found in enumerate(is_table) if found), 0)
@@ -71,7 +70,9 @@ def find_start(rows: Rows, file: str | None, subject: Subject, options: ReadOpti
         if options.header or options.wide or _heads_numbers(body, subject):
             return _headed(rows, titles, recognised=False)
     widths = Counter(map(_filled, rows))
-    ragged = len(widths) > 2 and max(widths.values()) < 0.7 * len(rows)
+    # Rows of ratings may lack a time, or be cut short. Rows of baskets differ far more.
+    rated = len(widths) < 3 and any(_is_data(row, subject) for row in rows)
+    ragged = not rated and max(widths.values(), default=0) < 0.85 * len(rows)
     return Start(titles, None, usual_width(body), ragged=ragged and subject == "events")
 
 
@@ -152,7 +153,7 @@ def grid_table(
 
     above = bisect_left(lines, first_line)
     frame, lines, width = frame[above:], lines[above:], start.width
-    notes = [f"The table starts below other text."] if start.skipped else []
+    notes = ["The table starts below other text."] if start.skipped else []
     first, second = frame.to_series(0), frame.to_series(min(1, frame.width - 1))
     header, text = start.names or ("",), pl.all().str.strip_chars().fill_null("")
     blanks = first.has_nulls() or second.has_nulls() or (spaces and (second == " ").any())
