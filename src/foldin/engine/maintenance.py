@@ -1,8 +1,6 @@
 """Looking after a stored model, also while others use it: backing up, checking and repairing."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +9,7 @@ from foldin.engine import storing
 from foldin.engine.core import Engine
 from foldin.errors import FileInUseError, ModelFileError
 from foldin.io.modelfile import log
-from foldin.io.modelfile.database import Connection, Database, damage_in
+from foldin.io.modelfile.database import Connection, damage_in
 from foldin.io.modelfile.entries import Entry
 from foldin.io.modelfile.image import LEARNED
 from foldin.io.modelfile.locations import Location, database_at
@@ -65,9 +63,13 @@ def repair(path: Location) -> None:
     latecomers: list[Entry] = []
 
     def keep_latecomers(sql: Connection, end: Tip) -> None:
-        if end != loaded.tip:
-            with _as_overtaken(db):
+        try:
+            if end != loaded.tip:
                 latecomers.extend(entry for entry, _ in log.between(sql, loaded.tip, end))
+        except (ValueError, ModelFileError) as error:
+            raise FileInUseError(
+                f"Another process wrote a checkpoint of {db.name} during the repair. Try again."
+            ) from error
 
     with database_at(path) as db:
         db.require_writable()
@@ -79,16 +81,6 @@ def repair(path: Location) -> None:
             )
         image = storing.image_of(storing.refitted(loaded.engine))
         write_model(db, image, latecomers, keep_latecomers, force=True)
-
-
-@contextmanager
-def _as_overtaken(db: Database) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, ModelFileError) as error:
-        raise FileInUseError(
-            f"Another process wrote a checkpoint of {db.name} during the repair. Try again."
-        ) from error
 
 
 def _require_finite(engine: Engine) -> None:

@@ -125,7 +125,8 @@ def overwrite(db: Database, image: Image, entries: list[Entry]) -> tuple[Tip, in
 
 def _events_held(db: Database) -> tuple[Tip, int]:
     stored = db.read(lambda sql: read_stored(db, sql))
-    if not stored.entries and type(events := stored.image.manifest.get("events")) is int:
+    events = stored.image.manifest.get("events")
+    if type(events) is int and all(type(entry) is Refresh for entry in stored.entries):
         return stored.tip, events
     loaded = load(db, Workers(), learned=False)
     return loaded.tip, loaded.engine.data.store.size
