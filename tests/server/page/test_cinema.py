@@ -9,9 +9,11 @@ from tests.server.page.using import (
     PHONE,
     ROWS,
     button,
+    centre,
     expect_saved,
     expect_titles,
     first_row,
+    hang,
     search,
     shown_user,
     star,
@@ -104,6 +106,19 @@ def test_a_search_has_more_results(server, visit):
     expect_titles(page, "catalogue", found[5:])
 
 
+def test_slow_searches_leave_the_browser_a_connection_to_save_with(server, visit):
+    page, ended = visit(server), []
+    first_row(page)
+    hang(page, "**/items?*")
+    page.on("requestfailed", lambda request: ended.append(request.url))
+    with page.expect_request("**/items?q=a&*"):
+        search(page, "a")
+    with page.expect_event("requestfailed"):
+        search(page, "ab")
+    assert "q=ab" not in ended[0]
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
 def test_it_notices_changes_made_through_the_api(server, visit, user):
     page = visit(server, user)
     expect(page.locator("h1")).to_have_text(f"Welcome, {user}")
@@ -166,6 +181,23 @@ def test_the_stored_rating_is_shown_and_any_can_be_entered(
     expect_saved(page, f"Saved: tea, rated {typed}.")
     assert scratch.ratings_of(user) == {"tea": typed}
     expect(row.locator("[type=number]")).to_have_value(str(typed))
+
+
+def test_a_slider_stores_nothing_until_its_button_is_pressed(scratch, visit, user):
+    scratch.put("/scale", {"low": 0, "high": 100})
+    scratch.rate("ann", "tea", 50)
+    page = visit(scratch, user)
+    row = first_row(page)[0]
+    x, y = centre(row.locator("[type=range]"))
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 200, y, steps=4)
+    page.mouse.up()
+    expect(row.get_by_role("spinbutton")).to_have_value("100")
+    expect(page.locator("#saved")).to_be_empty()
+    button(row, "Rate").click()
+    expect_saved(page, "Saved: tea, rated 100.")
+    assert scratch.ratings_of(user) == {"tea": 100}
 
 
 def _luminance(colour):

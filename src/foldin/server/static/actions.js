@@ -26,10 +26,10 @@ export function remove(row) {
 
 /** It waits for the writes on their way, as the last of them is the step to take back. */
 export async function undo() {
-  const user = state.user;
+  const user = state.user, pending = state.unsaved.filter((write) => !write.error);
   await settled();
   const done = steps.read(user), last = done.pop();
-  if (!last) return;
+  if (!last || pending.at(-1)?.error) return;
   steps.write(done, user);
   submit({ ...last, rows: last.before, before: null, undoes: true });
 }

@@ -1,6 +1,6 @@
 // Searching the items, and adding one.
 
-import { call, get, LONG_PATIENCE_MS, stamp, typedId } from "./api.js";
+import { call, find, get, stamp, typedId } from "./api.js";
 import { openDialog } from "./dialogs.js";
 import { byId, setText, submits } from "./dom.js";
 import { liveList, note } from "./loading.js";
@@ -14,7 +14,7 @@ let numbered = false; // whether the model's item ids are integers
 
 const pages = pager(byId("catalogue-pages"), ON_A_PAGE, () => search());
 const search = liveList("catalogue",
-  async () => state.info && get("items", { q: box.value, n: ON_A_PAGE + 1, offset: pages.offset }, LONG_PATIENCE_MS),
+  async () => state.info && find("items", { q: box.value, n: ON_A_PAGE + 1, offset: pages.offset }),
   (entries) => {
     if (entries.length) numbered = typeof entries[0].item === "number";
     const rows = pages.page(entries).map((each) => itemRow(each));

@@ -1,6 +1,6 @@
 // The API reference: each operation of openapi.json, with a form that sends it.
 
-import { get, LONG_PATIENCE_MS, send } from "./api.js";
+import { get, send } from "./api.js";
 import { byId, element, submits } from "./dom.js";
 
 /** A schema as a short type, such as {item: integer | string, rating?: number}[]. */
@@ -53,7 +53,7 @@ function operationCard(method, path, operation, spec) {
     const mine = ++sent;
     output.textContent = "Sending…";
     output.hidden = false;
-    const answer = await send(method.toUpperCase(), path.slice(1), query, body?.value, LONG_PATIENCE_MS).then(
+    const answer = await send(method.toUpperCase(), path.slice(1), query, body?.value, { slow: true }).then(
       ({ response, text }) => `${response.status} ${response.statusText}\n${text.replaceAll("},{", "},\n {")}`,
       (error) => error.message);
     if (mine === sent) output.textContent = answer;

@@ -54,7 +54,7 @@ function field(entry, stored) {
     "aria-label": `Your rating of ${nameOf(entry)}, from ${low} to ${high}`,
   });
   const slider = style === "slider" && element("input", {
-    type: "range", min: Math.floor(low / step) * step, max: high, step, value: stored,
+    type: "range", min: Math.floor(low / step) * step, max: high, step, value: stored ?? low,
     tabindex: -1, "aria-hidden": "true", class: stored === undefined ? "unset" : null,
     oninput: () => {
       number.value = slider.value;

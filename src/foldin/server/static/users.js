@@ -1,6 +1,6 @@
 // Choosing whose lists to see.
 
-import { get, LONG_PATIENCE_MS } from "./api.js";
+import { find } from "./api.js";
 import { openDialog } from "./dialogs.js";
 import { byId, counted, submits } from "./dom.js";
 import { hold } from "./guard.js";
@@ -19,7 +19,7 @@ export function choose(id) {
 const search = liveList("users",
   async () => {
     const text = box.value.trim();
-    return dialog.open ? { text, users: await get("users", { q: text, n: 8 }, LONG_PATIENCE_MS) } : null;
+    return dialog.open ? { text, users: await find("users", { q: text, n: 8 }) } : null;
   },
   ({ text, users }) => {
     const row = (id, name, remark) => userRow(id, name, remark, () => choose(id));
