@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import features, online, scale, service, side_by_side, spark, startup
+from benchmarks import features, online, scale, search, service, side_by_side, spark, startup
 from benchmarks.report import Tables, machine, markdown, publish
 from benchmarks.running import WORK, peers_python
 
@@ -13,6 +13,7 @@ SECTIONS: dict[str, Callable[[bool], Tables]] = {
     "startup": startup.tables,
     "features": features.tables,
     "scale": scale.tables,
+    "search": search.tables,
     "service": lambda tiny: {"service": service.table(tiny)},
     "spark": lambda tiny: {"spark": spark.measure(tiny=tiny)},
 }

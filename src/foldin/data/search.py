@@ -103,6 +103,16 @@ class TitleIndex:
         self.lock = threading.Lock()
         self._intact = False
 
+    def _start(self) -> None:
+        self._database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        self._rows: I64 = np.zeros(0, np.int64)  # by place
+        self._places = self._rows  # by row
+        self._texts: list[tuple[str, Id] | None] = []  # what each row is indexed under
+        self._changes = 0
+        self.vocabulary: Counter[str] = Counter()  # the words that a typo may stand for
+        self.letters: set[str] = set()
+
     def follow(self, side: Side, counts: I32, changes: int) -> None:
         """Index the rows that are new, were erased, or have another title."""
         if not self._intact:  # not built yet, or interrupted
@@ -137,15 +147,6 @@ class TitleIndex:
         """A row's title and id, made plain."""
         title, key = self._texts[row] or ("", "")
         return plain(title), plain(str(key))
-
-    def _start(self) -> None:
-        self._database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self._database.executescript(_SCHEMA)
-        self._rows = self._places = np.zeros(0, np.int64)  # by place, and by row
-        self._texts: list[tuple[str, Id] | None] = []  # what each row is indexed under
-        self._changes = 0
-        self.vocabulary: Counter[str] = Counter()  # the words that a typo may stand for
-        self.letters: set[str] = set()
 
     def _reindex(self, side: Side, rows: list[int]) -> None:
         given, titles, vocabulary = side.ids.given, side.details.titles, self.vocabulary

@@ -15,9 +15,8 @@ _NOT_A_WORD = re.compile(r"[\W_]+")
 _PUNCTUATION = re.compile(r"[^\w\s]+|_")
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
-# What people leave out of "Matrix, The (1999)" or "The Thing (1982)".
-_ARTICLE = "(?:the|an?|l[ae]s?|el|los|il|der|die|das)"
-_ASIDES = re.compile(rf"^(?:the|an?) |(?:, {_ARTICLE})?(?: \(.*)?$", re.DOTALL)
+# People leave them out of "Matrix, The (1999)" or "The Thing (1982)".
+_ARTICLES = re.compile("^(?:the|an?) |, (?:the|an?|l[ae]s?|el|los|il|der|die|das)$")
 _DROPPED = {"Mn", "Mc", "Me", "Cs"}  # accents, and halves of characters, which UTF-8 cannot hold
 # A shorter word is one typo away from too many others, and a longer one has too many variants.
 _TYPO_LENGTHS = range(3, 31)
@@ -127,7 +126,7 @@ def _whole(text: str) -> str:
 
 def _name(text: str) -> str:
     """All its letters but those of an article, and of what follows in brackets."""
-    return _whole(_ASIDES.sub("", text) or text)
+    return _whole(_ARTICLES.sub("", text.partition(" (")[0]) or text)
 
 
 def _trigrams(letters: str) -> list[str]:
