@@ -50,7 +50,7 @@ class Centring(NamedTuple):
     items: RowBiases
     mean: float
     deviation: float
-    plain: bool
+    plain: int  # 0 or 1, since `pack` takes no bool
 
     @classmethod
     def fit(cls, store: Store, plain: bool) -> "Centring":
@@ -75,7 +75,7 @@ class Centring(NamedTuple):
             )
         )
         mean, deviation = checked(arrays, "moments", np.float64, 2).tolist()
-        return cls(users, items, mean, deviation, plain)
+        return cls(users, items, mean, deviation, int(plain))
 
     def arrays(self, store: Store) -> Arrays:
         return {

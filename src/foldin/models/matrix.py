@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldin.data.store import Store
 from foldin.numerics.arrays import F64, I32, I64, U32, Array
-from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.jit import as_index, bind, kernel
+from foldin.numerics.packing import pack
 
 
 class RatingLists(NamedTuple):
@@ -34,14 +35,14 @@ class RatingMatrix(NamedTuple):
     value: F64
     changes: Array
     tally: I64
-    transposed: bool
+    transposed: int  # 0 or 1, since `pack` takes no bool
 
     @classmethod
     def of(cls, store: Store, transposed: bool = False) -> "RatingMatrix":
         log = store.arrays
         sides = (log.by_item, log.by_user) if transposed else (log.by_user, log.by_item)
         by_user, by_item = (RatingLists(s.start, s.count, s.other, s.slot) for s in sides)
-        return cls(by_user, by_item, log.value, log.changes, log.tally, transposed)
+        return cls(by_user, by_item, log.value, log.changes, log.tally, int(transposed))
 
 
 @kernel(inner=True, inline=True)
@@ -87,6 +88,11 @@ def include(rows: RowSet, row: int) -> bool:
     rows.rows[rows.size[0]], rows.place[row] = row, rows.size[0]
     rows.size[0] += 1
     return True
+
+
+def bound(function: Any, *arguments: Any) -> Callable[[], object]:
+    """A call of a kernel that unpacks its arguments."""
+    return bind(function, pack(*arguments))
 
 
 def in_turn(*calls: Callable[[], object]) -> Callable[[], object]:

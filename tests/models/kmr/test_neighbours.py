@@ -18,7 +18,7 @@ def listed(state, items):
     for item in range(items):
         at = table.row[item], slice(table.length[item])
         others = table.other[at]
-        assert (np.diff(others) > 0).all()
+        assert (np.diff(others) < 0).all()
         out[item, others] = table.dot[at] * table.scale[item] * table.scale[others]
     return out
 

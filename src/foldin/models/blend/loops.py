@@ -11,6 +11,7 @@ from foldin.models.kmr.kernels import Kernels, KernelScratch
 from foldin.models.kmr.neighbour_loops import NOBODY
 from foldin.numerics.arrays import F64, I32, I64
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 
 
 class CorrectedFactors(NamedTuple):
@@ -68,7 +69,8 @@ def predict_pairs(
 
 
 @kernel(brief=True)  # it keeps the GIL, so threads can share its scratch
-def predict_one(model: CorrectedFactors, work: KernelScratch, user: int, item: int) -> float:
+def predict_one(packed: Packed, user: int, item: int) -> float:
+    model, work = unpacked(packed)
     size = _lay_errors(model, work, user)
     found = estimate(model.kernels, work, size, np.False_, item, as_index(NOBODY))  # type: ignore[arg-type]
     return _rating(model, user, item, found)

@@ -22,6 +22,7 @@ from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
+from foldin.numerics.packing import pack
 
 # What tuning tries. The first of each wins a tie, as when few ratings are held out.
 _GAMMAS = (20.0, 10.0, 15.0, 30.0)
@@ -159,7 +160,7 @@ class BlendState(State):
 
     def predictor(self) -> Callable[[int, int], float]:
         work = KernelScratch.of(len(self.neighbours.table.row))
-        return bind(loops.predict_one, self.model, work, then=(0, 0))
+        return bind(loops.predict_one, pack(self.model, work), then=(0, 0))
 
     def variance(self, users: I32, items: I32) -> F64:
         return self.base.variance(users, items)

@@ -17,6 +17,7 @@ from foldin.models.kmr.neighbour_loops import clear, within_reach
 from foldin.models.matrix import RatingMatrix, RowSet, change_at, holds, include, span
 from foldin.numerics.arrays import F32, F64, I32, I64, U32
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 
 TOTAL, USERS, ITEMS = range(3)
 """Places in `MarginWeights.totals`: Σα, and the counts of rows that the printed start needs."""
@@ -65,10 +66,9 @@ class Dual(NamedTuple):
 
 
 @kernel()
-def mark_changes(
-    ratings: RatingMatrix, alpha: F32, weights: MarginWeights, remade: RowSet, items: RowSet
-) -> None:
+def mark_changes(packed: Packed) -> None:
     """Start the weights of a write's ratings, and gather the items to solve for."""
+    ratings, alpha, weights, remade, items = unpacked(packed)
     totals, items.size[0] = weights.totals, 0
     for number in range(ratings.tally[CHANGES]):
         user, item, slot, _, new = change_at(ratings, number)
@@ -89,13 +89,12 @@ def mark_changes(
 
 
 @kernel()
-def pose(
-    mapping: KernelMapping, work: KernelScratch, weights: MarginWeights, remade: RowSet, dual: Dual
-) -> None:
+def pose(packed: Packed) -> None:
     """Set up the problem of `dual.items`, while all other α stay as they are.
 
     Gradients are computed for the ratings that wait for a target, and all of the `remade` items.
     """
+    mapping, work, weights, remade, dual = unpacked(packed)
     raters, value = mapping.kernels.ratings.by_item, mapping.kernels.ratings.value
     groups, edges, bounds = dual.users, dual.edges, dual.bounds
     groups.size[0] = edges[1] = 0
@@ -183,7 +182,8 @@ def _subtract_fixed(mapping: KernelMapping, work: KernelScratch, dual: Dual, blo
 
 
 @kernel()
-def keep_solution(dual: Dual, alpha: F32, weights: MarginWeights) -> None:
+def keep_solution(packed: Packed) -> None:
+    dual, alpha, weights = unpacked(packed)
     for variable in range(dual.bounds[dual.items.size[0]]):
         slot = dual.slot[variable]
         alpha[slot], weights.target[slot] = dual.alpha[variable], dual.target[variable]

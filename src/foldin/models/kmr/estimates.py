@@ -21,6 +21,7 @@ from foldin.numerics.threads import Workers, even_spans
 
 _RECENT = 2 * REACH  # an older rating counts only for the items that have it as a neighbour
 _PAIRS_A_PIECE = 4096  # some milliseconds, which pays for handing them to a thread
+_WHOLE = np.float32(1 << 24)  # a maximum is vectorised only over whole numbers
 _ONE_PEAK = 0.75  # of a possible height of 1: above it, the weight is too near for a second peak
 _MOST_GRID_POINTS, _MOST_CLIMBS = 256, 30  # bound the work where residuals lie far apart
 _CLOSE_ENOUGH = 1e-3  # of a bump's width
@@ -114,9 +115,10 @@ def estimate_spread(
     alpha, residuals = work.alpha[first:last], work.residual[first:last]
     weights = work.weight[first:last]
     nearness(kernels, work.cosines.by_item, item, work.item[first:last], weights)
-    gamma, nearest = np.float32(kernels.gamma), np.float32(-1)
+    most = np.int32(-_WHOLE)
     for k in range(len(weights)):
-        nearest = max(nearest, weights[k])
+        most = max(most, np.int32(weights[k] * _WHOLE))
+    gamma, nearest = np.float32(kernels.gamma), np.float32(most / _WHOLE)
     total = squares = np.float32(0)
     for k in range(len(weights)):
         weights[k] = alpha[k] * decay(gamma * (nearest - weights[k]))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES, Events
+from foldin.data.store import CHANGES
 from foldin.models.centring import (
     Centring,
     begin_write,
@@ -20,6 +20,7 @@ from foldin.models.kmr.neighbour_loops import NOBODY, add_products, clear, entry
 from foldin.models.matrix import RatingLists, change_at, span
 from foldin.numerics.arrays import F32, F64, I32, I64
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 
 
 class KernelMapping(NamedTuple):
@@ -30,7 +31,7 @@ class KernelMapping(NamedTuple):
     alpha: F32  # by slot
     drift: Drift
     shrinkage: float
-    mode: bool
+    mode: int  # 0 for the mean
 
 
 @kernel(inner=True)
@@ -81,18 +82,19 @@ def predict_pairs(
         if user != laid:
             first, last = span(mapping.kernels.ratings.by_user, user)
             laid, size = user, lay_history(mapping, work, user, first, last)
-        found = estimate(mapping.kernels, work, size, mapping.mode, item, as_index(NOBODY))
+        found = estimate(mapping.kernels, work, size, mapping.mode > 0, item, as_index(NOBODY))
         out[0, pair], out[1, pair], out[2, pair] = found
         out[3, pair] = _rating(mapping, user, item, _shrunk(mapping, found))
 
 
 @kernel(brief=True)  # it keeps the GIL, so threads can share its scratch
-def predict_one(mapping: KernelMapping, work: KernelScratch, user: int, item: int) -> float:
+def predict_one(packed: Packed, user: int, item: int) -> float:
+    mapping, work = unpacked(packed)
     if mapping.kernels.ratings.transposed:
         user, item = item, user
     first, last = span(mapping.kernels.ratings.by_user, user)
     size = lay_history(mapping, work, user, first, last)
-    found = estimate(mapping.kernels, work, size, mapping.mode, item, as_index(NOBODY))
+    found = estimate(mapping.kernels, work, size, mapping.mode > 0, item, as_index(NOBODY))
     return _rating(mapping, user, item, _shrunk(mapping, found))
 
 
@@ -116,14 +118,15 @@ def predict_outsider(
     for k in range(len(users)):
         first, last = span(ratings.by_user, as_index(users[k]))
         size = lay_history(mapping, work, as_index(users[k]), first, last)
-        estimated = estimate_spread(kernels, work, size, mapping.mode, nobody, found)
+        estimated = estimate_spread(kernels, work, size, mapping.mode > 0, nobody, found)
         out[k] = _shrunk(mapping, estimated)
     clear(cosines, found)
 
 
 @kernel()
-def learn_biases_and_drift(mapping: KernelMapping, work: KernelScratch, log: Events) -> None:
+def learn_biases_and_drift(packed: Packed) -> None:
     """The first step of a write. The weights and lists have yet to learn it, so errors are true."""
+    mapping, work, log = unpacked(packed)
     kernels, centring = mapping.kernels, mapping.centring
     begin_write(centring)
     for number in range(log.tally[CHANGES]):
@@ -133,7 +136,9 @@ def learn_biases_and_drift(mapping: KernelMapping, work: KernelScratch, log: Eve
             if math.isnan(old):
                 first, last = within_reach(kernels.ratings.by_user, user, slot)
                 size = lay_history(mapping, work, user, first, last)
-                error -= _shrunk(mapping, estimate(kernels, work, size, mapping.mode, item, user))
+                error -= _shrunk(
+                    mapping, estimate(kernels, work, size, mapping.mode > 0, item, user)
+                )
             follow_change(mapping.drift, log, number, error)
         step_biases(centring, user, item, old, new)
     solve_due_biases(centring, kernels.ratings)

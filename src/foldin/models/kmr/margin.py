@@ -10,10 +10,9 @@ from foldin.models.kmr import solvers
 from foldin.models.kmr.dual import Dual, MarginWeights, keep_solution, mark_changes, pose
 from foldin.models.kmr.kernels import KernelScratch
 from foldin.models.kmr.state import KernelModel, KernelParts, KernelState, column, published
-from foldin.models.matrix import RowSet
+from foldin.models.matrix import RowSet, bound
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F64, I32, Array, Arrays, grown
-from foldin.numerics.jit import bind
 
 # Three sweeps all but reach the optimum on MovieLens. The paper takes 400 steps.
 _ITERATIONS = {"block": 3, "conditional-gradient": 400}
@@ -114,8 +113,8 @@ class MarginState(KernelState):
         self.weights.totals[:] = 0, users, items
         dual = Dual.of(self.neighbours.ratings)._replace(items=RowSet.full(items))
         iterations = model.iterations or _ITERATIONS[model.solver]
-        for step, *arguments in self._steps(self.scratch.work, dual, dual.items, False, iterations):
-            step(*arguments)
+        for step in self._steps(self.scratch.work, dual, dual.items, False, iterations):
+            step()
 
     def sketch(self) -> None:
         log, slots = self.training.store.arrays, self.training.store.rating_slots()
@@ -131,28 +130,23 @@ class MarginState(KernelState):
     def _weight_learners(self, work: KernelScratch) -> list[Callable[[], object]]:
         model, ratings, remade = self._model, self.neighbours.ratings, self.neighbours.update.stale
         dual = Dual.of(ratings)
-        mark = mark_changes, ratings, self.alpha, self.weights, remade, dual.items
+        mark = bound(mark_changes, ratings, self.alpha, self.weights, remade, dual.items)
         at_targets = model.update_start == "target"
-        steps = self._steps(work, dual, remade, at_targets, model.update_iterations)
-        return [bind(*step) for step in (mark, *steps)]
+        return [mark, *self._steps(work, dual, remade, at_targets, model.update_iterations)]
 
     def _steps(
         self, work: KernelScratch, dual: Dual, remade: RowSet, at_targets: bool, iterations: int
-    ) -> list[tuple[Any, ...]]:
-        """Kernels, each with its arguments, that solve for `dual.items`."""
-        given = (
-            self.mapping.kernels,
-            work,
-            dual,
-            dual.target if at_targets else dual.alpha,
-            iterations,
-        )
-        solve: tuple[Any, ...] = solvers.block_ascent, *given
-        if self._model.solver != "block":
+    ) -> list[Callable[[], object]]:
+        """The calls that solve for `dual.items`."""
+        start = dual.target if at_targets else dual.alpha
+        given = self.mapping.kernels, work, dual, start, iterations
+        if self._model.solver == "block":
+            solve = bound(solvers.block_ascent, *given)
+        else:
             spare = np.empty((3, len(dual.alpha)), np.float32)
-            solve = solvers.conditional_gradient, *given, spare
+            solve = bound(solvers.conditional_gradient, *given, spare)
         return [
-            (pose, self.mapping, work, self.weights, remade, dual),
+            bound(pose, self.mapping, work, self.weights, remade, dual),
             solve,
-            (keep_solution, dual, self.alpha, self.weights),
+            bound(keep_solution, dual, self.alpha, self.weights),
         ]

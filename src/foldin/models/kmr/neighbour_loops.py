@@ -20,12 +20,11 @@ FEWEST_LISTED = 4
 NOBODY = -1
 BINS = 1024  # cosines closer than 1 / BINS tie for the last places of a list
 LEAST_ENTRY, _MOST_ENTRY = 0.1, 1e3  # so that a rating far off the fit's range still is one
-_STALE_SHARE = 8  # a list is chosen again once an eighth of its pairs of ratings has changed
 _CANCELLED = np.float32(1e-20)  # for a sum whose terms cancel, as zero means not yet found
 
 
 class NeighbourTable(NamedTuple):
-    """Item i is near `other[row[i], :length[i]]`, which ascend. cos = dot · scale[i] · scale[j].
+    """Item i is near `other[row[i], :length[i]]`, which descend. cos = dot · scale[i] · scale[j].
 
     An item's vector holds its ratings, mapped onto 1–5, and zero for those who did not rate it.
     A centred table maps them onto 2 to −2, so that a low rating is the opposite of a high one.
@@ -160,7 +159,7 @@ def choose(
         item, pairs, found = as_index(each), 0, as_index(0)
         for at in range(raters.start[item], raters.start[item] + raters.count[item]):
             pairs += min(ratings.by_user.count[raters.other[at]], 2 * REACH)
-        table.credit[item] = pairs // _STALE_SHARE
+        table.credit[item] = pairs  # choosing again at each doubling costs a constant for each
         if raters.count[item] >= FEWEST_LISTED:
             if not table.row[item] and table.used[0] < len(table.other):
                 table.row[item] = table.used[0]
@@ -200,7 +199,8 @@ def _keep_nearest(table: NeighbourTable, item: int, work: Selection, found: int)
     sort(work.kept[0, :kept], work.kept[1], counts)
     row = table.row[item]
     for k in range(kept):
-        table.other[row, k], table.dot[row, k] = work.kept[0, k], dots.by_item[work.kept[0, k]]
+        nearby = work.kept[0, kept - 1 - k]  # descending, so the zeros behind are in order too
+        table.other[row, k], table.dot[row, k] = nearby, dots.by_item[nearby]
     end_list(table, item, kept)
     table.cutoff[item] = (edge + 1) / BINS
 

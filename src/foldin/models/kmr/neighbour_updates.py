@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import CHANGES
+from foldin.data.store import CHANGES, LIVE
 from foldin.models.kmr.neighbour_loops import (
     FEWEST_LISTED,
     LEAST_ENTRY,
@@ -19,8 +19,13 @@ from foldin.models.kmr.neighbour_loops import (
     within_reach,
 )
 from foldin.models.matrix import RatingMatrix, RowSet, change_at, include
-from foldin.numerics.arrays import F32, I64, Mask
+from foldin.numerics.arrays import F32, I32, I64, Mask
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
+
+# A write of over a hundredth of the ratings uses up lists' credit eight times as fast. It often
+# brings many new items, which join other items' lists only when those are chosen again.
+_LARGE_WRITE, _LARGE_CHARGE = 100, 8
 
 
 class ListUpdate(NamedTuple):
@@ -32,6 +37,7 @@ class ListUpdate(NamedTuple):
     previous: I64  # by change: the one before it of the same user, or -1
     now: F32  # by item, zero between users: one user's entries
     gain: F32  # the same, for how they changed
+    search: I64  # two rows, for `_shift_in_lists`
     selection: Selection
 
     @classmethod
@@ -39,11 +45,13 @@ class ListUpdate(NamedTuple):
         users, items = len(ratings.by_user.count), len(ratings.by_item.count)
         chains = np.empty(users, np.int64), np.empty(len(ratings.changes), np.int64)
         entries = np.zeros(items, np.float32), np.zeros(items, np.float32)
-        return cls(RowSet.empty(items), RowSet.empty(users), *chains, *entries, Selection.of(table))
+        rest = np.empty((2, 2 * REACH + 2), np.int64), Selection.of(table)
+        return cls(RowSet.empty(items), RowSet.empty(users), *chains, *entries, *rest)
 
 
 @kernel()
-def learn(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate) -> None:
+def learn(packed: Packed) -> None:
+    table, ratings, work = unpacked(packed)
     work.users.size[0] = work.stale.size[0] = 0
     for number in range(ratings.tally[CHANGES]):
         user, item, _, old, new = change_at(ratings, number)
@@ -79,8 +87,10 @@ def _reached(ratings: RatingMatrix, work: ListUpdate, user: int) -> tuple[int, i
 def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user: int) -> None:
     """Count a user's changed pairs of ratings against each list, and note those that run out."""
     changed, first, last = _reached(ratings, work, user)
-    for at in range(first, last):
-        _spend(table, work.stale, as_index(ratings.by_user.other[at]), min(changed, 2 * REACH))
+    rate = _LARGE_CHARGE if _LARGE_WRITE * ratings.tally[CHANGES] > ratings.tally[LIVE] else 1
+    for at in range(np.uint64(first), np.uint64(last)):
+        other = as_index(np.uint32(ratings.by_user.other[at]))
+        _spend(table, work.stale, other, rate * min(changed, 2 * REACH))
     number = work.latest[user]
     while number >= 0:
         _, item, _, old, _ = change_at(ratings, number)
@@ -89,9 +99,13 @@ def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
         inexact = pairs > REACH and not math.isnan(old)
         count = ratings.by_item.count[item]
         misplaced = (count >= FEWEST_LISTED) != (table.length[item] > 0) and count <= FEWEST_LISTED
-        if inexact or misplaced or not count:
-            pairs = table.credit[item] + 1
-        _spend(table, work.stale, item, max(pairs, 0))
+        everything = max(table.credit[item] + 1, 0)
+        _spend(
+            table,
+            work.stale,
+            item,
+            everything if inexact or misplaced or not count else rate * pairs,
+        )
         number = work.previous[number]
 
 
@@ -122,10 +136,7 @@ def _follow(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
         if table.credit[item] >= 0:
             _shift_list(table, item, now, gain)
         low, high = within_reach(lists, user, slot)
-        for at in range(np.uint64(low), np.uint64(high)):
-            other = as_index(np.uint32(lists.other[at]))
-            if table.length[other] and gain[other] == 0 and table.credit[other] >= 0:
-                _shift_one(table, other, item, now[other] * gain[item])
+        _shift_in_lists(table, work, lists.other[low:high], item)
     for at in range(np.uint64(first), np.uint64(last)):
         now[np.uint32(lists.other[at])] = 0
     number = work.latest[user]
@@ -143,15 +154,34 @@ def _shift_list(table: NeighbourTable, item: int, now: F32, gain: F32) -> None:
 
 
 @kernel(inner=True, inline=True)
-def _shift_one(table: NeighbourTable, item: int, other: int, amount: np.float32) -> None:
-    """Bisect without branching on the keys, so that several lists are fetched at once."""
-    row, at, size = np.uint32(table.row[item]), np.uint64(0), np.uint64(table.length[item])
-    while size > np.uint64(1):
-        half = size >> np.uint64(1)
-        at += half & np.uint64((table.other[row, at + half] - other - 1) >> 63)
-        size -= half
-    moved = amount * np.float32(table.other[row, at] == other)
-    table.dot[row, at] = max(table.dot[row, at] + moved, _least_dot(table))
+def _shift_in_lists(table: NeighbourTable, work: ListUpdate, owners: I32, item: int) -> None:
+    """Move a changed item's dot product on the lists of those `owners` that did not change.
+
+    All the lists are bisected in step, so that their cache misses overlap.
+    """
+    places, searched, count = work.search[0], work.search[1], np.uint64(0)
+    others, width = table.other.reshape(table.other.size), table.other.shape[1]
+    for k in range(len(owners)):
+        owner = np.uint32(owners[k])
+        places[count], searched[count] = table.row[owner] * width, owner
+        count += np.uint64((table.length[owner] > 0) & (work.gain[owner] == 0))
+    left = width
+    while left > 1:
+        half = left // 2
+        for k in range(count):  # the shift gives all ones if the key there is the greater
+            places[k] += half & (item - others[np.uint64(places[k] + half - 1)]) >> 63
+        left -= half
+    hits = np.uint64(0)
+    for k in range(count):
+        places[hits], searched[hits] = places[k], searched[k]
+        hits += np.uint64(others[np.uint64(places[k])] == item)
+    for k in range(hits):
+        owner = np.uint32(searched[k])
+        row = np.uint32(table.row[owner])
+        at = np.uint32(places[k] - row * width)
+        if at < table.length[owner]:
+            moved = table.dot[row, at] + work.now[owner] * work.gain[item]
+            table.dot[row, at] = max(moved, _least_dot(table))
 
 
 @kernel(inner=True, inline=True)

@@ -9,10 +9,9 @@ from foldin.data.saved import checked
 from foldin.models.kmr import neighbour_loops, neighbour_updates
 from foldin.models.kmr.neighbour_loops import FEWEST_LISTED, NeighbourTable, Selection
 from foldin.models.kmr.neighbour_updates import ListUpdate
-from foldin.models.matrix import RatingMatrix
+from foldin.models.matrix import RatingMatrix, bound
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import I32, Array, Arrays, grown
-from foldin.numerics.jit import bind
 from foldin.numerics.threads import spans
 
 _BY_ITEM: dict[str, Any] = {
@@ -110,7 +109,7 @@ class NeighbourLists:
         self.update = ListUpdate.of(self.table, ratings)
 
     def learner(self) -> Callable[[], object]:
-        return bind(neighbour_updates.learn, self.table, self.ratings, self.update)
+        return bound(neighbour_updates.learn, self.table, self.ratings, self.update)
 
     def erase(self, users: I32, items: I32) -> None:
         if len(users) or len(items):

@@ -10,9 +10,9 @@ from foldin.data.store import RATING_KIND
 from foldin.models.kmr.kernels import KernelScratch
 from foldin.models.kmr.perceptron_loops import FORGOTTEN, Backlog, Perceptron, note_changes, take
 from foldin.models.kmr.state import KernelModel, KernelParts, KernelState, column, published
+from foldin.models.matrix import bound
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import I32, I64, Array, Arrays, grown
-from foldin.numerics.jit import bind
 from foldin.numerics.threads import spans
 
 _RATINGS_A_PIECE = 10_000  # some milliseconds, which pays for handing them to a thread
@@ -98,7 +98,7 @@ class PerceptronState(KernelState):
 
         def piece(first: int, last: int) -> None:
             backlog = Backlog.whole(ratings, first, last)
-            take(self.mapping, self.scratch.work, self.perceptron, backlog)
+            bound(take, self.mapping, self.scratch.work, self.perceptron, backlog)()
 
         self.training.workers.over(piece, spans(counts, _RATINGS_A_PIECE))
 
@@ -122,6 +122,6 @@ class PerceptronState(KernelState):
         ratings = self.neighbours.ratings
         backlog = Backlog.empty(ratings)
         return [
-            bind(note_changes, ratings, self.alpha, self.perceptron, backlog),
-            bind(take, self.mapping, work, self.perceptron, backlog),
+            bound(note_changes, ratings, self.alpha, self.perceptron, backlog),
+            bound(take, self.mapping, work, self.perceptron, backlog),
         ]

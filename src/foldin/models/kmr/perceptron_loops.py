@@ -10,8 +10,9 @@ from foldin.models.kmr.kernels import KernelScratch, couple, spread_mutual, weig
 from foldin.models.kmr.mapping import KernelMapping, lay_residuals
 from foldin.models.kmr.neighbour_loops import REACH, clear, sort
 from foldin.models.matrix import RatingMatrix, RowSet, change_at, include, span
-from foldin.numerics.arrays import F32, F64, I32, I64, U32
+from foldin.numerics.arrays import F64, I32, I64, U32
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 
 FORGOTTEN = 1e-9
 """A weight that fades below this is zero, before it becomes a slow denormal."""
@@ -49,10 +50,9 @@ class Backlog(NamedTuple):
 
 
 @kernel()
-def note_changes(
-    ratings: RatingMatrix, alpha: F32, perceptron: Perceptron, backlog: Backlog
-) -> None:
+def note_changes(packed: Packed) -> None:
     """A step cannot be taken back, so any change but a new rating starts its user afresh."""
+    ratings, alpha, perceptron, backlog = unpacked(packed)
     backlog.users.size[0] = 0
     for number in range(ratings.tally[CHANGES]):
         user, _, slot, old, new = change_at(ratings, number)
@@ -69,9 +69,8 @@ def note_changes(
 
 
 @kernel()
-def take(
-    mapping: KernelMapping, work: KernelScratch, perceptron: Perceptron, backlog: Backlog
-) -> None:
+def take(packed: Packed) -> None:
+    mapping, work, perceptron, backlog = unpacked(packed)
     lists = mapping.kernels.ratings.by_user
     for place in range(backlog.users.size[0]):
         user, learned = as_index(backlog.users.rows[place]), as_index(backlog.learned[place])

@@ -7,15 +7,15 @@ from foldin.models.kmr.kernels import Kernels, KernelScratch, couple, spread_mut
 from foldin.models.kmr.neighbour_loops import REACH, clear
 from foldin.numerics.arrays import F32
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 
 _SETTLED = 1e-6  # a move this small is float32's rounding
 
 
 @kernel()
-def block_ascent(
-    kernels: Kernels, work: KernelScratch, dual: Dual, start: F32, sweeps: int
-) -> None:
+def block_ascent(packed: Packed) -> None:
     """Within a block M is the identity, so its exact optimum is the projection of its targets."""
+    kernels, work, dual, start, sweeps = unpacked(packed)
     blocks, groups = dual.items.size[0], dual.users.size[0]
     if dual.edges[groups] == groups:  # no two variables pull on each other
         sweeps = 1
@@ -32,10 +32,9 @@ def block_ascent(
 
 
 @kernel()
-def conditional_gradient(
-    kernels: Kernels, work: KernelScratch, dual: Dual, start: F32, steps: int, spare: F32
-) -> None:
+def conditional_gradient(packed: Packed) -> None:
     """Step towards the corner that gives each item's whole budget to its steepest variable."""
+    kernels, work, dual, start, steps, spare = unpacked(packed)
     blocks = dual.items.size[0]
     alpha = dual.alpha[: dual.bounds[blocks]]
     image, corner, corner_image = spare[0], spare[1], spare[2]  # an image is a product with M

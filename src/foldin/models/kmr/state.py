@@ -17,11 +17,12 @@ from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
 from foldin.models.kmr.mapping import KernelMapping
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.kmr.tuning import KernelSettings, shrunk
-from foldin.models.matrix import RatingLists, in_turn
+from foldin.models.matrix import RatingLists, bound, in_turn
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
 from foldin.numerics.jit import bind
+from foldin.numerics.packing import pack
 
 _PREDICTIONS = ("mode", "mean")
 _TIE = 0.001  # raw cosines must lead centred ones by this much noise, in deviations
@@ -103,7 +104,7 @@ class KernelModel(Model):
 
         def estimates(gamma: float, mix: float, final: bool) -> Estimates:
             kernels = trial.mapping.kernels._replace(gamma=gamma, mix=mix)
-            mode = final and self.prediction == "mode"
+            mode = int(final and self.prediction == "mode")
             trial.mapping = trial.mapping._replace(kernels=kernels, mode=mode)
             if final and self.shrinkage is None:
                 trial.solve()  # where many items are alike, the true weights need more shrinking
@@ -162,7 +163,7 @@ class KernelState(State):
             self.alpha,
             self.drift,
             settings.shrinkage,
-            model.prediction == "mode",
+            int(model.prediction == "mode"),
         )
         self.scratch = ThreadScratch(len(table.row))
 
@@ -171,7 +172,7 @@ class KernelState(State):
 
     def learner(self) -> Callable[[], object]:
         work, log = self.scratch.work, self.training.store.arrays  # no read runs beside a write
-        first = bind(mapping.learn_biases_and_drift, self.mapping, work, log)
+        first = bound(mapping.learn_biases_and_drift, self.mapping, work, log)
         return in_turn(first, self.neighbours.learner(), *self._weight_learners(work))
 
     def erase(self, users: I32, items: I32) -> None:
@@ -188,7 +189,7 @@ class KernelState(State):
 
     def predictor(self) -> Callable[[int, int], float]:
         work = KernelScratch.of(len(self.neighbours.table.row))
-        return bind(mapping.predict_one, self.mapping, work, then=(0, 0))
+        return bind(mapping.predict_one, pack(self.mapping, work), then=(0, 0))
 
     def variance(self, users: I32, items: I32) -> F64:
         return self.noise**2 * variance_factor(self.training.store, users, items)
@@ -200,7 +201,9 @@ class KernelState(State):
         def by_items(targets: I32) -> F64:
             residuals = centring.standardised(values) - bias - item_bias[items]
             history = items, residuals, self._visitor_weights(items)
-            found = estimate_visitor(model.kernels, self.scratch.work, history, model.mode, targets)
+            found = estimate_visitor(
+                model.kernels, self.scratch.work, history, model.mode > 0, targets
+            )
             return shrunk(found, model.shrinkage)
 
         def by_users(targets: I32) -> F64:

@@ -24,11 +24,12 @@ from foldin.models.centring import (
     standardised,
     step_biases,
 )
-from foldin.models.matrix import RatingLists, RatingMatrix, change_at, span
+from foldin.models.matrix import RatingLists, change_at, span
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, padded, splat, store
+from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.sparse import product
 from foldin.numerics.svd import randomised_svd
 
@@ -119,13 +120,9 @@ def fold(
 
 
 @kernel()
-def learn(
-    centring: Centring,
-    ratings: RatingMatrix,
-    projections: tuple[Projection, Projection],
-    factors: tuple[F32, F32],
-) -> None:
+def learn(packed: Packed) -> None:
     """A new rating adds its term to two rows. Rows whose biases are solved again are refolded."""
+    centring, ratings, projections, factors = unpacked(packed)
     sides, lists = (centring.users, centring.items), (ratings.by_user, ratings.by_item)
     begin_write(centring)
     for number in range(ratings.tally[CHANGES]):

@@ -10,13 +10,12 @@ from foldin.data.saved import checked
 from foldin.models.centring import Centring
 from foldin.models.factors import Factors
 from foldin.models.holdout import Holdout, variance_factor
-from foldin.models.matrix import RatingLists, RatingMatrix
+from foldin.models.matrix import RatingLists, RatingMatrix, bound
 from foldin.models.protocol import Model, State, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.models.svd import basis
 from foldin.models.svd.basis import BIAS_COLUMNS, Projection
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
-from foldin.numerics.jit import bind
 
 _MOST_RANK = 30  # with the two columns for the biases, that fills two vectors
 _MOST_WEIGHT = 2.0  # a larger one that fits the held ratings is more often chance than not
@@ -137,7 +136,7 @@ class FoldInState(State):
     def learner(self) -> Callable[[], object]:
         ratings = RatingMatrix.of(self._training.store)
         factors = self.factors.users, self.factors.items
-        return bind(basis.learn, self.centring, ratings, self._projections, factors)
+        return bound(basis.learn, self.centring, ratings, self._projections, factors)
 
     def erase(self, users: I32, items: I32) -> None:
         for onto, rows in zip(self._projections, (items, users), strict=True):
