@@ -3,9 +3,13 @@
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from foldin.errors import FoldinError
+
+__all__ = ["pl", "pool_is_lost", "require_pool"]
 
 _THREAD_NAMES = ("polars-0", "async-executor")
 _started = _lost = False
@@ -22,6 +26,22 @@ def require_pool() -> None:
             "This process was forked from one that had used Polars, which would hang here. Use "
             'the spawn start method, as in multiprocessing.get_context("spawn"), or give rows.'
         )
+
+
+class _Guarded:
+    """Polars, imported on first use, since that takes long and Python's own rows never need it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # tools look for such names on anything
+            raise AttributeError(name)
+        require_pool()
+        return getattr(import_module("polars"), name)
+
+
+if TYPE_CHECKING:
+    import polars as pl
+else:
+    pl = _Guarded()
 
 
 def _has_threads() -> bool:

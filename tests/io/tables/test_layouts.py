@@ -58,7 +58,7 @@ def test_compound_and_foreign_headers_are_known(saved, header):
             [(0, 0, 4.5), (1, 1, -2)],
         ),
         (
-            "a,4,\nb,4,2\n",
+            "a,4,NA\nb,4,2\n",
             {"wide": True},
             "--no-header",
             {"header": False},

@@ -1,7 +1,6 @@
 """Bad rows: refused with the likely cause, or skipped and reported."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,15 @@ from foldin.io.tables.options import option
 from foldin.io.tables.table import Table
 from foldin.numerics.arrays import Mask
 
+Rule = Callable[[Any], object]
+
 SKIPPED = "Skipped "  # starts the note on bad rows, and no other
 _EXAMPLES = 3
 _FEW = 0.05  # of the rows. More than this are no accidents: the table was misunderstood
 BASKETS = f"If each row lists the items of one basket, give {option('baskets')}."
 
 
-def refusal(rule: Callable[[Any], object], cell: Any) -> str:
+def refusal(rule: Rule, cell: Any) -> str:
     """Why a rule refuses a cell, or "" if it does not."""
     try:
         rule(cell)
@@ -44,46 +45,31 @@ class BadRows:
         if bad.any():
             self._checks.append((bad, cause, hint))
 
-    def add_cells(
-        self, bad: Mask, rule: Callable[[Any], object], column: Column, hint: str
-    ) -> None:
-        self.add(bad, partial(_cell_refusal, rule, column), hint)
+    def add_cells(self, bad: Mask, rule: Rule, column: Column, hint: str) -> None:
+        self.add(bad, lambda row: refusal(rule, cells(column[row : row + 1])[0]), hint)
 
-    def settle(self, harmless: Mask | None = None) -> tuple[Mask | None, list[str]]:
-        """The rows to keep (None for all), and a note of those skipped. Refuses unless skipping."""
-        if not self._checks:
-            return (None if harmless is None or not harmless.any() else ~harmless), []
-        table, bad = self._table, np.logical_or.reduce([mask for mask, _, _ in self._checks])
-        kept = ~bad if harmless is None else ~(bad | harmless)
-        if harmless is not None:
-            bad &= ~harmless
-            bad[list(table.faults)] = True
-        rows = np.flatnonzero(bad)
-        if not len(rows):
+    def settle(self, harmless: Mask | bool = False) -> tuple[Mask, list[str]]:
+        """The rows to keep, and a note of those skipped. Refuses bad ones unless skipping."""
+        table, bad = self._table, np.zeros(len(self._table), bool)
+        for mask, _, _ in self._checks:
+            bad |= mask & ~np.asarray(harmless)
+        bad[list(table.faults)] = True
+        rows, kept = np.flatnonzero(bad).tolist(), ~(bad | harmless)
+        if not rows:
             return kept, []
-        examples = [self._example(row) for row in rows[:_EXAMPLES].tolist()]
         if self._skip and kept.any() and table.width:
+            examples = " ".join(map(self._example, rows[:_EXAMPLES]))
             counted = f"{len(rows):,} bad row{'s' * (len(rows) > 1)} of {len(table):,}"
-            return kept, [
-                f"{SKIPPED}{counted}. {' '.join(examples)}{' …' * (len(rows) > _EXAMPLES)}"
-            ]
+            return kept, [f"{SKIPPED}{counted}. {examples}{' …' * (len(rows) > _EXAMPLES)}"]
         if kept.any() and len(rows) <= max(1, _FEW * len(table)) and not table.ragged:
             advice = f" To leave out bad rows, give {option('skip_bad_rows')}."
-            raise InputError(examples[0] + advice * bool(table.file))
-        mask, cause, hint = max(self._checks, key=lambda check: (check[0] & bad).sum())
-        row = int((mask & bad).argmax())
-        share = (
-            f"{len(rows):,} of {len(table):,} rows are bad." if kept.any() else "Every row is bad."
-        )
-        hint = "" if table.ragged else hint
-        hint += f" {BASKETS}" * (table.untyped and table.names is None)
-        advice = f" {share} {hint.strip()}" * (len(table) > 1 or self._skip)
-        raise InputError(f"{table.place(row)}: {cause(row)}{advice}".rstrip())
+            raise InputError(self._example(rows[0]) + advice * bool(table.file))
+        mask, _, hint = max(self._checks, key=lambda check: (check[0] & bad).sum())
+        share = f"{len(rows):,} of {len(table):,} rows are" if kept.any() else "Every row is"
+        hints = [hint] * (not table.ragged) + [BASKETS] * (table.untyped and table.names is None)
+        advice = f" {share} bad. {' '.join(hints)}".rstrip() * (len(table) > 1 or self._skip)
+        raise InputError(self._example(int((mask & bad).argmax())) + advice)
 
     def _example(self, row: int) -> str:
         cause = next(cause for mask, cause, _ in self._checks if mask[row])
         return f"{self._table.place(row)}: {cause(row)}"
-
-
-def _cell_refusal(rule: Callable[[Any], object], column: Column, row: int) -> str:
-    return refusal(rule, cells(column[row : row + 1])[0])

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 from uuid import UUID
 
 import numpy as np
 
 from foldin.errors import InputError
 from foldin.numerics.arrays import F64, Array
-
-if TYPE_CHECKING:
-    import polars as pl
+from foldin.polars_pool import pl
 
 Column: TypeAlias = "list[Any] | Array | pl.Series"
 
@@ -54,15 +52,12 @@ def factorize(column: Column) -> tuple[Array, Column]:
     if not len(column):
         return np.zeros(0, np.int32), column
     if isinstance(column, np.ndarray):
-        small = column.dtype.kind in "iu" and 0 <= column.min() <= column.max() < _SPREAD * len(
-            column
-        )
+        most = _SPREAD * len(column)
+        small = column.dtype.kind in "iu" and 0 <= column.min() <= column.max() < most
         codes, starts = _in_order(column if small else np.unique(column, return_inverse=True)[1])
         return codes, column[starts]
     if isinstance(column, list) or not is_text(column):
         return _factorize_list(cells(column))
-    import polars as pl
-
     if column.dtype == pl.String:  # the default categories are shared by the whole process
         column = column.cast(pl.Categorical(pl.Categories.random()))
     codes, starts = _in_order((column.to_physical() + 1).fill_null(0).to_numpy())
@@ -114,8 +109,6 @@ def concatenated(pieces: list[Column]) -> Column:
         if len({piece.dtype.kind for piece in typed}) == 1:
             return np.concatenate(typed)
     elif all(is_text(piece) or isinstance(piece, np.ndarray) for piece in typed):
-        import polars as pl
-
         series = [pl.Series("", piece, nan_to_null=True) for piece in typed]
         alike = len({piece.dtype for piece in series}) == 1
         return pl.concat(series if alike else [piece.cast(pl.String) for piece in series])
@@ -132,12 +125,8 @@ def packed(
     texts = {at: columns[at] for at in labels + numbers if is_text(columns[at])}
     if not texts:
         return columns
-    import polars as pl
-
-    casts = (
-        pl.lit(texts[at]).cast(pl.Int32 if at in labels else float, strict=False).alias(str(at))
-        for at in texts
-    )
+    types = {at: pl.Int32 if at in labels else pl.Float64 for at in texts}
+    casts = [pl.lit(texts[at].alias(str(at))).cast(types[at], strict=False) for at in texts]
     for (at, text), cast in zip(texts.items(), pl.select(casts), strict=True):
         found = cast.to_numpy()
         if at in numbers:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -24,8 +25,10 @@ from foldin.io.tables.table import Table, joined
 
 Side = Literal["item", "user"]
 Columns = dict[str, list[Cell]]
+Groups = dict[str, tuple[list[int], list[Cell]]]  # each column's cells, after whose they are
 
 _TYPED_NAME = re.compile(r"(.+):(token|float)(_seq)?")  # as RecBole's files have
+_NOUNS = ("item", "movie", "film", "product", "book")
 _FLAGS = TRUTH | {"1": True, "0": False, "1.0": True, "0.0": False, "none": False}
 
 
@@ -52,18 +55,12 @@ def detail_table(source: Any, side: Side, options: ReadOptions = NO_OPTIONS) -> 
     ids = read_ids(column := table.column(id_at), side, table.untyped)
     hint = f"Is {table.title(id_at)} the id? Choose the column with {option('id')}."
     bad_rows.add_cells(ids.codes == BAD, id_rule(side, table.untyped), column, hint)
-    remarks = np.zeros(len(table), bool)
-    remarks[list(_remarks(table, id_at, ids))] = True
-    kept, skipped = bad_rows.settle(remarks)
-    rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
-    ids = ids if kept is None else ids.take(kept)
+    remarks = list(_remarks(table, id_at, ids))
+    kept, skipped = bad_rows.settle(np.isin(np.arange(len(table)), remarks))
+    ids = ids if kept.all() else ids.take(kept)
     ids = typed_ids(ids) if table.untyped else ids
-    named, taken = _named_columns(table, id_at, rows.tolist(), side, options)
-    notes = [
-        *table.notes,
-        taken,
-        *(f"{table.place(row)} is a remark." for row in np.flatnonzero(remarks).tolist()),
-    ]
+    named, taken = _named_columns(table, id_at, kept.tolist(), side, options)
+    notes = [*table.notes, taken, *(f"{table.place(row)} is a remark." for row in remarks)]
     columns = _one_row_each(named, ids, side, table, options.date_format, notes)
     hidden = _pop_hidden(columns) if side == "item" else None
     return DetailTable(ids.distinct, columns, (*notes, *skipped), hidden)
@@ -81,14 +78,9 @@ def _id_column(table: Table, side: Side, options: ReadOptions) -> int:
                 f"If it has more, name what is between them with {option('separator')}."
             )
         return first
-    plain = ["" if at in ignored else names.plain(name) for at, name in enumerate(table.names)]
-    own = names.best(
-        [
-            name if plain[at] and not names.fits(name, "title") else ""
-            for at, name in enumerate(table.names)
-        ],
-        side,
-    )
+    header = ["" if at in ignored else name for at, name in enumerate(table.names)]
+    plain = list(map(names.plain, header))
+    own = names.best(["" if names.fits(name, "title") else name for name in header], side)
     # "movieId" is surely the id. "movie" is only if no column is called "id".
     sure = [at for at in own if plain[at].endswith("id") or (at, plain[at]) == (0, side)]
     found = sure or [at for at, name in enumerate(plain) if name == "id"] or own
@@ -107,35 +99,29 @@ def _remarks(table: Table, id_at: int, ids: IdColumn) -> Iterable[int]:
         label, rest = rest.pop(id_at) or "", [str(cell) for cell in rest if not is_blank(cell)]
         words = (each for each in map(str, ids.distinct) if not is_number(each))
         only_word = not rest and next(words, None) == label.strip() and not next(words, None)
-        units = row == 0 or not rest
-        if only_word or (
-            units
-            and label.strip(" -`") in ("", "csv")
-            and not re.search(r"\d|\w{4}", " ".join(rest))
-        ):
+        signs = label.strip(" -`") in ("", "csv") and not re.search(r"\d|\w{4}", " ".join(rest))
+        if only_word or (signs and (row == 0 or not rest)):
             yield row
 
 
 def _named_columns(
-    table: Table, id_at: int, rows: list[int], side: Side, options: ReadOptions
+    table: Table, id_at: int, kept: list[bool], side: Side, options: ReadOptions
 ) -> tuple[Columns, str]:
     """The columns other than the id, and a note of which were taken as id and title."""
     left_out, header = set(map(table.position, options.ignore)), table.names
     title_at = None if options.title is None else table.position(options.title)
-    columns = {}
-    for at in (at for at in range(table.width) if at not in left_out):
-        given = cells(table.column(at))
-        given = given if len(rows) == len(given) else [given[row] for row in rows]
-        columns[at] = clean_cells(given, table.untyped)
+    columns = {
+        at: clean_cells(list(compress(cells(table.column(at)), kept)), table.untyped)
+        for at in range(table.width)
+        if at not in left_out
+    }
     if header is None:
         named = named_by_layout(columns, id_at, title_at, side)
         return named, f"No header: id = column {id_at + 1}, then {', '.join(named) or 'nothing'}."
     if title_at is None:  # beside "movieId", a column "movie" holds titles
-        nouns = (at for at in columns if at != id_at and side == "item" and _is_noun(header[at]))
-        titles = names.best(
-            [name if at in columns else "" for at, name in enumerate(header)], "title"
-        )
-        title_at = titles[0] if titles else next(nouns, None)
+        usable = [name if at in columns else "" for at, name in enumerate(header)]
+        nouns = [at for at in columns if at != id_at and names.plain(header[at]) in _NOUNS]
+        title_at = next(iter(names.best(usable, "title") or nouns * (side == "item")), None)
     named = {"title": columns[title_at]} if title_at in columns else {}
     for at, column in columns.items():
         name = str(clean_cell(header[at], table.untyped) or "")
@@ -152,10 +138,6 @@ def _named_columns(
     return named, f"Columns: id = {shown(header[id_at])}{title}."
 
 
-def _is_noun(name: str) -> bool:
-    return names.plain(name) in ("item", "movie", "film", "product", "book")
-
-
 def _one_row_each(
     named: Columns, ids: IdColumn, side: Side, table: Table, form: str | None, notes: list[str]
 ) -> Columns:
@@ -163,36 +145,30 @@ def _one_row_each(
     if any(names.plain(name) == "tag" for name in named):  # who tagged, and when, says nothing
         others = "user" if side == "item" else "item", "timestamp"
         named = {name: column for name, column in named.items() if not names.fits(name, *others)}
-    groups = {name: (codes, column) for name, column in named.items()}
-    pair = [name for name in named if not names.fits(name, "timestamp")]
-    if len(pair) == 2 and _are_features(pair, named, codes, table.names is None):
-        groups = {}  # one column for each feature
-        for code, name, cell in zip(
-            codes, *map(named.__getitem__, sorted(pair, key=_is_value)), strict=True
-        ):
-            own = groups.setdefault(
-                "title" if names.plain(str(name)) == "title" else str(name), ([], [])
-            )
-            own[0].append(code)
-            own[1].append(cell)
-        if len(groups) * count > limits.CELLS:
-            raise InputError(f"{table.name} has more than {limits.CELLS:,} cells.")
+    groups = _features(named, codes, table) or {name: (codes, named[name]) for name in named}
+    if len(groups) * count > limits.CELLS:
+        raise InputError(f"{table.name} has more than {limits.CELLS:,} cells.")
     return {
         name: one_for_each(name, owners, typed(name, column, table, form, notes), count)
         for name, (owners, column) in groups.items()
     }
 
 
-def _are_features(pair: list[str], named: Columns, codes: list[int], headerless: bool) -> bool:
-    """Whether one column names a detail and the other gives its value."""
-    feature, value = sorted(pair, key=_is_value)
-    # An id has several features, and only one title.
-    several = len(set(zip(codes, named[feature], strict=True))) > 1.5 * len(set(codes))
-    return (headerless or _is_value(value)) and (several or names.fits(feature, "feature"))
-
-
-def _is_value(name: str) -> bool:
-    return names.fits(name, "value")
+def _features(named: Columns, codes: list[int], table: Table) -> Groups:
+    """If one column names a detail and the other gives its value: a column for each detail."""
+    pair = [name for name in named if not names.fits(name, "timestamp")]
+    pair.sort(key=lambda name: names.fits(name, "value"))
+    if len(pair) != 2 or not (table.names is None or names.fits(pair[1], "value")):
+        return {}
+    groups: Groups = {}
+    features, values = named[pair[0]], named[pair[1]]
+    several = len(set(zip(codes, features, strict=True))) > 1.5 * len(set(codes))  # unlike titles
+    if several or names.fits(pair[0], "feature"):
+        for code, name, cell in zip(codes, map(str, features), values, strict=True):
+            owners, column = groups.setdefault("title" if name == "Title" else name, ([], []))
+            owners.append(code)
+            column.append(cell)
+    return groups
 
 
 def _pop_hidden(columns: Columns) -> list[bool] | None:

@@ -1,7 +1,5 @@
 """A table of ratings or other events, checked."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,12 +25,14 @@ from foldin.io.tables.table import Place, Table, joined
 from foldin.io.tables.wide import lengthened
 from foldin.numerics.arrays import F64, Array, Mask
 
+Range = tuple[float, float]
+
 _EXPORTED = ("user", "item", "rating", "timestamp")
 _USUAL_SCALE_TOP = 3  # −1, 1, 2 may be dislike, like and love. −1 beside 3 or more is a marker
 
 
 def rating_table(
-    source: Any, options: ReadOptions = NO_OPTIONS, known_scale: tuple[float, float] | None = None
+    source: Any, options: ReadOptions = NO_OPTIONS, known_scale: Range | None = None
 ) -> EventTable:
     """Events from paths, "-", a data set's name, a frame, rows, an array or a sparse matrix.
 
@@ -81,9 +81,7 @@ class _Packer:
 
 
 class _EventReader:
-    def __init__(
-        self, table: Table, options: ReadOptions, known: tuple[float, float] | None
-    ) -> None:
+    def __init__(self, table: Table, options: ReadOptions, known: Range | None) -> None:
         self._table, self._options, self._known_scale = table, options, known
         self._roles: Roles = choose_roles(table, options)
         self._bad_rows = BadRows(table, options.skip_bad_rows)
@@ -94,13 +92,13 @@ class _EventReader:
         users, items = self._users(), self._ids("item")
         values, kinds = self._values()
         times = self._times()
-        unrated = np.isnan(values) if values is not None else np.zeros(len(table), bool)
+        unrated = values is not None and np.isnan(values)
         kept, skipped = self._bad_rows.settle(unrated)
         if count := np.count_nonzero(unrated):
             self._notes.append(f"Left out as not rated: {count:,} of {len(table):,} rows.")
         values, times = (_own(each, table) for each in (values, times))
         events = EventTable(users, items, values, times, place=table.place, kinds=kinds)
-        if kept is not None:
+        if not kept.all():
             place = partial(_place_of_kept, table.place, kept)
             events = replace(events.take(kept), place=place)
         if table.untyped:
@@ -124,9 +122,9 @@ class _EventReader:
     def _users(self) -> IdColumn:
         if self._options.as_user is not None:
             return _constant(self._options.as_user, len(self._table))
-        found, guests = (
-            with_guests(self._table, self._roles) if "order" in self._roles else (None, 0)
-        )
+        if "order" not in self._roles:
+            return self._ids("user")
+        found, guests = with_guests(self._table, self._roles)
         if guests:
             self._notes.append(f"Each of {guests:,} orders with no customer counts as a guest.")
         else:
@@ -165,15 +163,11 @@ class _EventReader:
             codes[~np.isnan(ratings) & ((codes == BAD) | ~(codes == 0).any())] = 0
             values = np.where(codes == 0, ratings, values)
         rated = codes == 0
-        hint = (
-            f"Is {table.title(roles['event'])} the kind of event? If not, give {option('ignore')}."
-        )
+        hint = f"If {table.title(roles['event'])} holds no kinds, give {option('ignore')}."
         self._bad_rows.add_cells(codes == BAD, rule, column, hint)
         missing = rated & (np.isnan(values) | (not has_values)) & (self._options.unrated is None)
-        values[missing] = np.inf
-        self._bad_rows.add(
-            missing, lambda _: "The rating is missing.", f"Name it with {option('rating')}."
-        )
+        values = np.where(missing, np.inf, values)
+        self._bad_rows.add(missing, lambda _: "The rating is missing.", "")
         self._checked_ratings(values, rated)
         kinds = IdColumn(codes.clip(0), known).take(slice(None))
         return (values if has_values else None), (None if rated.all() and len(table) else kinds)

@@ -1,7 +1,5 @@
 """A table of any origin. A source gives it in parts: blocks of text, batches of rows, or files."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -86,9 +84,7 @@ class Table:
     def position(self, column: str | int) -> int:
         """Find a column that the user gave by name or by number."""
         for form in (str.strip, names.plain) if isinstance(column, str) else ():
-            found = [
-                at for at, name in enumerate(self.names or ()) if form(name) == form(str(column))
-            ]
+            found = [at for at, name in enumerate(self.header) if form(name) == form(str(column))]
             if len(found) > 1:
                 raise InputError(f"{self.name} has several columns {shown(column)}: give a number.")
             if found:
@@ -151,18 +147,18 @@ def joined(
             raise InputError(f"{first.name} has more than {limits.EVENTS:,} rows.")
         if part.file:
             report("Reading", starts[-1])
-    whole = {}
+    whole: list[Column] = []
     for at, key in enumerate(header):
-        if own := pieces.pop(key, None):
-            sizes = enumerate(map(int.__sub__, starts[1:], starts))
-            whole[at] = concatenated([own[k] if k in own else [None] * n for k, n in sizes])
+        own, sizes = pieces.pop(key, None), enumerate(map(int.__sub__, starts[1:], starts))
+        if own is None:  # its first rows are enough to show that it has no role
+            whole.append(first.column(at)[:HEAD_ROWS])
+        else:
+            whole.append(concatenated([own[k] if k in own else [None] * n for k, n in sizes]))
     return replace(
         first,
         names=tuple(header.values()) if any(header.values()) else None,
         width=len(header),
-        column=lambda at: (
-            whole[at] if at in whole else first.column(at) if at < first.width else []
-        ),
+        column=whole.__getitem__,
         lines=range(starts[-1]),
         faults=faults,
         notes=tuple(notes),

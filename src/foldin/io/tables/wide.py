@@ -19,15 +19,14 @@ from foldin.io.tables.sources.headers import is_number
 from foldin.io.tables.table import Table, table_of
 from foldin.numerics.arrays import Array
 
+_STILL_APPLY = ("skip_bad_rows", "clicks", "scale", "date_format")
 _LISTED = re.compile(r"\s*[,;|]\s*")
 _REPEATED = "The name {} is repeated, so two would count as one. Give each its own name."
 
 
 def lengthened(parts: Iterator[Table], options: ReadOptions) -> tuple[Iterator[Table], ReadOptions]:
     """The long parts, and the options that still apply to them."""
-    still = {
-        name: getattr(options, name) for name in ("skip_bad_rows", "clicks", "scale", "date_format")
-    }
+    still = {name: getattr(options, name) for name in _STILL_APPLY}
     timestamp = None if options.timestamp is None else "timestamp"
     return _long_parts(parts, options), ReadOptions(**still, timestamp=timestamp)
 
@@ -52,21 +51,21 @@ def _long_parts(parts: Iterator[Table], options: ReadOptions) -> Iterator[Table]
             rows, columns, faults = _ratings(part, positions, keys, options, seen)
         if time is not None:
             columns["timestamp"] = take(part.column(time), rows)
-        sides = ("item", "user") if options.items_in_rows else ("user", "item")
-        layout = f"Each row is one {'basket' if options.baskets else sides[0]}" + (
-            f", named in {part.title(key)}" if key is not None else ""
-        )
-        note = layout + (
-            "." if options.baskets else f", and {len(positions):,} columns are {sides[1]}s."
-        )
+        note = f"Each row is one {'basket' if options.baskets else _sides(options)[0]}"
+        note += "." if key is None else f", named in {part.title(key)}."
         long = table_of(tuple(columns), list(columns.values()), lines=np.asarray(part.lines)[rows])
         kept = {name: getattr(part, name) for name in ("file", "unit", "untyped")}
         yield replace(long, **kept, faults=faults, notes=(*part.notes, note), lengthened=True)
 
 
+def _sides(options: ReadOptions) -> tuple[str, str]:
+    """What the rows are, and what the columns are."""
+    return ("item", "user") if options.items_in_rows else ("user", "item")
+
+
 def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, int | None]:
     """The columns that name each row, and that hold its time."""
-    side = "item" if options.items_in_rows else "user"
+    side = _sides(options)[0]
     given = getattr(options, side), options.timestamp
     key, time = (None if column is None else part.position(column) for column in given)
     if options.baskets:
@@ -74,12 +73,9 @@ def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, int | N
     ignored = {time, *map(part.position, options.ignore)}
     first = [at for at in range(part.width) if at not in ignored][:3]
     if part.names is None:
-        words = (
-            {str(cell).lower() for cell in part.head(first[0]) if not is_number(str(cell))}
-            if first
-            else ()
-        )
-        return first[0] if key is None and words and not words <= MISSING_WORDS else key, time
+        head = [str(cell).lower() for at in first[:1] for cell in part.head(at)]
+        words = any(not is_number(cell) and cell not in MISSING_WORDS for cell in head)
+        return first[0] if key is None and words else key, time
     if time is None:  # as a form's answers have
         time = next((at for at in first[:2] if names.fits(part.names[at], "timestamp")), None)
     first = [at for at in first if at != time]
@@ -90,9 +86,8 @@ def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, int | N
 def _ratings(
     part: Table, positions: list[int], keys: Column, options: ReadOptions, seen: set[Any]
 ) -> tuple[Array, dict[str, Column], dict[int, str]]:
-    labels: list[Any] = (
-        [part.names[at] for at in positions] if part.names else list(range(len(positions)))
-    )
+    header = part.names
+    labels: list[Any] = [header[at] if header else place for place, at in enumerate(positions)]
     for label, count in Counter(labels).items():
         if count > 1 and label != "":
             raise InputError(f"{part.name}, header: {_REPEATED.format(shown(label))}")
@@ -117,7 +112,7 @@ def _ratings(
             f"The rating of {shown(label)} must be a number, not {shown(cell)}. Give a word for no "
             f"rating to {option('unrated')}, and a column with no ratings to {option('ignore')}.",
         )
-    row_side, column_side = ("item", "user") if options.items_in_rows else ("user", "item")
+    row_side, column_side = _sides(options)
     columns = {row_side: take(keys, rows), column_side: take(labels, places), "rating": values}
     return rows, columns, faults
 
@@ -128,9 +123,7 @@ def _baskets(
     listed = zip(*(cells(part.column(at)) for at in positions), strict=True)
     baskets = [[cell for cell in row if cell is not None and not is_blank(cell)] for row in listed]
     if len(positions) == 1:  # the whole list is in one cell
-        baskets = [
-            [each for cell in row for each in _LISTED.split(str(cell)) if each] for row in baskets
-        ]
+        baskets = [list(filter(None, _LISTED.split("".join(map(str, row))))) for row in baskets]
     if unnamed:  # so that the first basket of one file is not that of the next
         checksum = zlib.crc32(ascii(baskets).encode())
         keys = [f"basket:{checksum:08x}:{number + 1}" for number in cells(keys)]

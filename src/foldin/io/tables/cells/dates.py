@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from foldin.io.tables.columns import factorize
 from foldin.numerics.arrays import F64
-from foldin.polars_pool import require_pool
-
-if TYPE_CHECKING:
-    import polars as pl
+from foldin.polars_pool import pl
 
 DATE_LIKE = re.compile(
     r"(?i)\d\D\d\d?\D\d\d|\d{4}\D\d\d?\D\d|[a-z]{3}\W+\d\w{0,3}\W+\d\d|\d\w*\W+[a-z]{3,9}\W+\d\d"
@@ -28,7 +25,6 @@ _YEAR_1000 = -30_610_224_000  # %Y also takes the 23 of 14-11-23
 
 def parsed(texts: pl.Series, *formats: str) -> F64:
     """Epoch seconds by the first format that fits, or infinity."""
-    require_pool()
     seconds = np.full(len(texts), np.inf)
     for form in formats:
         times = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
@@ -43,32 +39,25 @@ def iso_times(texts: pl.Series, iso: re.Match[str]) -> F64:
     return parsed(texts, "%Y-%m-%d" + clock + "%.f" * bool(iso[2]) + "%#z" * bool(iso[3]))
 
 
-def readings(texts: pl.Series) -> F64:
+def readings(texts: Any) -> F64:
     """A row of epoch seconds for each of ORDERS, with infinity where it gives no date."""
-    require_pool()
     days = texts.str.replace(r"\d\d?:\d\d.*", "")
-    return _midnights(days) + _times_of_day(texts.str.strip_prefix(days))
+    day_rows, distinct_days = factorize(days)
+    clock_rows, distinct_clocks = factorize(texts.str.strip_prefix(days))
+    return _midnights(distinct_days)[:, day_rows] + _times_of_day(distinct_clocks)[clock_rows]
 
 
-def _midnights(column: pl.Series) -> F64:
-    rows, distinct = factorize(column)
-    given: pl.Series = distinct  # type: ignore[assignment]
+def _midnights(given: Any) -> F64:
     days = given.str.to_lowercase().str.replace_all(_FILLERS, "").str.replace(r"sept\b", "sep")
     days = days.str.replace_all(r"(\d)(st|nd|rd|th|t)\b", "$1").str.replace_all("[^a-z0-9]+", "-")
-    days = days.str.strip_chars("-")
-    certain = parsed(days, *_CERTAIN)
+    certain = parsed(days := days.str.strip_chars("-"), *_CERTAIN)
     found = np.array([np.minimum(certain, parsed(days, *order)) for order in ORDERS])
     found[2] = np.where(given.str.contains(r"\d\.\d").to_numpy(), certain, found[2])  # 14.11.23
-    return found[:, rows]
+    return found
 
 
-def _times_of_day(column: pl.Series) -> F64:
-    rows, distinct = factorize(column)
-    given: pl.Series = distinct  # type: ignore[assignment]
-    clocks = (
-        given.str.to_uppercase().str.replace_all(r"\s|UTC|GMT|Z$", "").str.replace("^$", "0:00")
-    )
-    clocks = clocks.str.replace(r"\.M\.?", "M").str.replace(",", ".", literal=True)
+def _times_of_day(given: Any) -> F64:
+    clocks = given.str.to_uppercase().str.replace_all(r"\s|UTC|GMT|Z$", "")
+    clocks = clocks.str.replace(r"\.M\.?", "M").str.replace(",", ".").str.replace("^$", "0:00")
     zoned = "1970-01-01 " + clocks.str.replace(r"^([^-+]*)$", "${1}+00")
-    seconds: F64 = parsed(zoned, *(f"%Y-%m-%d {clock}%#z" for clock in _CLOCKS))[rows]
-    return seconds
+    return parsed(zoned, *(f"%Y-%m-%d {clock}%#z" for clock in _CLOCKS))

@@ -31,6 +31,7 @@ _PRINTED_LIST = re.compile(r"""\[(\s*('[^']*'|"[^"]*")\s*,?)*+\]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _KEPT_DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
 _LONGEST_LABEL = 60
+_DEEPEST = 4  # lists within lists; a list may hold itself
 _EXACT = 2**53
 
 
@@ -57,21 +58,17 @@ def clean_cell(cell: Any, untyped: bool) -> Cell:
     return _clean_scalar(cell)
 
 
-def _flat(nested: Any) -> list[Any]:
-    labels, stack, seen = [], [nested], set()
-    while stack:
-        cell = stack.pop()
-        if isinstance(cell, np.ndarray):
-            stack.append(cell.ravel().tolist())
-        elif not isinstance(cell, list | tuple | set | frozenset | Mapping):
-            labels.append(cell)
-        elif id(cell) not in seen:  # a list may hold itself
-            seen.add(id(cell))
-            if isinstance(cell, Mapping):
-                stack += [cell["name"]] if "name" in cell else reversed(list(cell.values()))
-            else:
-                stack += reversed(cell if isinstance(cell, list | tuple) else sorted(cell, key=str))
-    return labels
+def _flat(nested: Any, depth: int = 0) -> Iterable[Any]:
+    """The labels in lists, sets and records such as {"id": 3, "name": "Drama"}."""
+    if isinstance(nested, Mapping):
+        nested = [nested["name"]] if "name" in nested else list(nested.values())
+    elif isinstance(nested, set | frozenset | np.ndarray):
+        nested = nested.ravel().tolist() if hasattr(nested, "ravel") else sorted(nested, key=str)
+    if not isinstance(nested, list | tuple):
+        yield nested
+    elif depth < _DEEPEST:
+        for cell in nested:
+            yield from _flat(cell, depth + 1)
 
 
 def _clean_scalar(cell: Any) -> Cell:

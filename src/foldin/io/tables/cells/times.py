@@ -18,6 +18,7 @@ from foldin.io.tables.columns import Column, apply, cells, factorize, is_blank, 
 from foldin.io.tables.options import option
 from foldin.io.tables.table import Place, Table
 from foldin.numerics.arrays import F64
+from foldin.polars_pool import pl
 
 EPOCH_FROM = 1e8  # 1973: any real time, and no real rating
 _DAY = 86_400
@@ -59,9 +60,8 @@ def read_dates(distinct: Column, form: str | None, place: Place | None = None) -
     found = _readings(distinct, form)
     misses = np.isinf(found).sum(axis=1)
     best = found[misses == misses.min()]
-    for at in np.flatnonzero(
-        np.isfinite(best).all(axis=0) & (best != best[0]).any(axis=0)
-    ).tolist():
+    swapped = np.isfinite(best).all(axis=0) & (best != best[0]).any(axis=0)
+    for at in np.flatnonzero(swapped)[:1].tolist():
         raise InputError(
             f"{place(at) + ': ' if place else ''}In dates such as {shown(cells(distinct)[at])}, "
             f"day and month could swap. Give their order with {option('date_format')}, such as "
@@ -71,18 +71,16 @@ def read_dates(distinct: Column, form: str | None, place: Place | None = None) -
     return seconds
 
 
-def _readings(distinct: Column, form: str | None) -> F64:
+def _readings(distinct: Any, form: str | None) -> F64:
     """Each cell under each order of day and month. Python's own values never need Polars."""
     found = np.full((len(dates.ORDERS), len(distinct)), np.inf)
     if is_text(distinct) and not form:
-        found = dates.readings(distinct.fill_null(""))  # type: ignore[union-attr]
+        found = dates.readings(distinct.fill_null(""))
     rest = np.flatnonzero(np.isinf(found).all(axis=0))
     found[:, rest] = apply(partial(_seconds, form), take(distinct, rest))
     if isinstance(distinct, list) and not form:
         failed = np.flatnonzero(np.isinf(found[0])).tolist()
         if spelled := [row for row in failed if is_date(distinct[row])]:
-            import polars as pl
-
             found[:, spelled] = dates.readings(pl.Series([distinct[row] for row in spelled]))
     return found
 
@@ -92,15 +90,9 @@ def is_date(cell: Any) -> bool:
 
 
 def _seconds(form: str | None, cell: Any) -> float:
-    text = (
-        cell.strip()
-        if isinstance(cell, str)
-        else shown(cell)
-        if form and type(cell) is int
-        else None
-    )
-    if text is None:
+    if not isinstance(cell, str) and not (form and type(cell) is int):
         return np.nan if is_blank(cell) else as_seconds(cell)
+    text = cell.strip() if isinstance(cell, str) else shown(cell)
     if text.lower() in MISSING_WORDS:
         return np.nan
     if not form or dates.ISO.fullmatch(text):
@@ -132,8 +124,6 @@ def calendar_numbers(numbers: F64) -> F64:
         return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY)
     for unit, form in _COMPACT.items():
         if 1900_01_01 * unit <= low <= high < 2101_01_01 * unit and not (finite % 1).any():
-            import polars as pl
-
             found = dates.parsed(pl.Series(finite.astype(np.int64)).cast(str), form)
             if np.isfinite(found).all():
                 numbers = numbers.copy()

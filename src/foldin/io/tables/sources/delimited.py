@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +14,7 @@ from foldin.io.tables.options import ReadOptions, Subject, option
 from foldin.io.tables.sources.headers import Rows, find_start, grid_table, is_number, usual_width
 from foldin.io.tables.sources.text import Block
 from foldin.io.tables.table import HEAD_ROWS, Lines, Table, check_width, table_of
-from foldin.polars_pool import require_pool
-
-if TYPE_CHECKING:
-    import polars as pl
+from foldin.polars_pool import pl
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 _SEPARATOR, _QUOTE = "\x1f", "\x1e"  # control characters, which stand in for the file's own
@@ -30,7 +26,6 @@ _ITEM_BLOCKS = re.compile(r"\s*\w*\d\w*:\s+[^,\n]+,[\d.]+,\d{4}-")  # as in the 
 def delimited_parts(
     first: Block, blocks: Iterator[Block], file: str, subject: Subject, options: ReadOptions
 ) -> Iterator[Table]:
-    require_pool()
     text = _HEAD.match(first.text)[0]  # type: ignore[index]
     if "\0" in text.partition("\n")[0]:
         raise InputError(f"{file} is not a table of text. If it is, give {option('encoding')}.")
@@ -59,8 +54,6 @@ def _parse(
     block: Block, separator: str, width: int, file: str
 ) -> tuple[pl.DataFrame, Lines, list[int]]:
     """A block's cells as text, and each row's line. With no `width`, also each row's width."""
-    import polars as pl
-
     text, quote, widths = block.text, '"', []
     if not width or not _is_standard(text, separator):
         text, separator, quote = _standardised(text, separator), _SEPARATOR, _QUOTE
@@ -87,8 +80,6 @@ def _parse(
 
 def _is_standard(text: str, separator: str) -> bool:
     """Whether it is CSV as RFC 4180 has it. Polars promises nothing for other text."""
-    import polars as pl
-
     if len(separator.encode()) > 1 or separator == " ":
         return False
     if '"' not in text and "\r" not in text:
@@ -169,8 +160,6 @@ def _merit(rows: Rows, separator: str, subject: Subject, options: ReadOptions) -
 
 def _item_blocks(blocks: Iterator[Block], file: str) -> Iterator[Table]:
     """A line such as "17:" names the item of the lines below it: user, rating, date."""
-    import polars as pl
-
     item = ""
     for block in blocks:
         frame, lines, _ = _parse(block, ",", 3, file)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,7 @@ from foldin.io.tables import names
 from foldin.io.tables.columns import Column
 from foldin.io.tables.options import ReadOptions
 from foldin.io.tables.table import Table
-from foldin.polars_pool import pool_is_lost, require_pool
-
-if TYPE_CHECKING:
-    import polars as pl
+from foldin.polars_pool import pl, pool_is_lost
 
 _SMALL_ROWS = 2_000  # up to here, lists are as quick as Polars
 
@@ -41,8 +38,6 @@ def frame_table(source: Any, options: ReadOptions) -> Table | None:
     is_frame = isinstance(frame, nw.DataFrame | nw.LazyFrame)
     if not is_frame and (hasattr(source, "dtype") or not hasattr(source, "__arrow_c_stream__")):
         return None
-    import polars as pl
-
     with _polars_errors("The table"):
         if isinstance(source, pl.LazyFrame):
             source = source.collect()
@@ -54,8 +49,6 @@ def frame_table(source: Any, options: ReadOptions) -> Table | None:
 
 def parquet_table(source: Path | bytes, file: str, alone: bool) -> Table:
     """A part that is not `alone` may have columns in its path, as in event=view/0.parquet."""
-    import polars as pl
-
     with _polars_errors(file):
         located = source.absolute() if isinstance(source, Path) else source
         scan = pl.scan_parquet(located, glob=False, hive_partitioning=not alone)
@@ -73,9 +66,6 @@ def parquet_table(source: Path | bytes, file: str, alone: bool) -> Table:
 
 @contextmanager
 def _polars_errors(name: str) -> Iterator[None]:
-    import polars as pl
-
-    require_pool()
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -99,8 +89,6 @@ def _are_numbered(labels: Sequence[Any]) -> bool:
 
 def _plain(series: pl.Series) -> Column:
     """A NumPy array where that loses nothing, and text for categories."""
-    import polars as pl
-
     dtype = series.dtype
     if dtype in (pl.Categorical, pl.Enum):
         return series.cast(pl.String)
@@ -138,8 +126,6 @@ def _from_pandas(series: Any) -> Column:
         and find_spec("pyarrow")
         and not pool_is_lost()
     ):
-        import polars as pl
-
         # A list can hold what Polars can't, such as categories of mixed types.
         with suppress(ValueError, TypeError, RuntimeError, pl.exceptions.PolarsError):
             return _plain(pl.Series(series))

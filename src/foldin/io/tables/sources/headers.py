@@ -7,17 +7,15 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldin.errors import InputError
 from foldin.io.tables import names
+from foldin.io.tables.cells.numbers import MISSING_WORDS
 from foldin.io.tables.options import ROLES, ReadOptions, Subject, option
 from foldin.io.tables.table import Lines, Names, Table, table_of, too_long
-
-if TYPE_CHECKING:
-    import polars as pl
+from foldin.polars_pool import pl
 
 Rows = Sequence[Sequence[str]]
 
@@ -120,8 +118,8 @@ def _is_data(row: Sequence[str], subject: Subject) -> bool:
 def _could_be_ratings(rows: Rows) -> bool:
     """Whether a wide table's first row is like the others, as ids would not be."""
     (corner, *rest), below = rows[0], {cell.strip() for row in rows[1:] for cell in row[1:]}
-    labels = [cell.strip() for cell in rest if cell.strip()]
-    if not corner.strip() or names.is_known(corner) or not all(map(is_number, labels)):
+    labels = [cell.strip() for cell in rest if cell.strip().lower() not in MISSING_WORDS | {"?"}]
+    if not (corner.strip() and labels and all(map(is_number, labels))) or names.is_known(corner):
         return False
     like_ids = all(map(str.isdecimal, labels)) and len(set(labels) - below) > len(rest) / 2
     return is_number(corner) or not like_ids
@@ -149,8 +147,6 @@ def grid_table(
     frame: pl.DataFrame, lines: Lines, start: Start, first_line: int, file: str, spaces: bool = True
 ) -> Table:
     """The rows from `first_line` on, without blank ones, totals, and the header once more."""
-    import polars as pl
-
     above = bisect_left(lines, first_line)
     frame, lines, width = frame[above:], lines[above:], start.width
     notes = ["The table starts below other text."] if start.skipped else []

@@ -11,17 +11,14 @@ from foldin.errors import InputError, require, shown
 from foldin.io.tables.options import ReadOptions, Subject, option
 from foldin.io.tables.sources.headers import find_start, grid_table
 from foldin.io.tables.table import HEAD_ROWS, Table
-from foldin.polars_pool import require_pool
+from foldin.polars_pool import pl
 
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,})[0-9]')
 _ROW = re.compile(rb'row r="([0-9]{1,18})')
 
 
 def workbook_table(data: bytes, file: str, subject: Subject, options: ReadOptions) -> Table:
-    import polars as pl
-
-    require_pool()
-    fastexcel = require("fastexcel", "excel")
+    fastexcel, panic = require("fastexcel", "excel"), pl.exceptions.PanicException
     try:
         _check_size(data, file)
         book = fastexcel.read_excel(data)
@@ -29,12 +26,7 @@ def workbook_table(data: bytes, file: str, subject: Subject, options: ReadOption
         sheets = {name: _sheet(book, name, file, subject, options) for name in wanted}
     except InputError:  # a ValueError too
         raise
-    except (
-        fastexcel.FastExcelError,
-        pl.exceptions.PanicException,
-        RuntimeError,
-        ValueError,
-    ) as error:
+    except (fastexcel.FastExcelError, panic, RuntimeError, ValueError) as error:
         raise InputError(f"{file} is not a readable workbook.") from error
     tables = {name: sheet for name, sheet in sheets.items() if sheet}
     if not tables:
@@ -43,9 +35,7 @@ def workbook_table(data: bytes, file: str, subject: Subject, options: ReadOption
     name, *others = (name for name, (merit, _) in tables.items() if merit == best)
     if others:
         listed = shown([name, *others], 200)
-        raise InputError(
-            f"{file} has tables on the sheets {listed}: choose with {option('sheet')}."
-        )
+        raise InputError(f"{file} has tables on the sheets {listed}: give {option('sheet')}.")
     table, note = tables[name][1], f"Read the sheet {shown(name)}."
     return replace(table, notes=(note, *table.notes)) if len(book.sheet_names) > 1 else table
 
@@ -81,9 +71,8 @@ def _sheet(
     columns = list(map(table.column, range(table.width)))
     # Numbers too long to be exact become floats, so that they are refused as ids.
     if long := [at for at in range(frame.width) if frame[:, at].str.contains(r"^-?\d{16,}$").any()]:
-        typed = book.load_sheet(
-            name, header_row=None, skip_rows=first_line - 1, schema_sample_rows=None
-        )
+        above = first_line - 1
+        typed = book.load_sheet(name, header_row=None, skip_rows=above, schema_sample_rows=None)
         for at in (at for at in long if typed.to_polars().dtypes[at].is_numeric()):
             columns[at] = columns[at].cast(float, strict=False)  # type: ignore[union-attr]
     merit = sheet.visible == "visible", frame.width > 1, start.recognised
@@ -93,9 +82,8 @@ def _sheet(
 def _wanted(names: list[str], sheet: str | int | None, file: str) -> list[str]:
     if sheet is None:
         return names
-    by_label = {str(at): name for at, name in enumerate(names, 1)} | {
-        n.casefold(): n for n in names
-    }
+    by_label = {str(at): name for at, name in enumerate(names, 1)}
+    by_label |= {name.casefold(): name for name in names}
     if str(sheet).casefold() not in by_label:
         raise InputError(f"{file} has no sheet {shown(sheet)}. It has {shown(names, 200)}.")
     return [by_label[str(sheet).casefold()]]
