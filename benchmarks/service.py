@@ -211,21 +211,18 @@ def _serve_with_empty_route(model: Path, through_router: bool) -> None:
     from fastapi.routing import APIRoute
 
     from foldin.cli.serve import run_server
-    from foldin.server import service
-    from foldin.server.routing import RouterBypass
+    from foldin.server import app
 
     async def empty() -> Response:
         return Response()
 
-    def create_app(*arguments: Any, **options: Any) -> FastAPI:
-        app = usual(*arguments, **options)
-        app.router.routes.insert(0, APIRoute("/empty", empty))
-        if through_router:  # at its best: the two routes under load are the first that it tries
-            app.user_middleware = [m for m in app.user_middleware if m.cls is not RouterBypass]
-            app.router.routes.sort(key=lambda route: route.name not in ("recommend", "rate"))
-        return app
+    def bypass(api: FastAPI) -> Any:
+        # The router at its best: the routes under load are the first that it tries.
+        api.routes.sort(key=lambda route: route.name not in ("recommend", "rate"))
+        api.routes.insert(0, APIRoute("/empty", empty))
+        return api if through_router else usual(api)
 
-    usual, service.create_app = service.create_app, create_app
+    usual, app.RouterBypass = app.RouterBypass, bypass
     run_server(model, port=0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from foldin import __version__
 from foldin.recommender import Recommender
@@ -13,8 +14,8 @@ from foldin.server.commits import Commits
 from foldin.server.failures import handle_failures
 from foldin.server.gate import Gate
 from foldin.server.health import Health
-from foldin.server.long_reads import LongReads
 from foldin.server.metrics import Metrics
+from foldin.server.reads import Reads
 from foldin.server.responses import FailureJson
 from foldin.server.routes import catalogue, events, lists, neighbours, operations, pages, search
 from foldin.server.routing import LeanRoute, RouterBypass
@@ -32,16 +33,16 @@ def create_app(
     metrics: Metrics,
     *,
     read_only: bool = False,
-) -> FastAPI:
+) -> ASGIApp:
     """The caller opens `recommender`, and closes it after the application has stopped."""
     health = Health(recommender.info if read_only else recommender.check_writable)
-    long_reads = LongReads()
+    reads = Reads(recommender)
     commits = Commits(recommender, metrics, health, read_only)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        long_reads.close()
+        reads.close()
         await commits.close()
 
     app = FastAPI(
@@ -61,9 +62,9 @@ def create_app(
     )
     router = app.router
     router.route_class = LeanRoute
-    lists.add_routes(router, recommender, long_reads)
-    neighbours.add_routes(router, recommender, long_reads)
-    events.add_routes(router, recommender, commits, long_reads)
+    lists.add_routes(router, recommender, reads)
+    neighbours.add_routes(router, recommender, reads)
+    events.add_routes(router, recommender, commits, reads)
     search.add_routes(router, recommender)
     catalogue.add_routes(router, recommender, commits)
     operations.add_routes(router, recommender, commits, metrics, health, read_only)
@@ -74,11 +75,9 @@ def create_app(
         for path, methods in app.openapi()["paths"].items()
         for method in methods
     )
-    app.add_middleware(RouterBypass, router.routes)
-    app.add_middleware(Gate, access, metrics, public)  # the last added runs first
     if access.needs_key:
         _document_key(app, public)
-    return app
+    return Gate(RouterBypass(app), access, metrics, public)
 
 
 def _document_key(app: FastAPI, public: set[str]) -> None:

@@ -1,15 +1,14 @@
 """From a request to a handler's arguments, and from its result to JSON."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import unquote_plus
 
-from fastapi import HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
-from starlette.routing import BaseRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from foldin.errors import InputError, shown
 from foldin.server import limits
@@ -50,14 +49,14 @@ class LeanRoute(APIRoute):
 class RouterBypass:
     """Middleware that finds a lean route in a dict, as none has a parameter in its path.
 
-    FastAPI's router is left with the errors. benchmarks/service.py measures what it would cost.
+    FastAPI is left with unknown routes. benchmarks/service.py measures what its layers would cost.
     """
 
-    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self._app = app
         self._handlers = {
             (method, route.path): route.get_route_handler()
-            for route in routes
+            for route in app.routes
             if isinstance(route, LeanRoute)
             for method in route.methods or ()
         }
@@ -72,6 +71,9 @@ class RouterBypass:
             response = await handle(request)
         except EXPECTED as error:
             response = await respond(request, error)
+        except Exception as error:
+            await (await respond(request, error))(scope, receive, send)
+            raise  # for Uvicorn to log
         await response(scope, receive, send)
 
 

@@ -37,7 +37,7 @@ def _texts(description: str, most: int = limits.BATCH) -> Any:
     return Field(default_factory=list, max_length=most, description=f"{description} Repeatable.")
 
 
-class ListRules(StrictModel):
+class ListOptions(StrictModel):
     n: Length = 10
     offset: Offset = 0
     novelty: Share = Field(0, description="From 0 to 1: prefer less known items.")
@@ -73,7 +73,7 @@ def _size(value: object) -> int:
     return 1 + value.count(",") if isinstance(value, str) else 1
 
 
-class ListQuery(ListRules):
+class ListQuery(ListOptions):
     among: list[str] = _texts("Only these items.")
     exclude: list[str] = _texts("Not these items.")
     where: list[str] = _texts("A filter: genres=Comedy, or price<20.", limits.FILTER_VALUES)
@@ -100,7 +100,7 @@ def _few_values(where: object) -> object:
     return where
 
 
-class ListBody(ListRules):
+class ListBody(ListOptions):
     among: Items | None = None
     exclude: Items | None = None
     where: Annotated[dict[str, Any] | None, BeforeValidator(_few_values)] = Field(
@@ -114,7 +114,7 @@ class ListBody(ListRules):
     )
 
 
-class PersonalRules(ListRules):
+class PersonalOptions(ListOptions):
     again: bool = Field(
         False, description="Her own items, by how likely she is to take them again."
     )
@@ -125,7 +125,7 @@ class PersonalRules(ListRules):
     )
 
 
-class RecommendationQuery(PersonalRules, ListQuery):
+class RecommendationQuery(PersonalOptions, ListQuery):
     user: QueryId
     recent: list[str] = _texts("As if these items, such as her cart, were her latest.")
 
@@ -143,7 +143,7 @@ def _as_rows(given: object) -> object:
     return given
 
 
-class RecommendationBody(PersonalRules, ListBody):
+class RecommendationBody(PersonalOptions, ListBody):
     """A visitor's `ratings`, or a known `user`."""
 
     ratings: Annotated[

@@ -9,12 +9,10 @@ from foldin.errors import InputError
 from foldin.recommender import Recommender
 from foldin.server import requests, responses
 from foldin.server.commits import Commits
-from foldin.server.long_reads import LongReads
+from foldin.server.reads import Reads
 
 
-def add_routes(
-    router: APIRouter, recommender: Recommender, commits: Commits, long_reads: LongReads
-) -> None:
+def add_routes(router: APIRouter, recommender: Recommender, commits: Commits, reads: Reads) -> None:
     @router.post("/events", tags=["Events"], summary="Record events")
     async def record(body: requests.EventBatch) -> responses.AcceptedJson:
         """One or a list, all or nothing. Once answered, it is stored and in every list.
@@ -32,7 +30,7 @@ def add_routes(
             user = recommender.parse_user(query.user)
             return [{"user": user, **row} for row in query.chosen(recommender.history(user))]
 
-        return await long_reads.run(read)
+        return await reads.long(read)
 
     @router.delete("/events", tags=["Events"], summary="Erase users, an item or some events")
     async def forget_events(
@@ -80,9 +78,8 @@ def add_routes(
         """An item with clicks only has a null rating. An unknown user has none."""
 
         def read() -> list[Any]:
-            with recommender.consistent():
-                user = recommender.parse_user(query.user)
-                stored, history = recommender.ratings(user), recommender.history(user)
+            user = recommender.parse_user(query.user)
+            stored, history = recommender.ratings(user), recommender.history(user)
             # A frame turns ids of mixed types into text, and has no titles.
             named = {id_key(row["item"]): row for row in history}
             rows = []
@@ -92,7 +89,7 @@ def add_routes(
                 rows.append(row | {"timestamp": timestamp, "title": event["title"]})
             return query.chosen(rows)
 
-        return await long_reads.run(read)
+        return await reads.long(read)
 
     @router.delete("/ratings", tags=["Ratings"], summary="Erase a rating, a user or an item")
     async def forget(query: Annotated[requests.DeletionQuery, Query()]) -> responses.DeletedJson:

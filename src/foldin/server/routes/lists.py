@@ -10,14 +10,14 @@ from foldin.data.ids import Id
 from foldin.errors import InputError, UnknownIdError
 from foldin.recommender import Recommendation, Recommender
 from foldin.server import requests, responses, rules
-from foldin.server.long_reads import LongReads
+from foldin.server.reads import Reads
 
 _VISIT = {"ratings": {"318": 5, "1": 2}, "n": 5}
 
 Listed = list[responses.RecommendationJson]
 
 
-def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongReads) -> None:
+def add_routes(router: APIRouter, recommender: Recommender, reads: Reads) -> None:
     @router.get("/recommendations", tags=["Lists"], summary="Recommend to a user")
     async def recommend(query: Annotated[rules.RecommendationQuery, Query()]) -> Listed:
         """It reflects every event acknowledged so far. An unknown user gets popular items."""
@@ -65,7 +65,7 @@ def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongRead
     ) -> list[responses.ReasonJson]:
         """The user's own events that add most to this item's score. None, where popularity or a
         trend put it in her list."""
-        return await long_reads.run(lambda: reasons(query.user, query.item, query.n))
+        return await reads.long(lambda: reasons(query.user, query.item, query.n))
 
     async def for_user(
         user: Id, asked: rules.RecommendationQuery | rules.RecommendationBody
@@ -89,21 +89,22 @@ def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongRead
                     row["reasons"] = []
             return row
 
-        return await long_reads.map(annotate, rows)
+        return await reads.map(annotate, rows)
 
-    async def listed(lister: Callable[..., list[Recommendation]], asked: rules.ListRules) -> Listed:
+    async def listed(
+        lister: Callable[..., list[Recommendation]], asked: rules.ListOptions
+    ) -> Listed:
         def read() -> Listed:
-            with recommender.consistent():
-                rows: Listed = [
-                    {"item": item, "score": score, "rating": rating, "source": by, "title": title}
-                    for item, score, rating, by, title in lister(**asked.keywords(recommender))
-                ]
-                if asked.details:
-                    for row in rows:
-                        row["details"] = recommender.details(row["item"])
+            rows: Listed = [
+                {"item": item, "score": score, "rating": rating, "source": source, "title": title}
+                for item, score, rating, source, title in lister(**asked.keywords(recommender))
+            ]
+            if asked.details:
+                for row in rows:
+                    row["details"] = recommender.details(row["item"])
             return rows
 
-        return await long_reads.run(read) if asked.is_long() else read()
+        return await reads.long(read) if asked.is_long() else reads.short(read)
 
     def reasons(user: Id, item: Id, n: int, recent: Any = None) -> list[Any]:
         return [each._asdict() for each in recommender.explain(user, item, n, recent=recent)]

@@ -10,12 +10,12 @@ from foldin.data.ids import Id
 from foldin.errors import InputError
 from foldin.recommender import Recommender, Similar
 from foldin.server import limits, requests, responses, rules
-from foldin.server.long_reads import LongReads
+from foldin.server.reads import Reads
 
 Neighbours = list[responses.SimilarJson]
 
 
-def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongReads) -> None:
+def add_routes(router: APIRouter, recommender: Recommender, reads: Reads) -> None:
     @router.get("/similar", tags=["Neighbours"], summary="Find similar items or users")
     async def similar(query: Annotated[rules.SimilarQuery, Query()]) -> Neighbours:
         """The most alike come first."""
@@ -23,11 +23,11 @@ def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongRead
             if query.model_dump(exclude_defaults=True).keys() - {"user", "n"}:
                 raise InputError("Filters, rules and details are for similar items, not users.")
             find = partial(recommender.similar_users, query.user, query.n)
-            return _users(await long_reads.run(find))
+            return _users(await reads.long(find))
         if query.item is None or query.user is not None:
             raise InputError("Give either an item or a user.")
         read = partial(items_like, query.item, query)
-        return await long_reads.run(read) if query.is_long() else read()
+        return await reads.long(read) if query.is_long() else reads.short(read)
 
     @router.post("/similar", tags=["Neighbours"], summary="Find similar items for many")
     async def similar_many(
@@ -40,12 +40,12 @@ def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongRead
         def read(item: Id) -> responses.SimilarListJson:
             return {"item": recommender.parse_item(str(item)), "similar": items_like(item, body)}
 
-        return await long_reads.map(read, body.items)
+        return await reads.map(read, body.items)
 
     @router.get("/audience", tags=["Neighbours"], summary="Find an item's audience")
     async def audience(query: Annotated[requests.AudienceQuery, Query()]) -> Neighbours:
         """The users who haven't had the item, and are most likely to take it."""
-        return _users(await long_reads.run(partial(recommender.audience, **query.model_dump())))
+        return _users(await reads.long(partial(recommender.audience, **query.model_dump())))
 
     @router.get("/vectors", tags=["Neighbours"], summary="List the vectors of items or users")
     async def vectors(
@@ -59,17 +59,16 @@ def add_routes(router: APIRouter, recommender: Recommender, long_reads: LongRead
             side, pairs = query.of[:-1], zip(ids[page], array[page].tolist(), strict=True)
             return [{side: each, "vector": vector} for each, vector in pairs]
 
-        return await long_reads.run(read)
+        return await reads.long(read)
 
-    def items_like(item: Id, asked: rules.ListRules) -> Neighbours:
-        with recommender.consistent():
-            found = recommender.similar_items(item, **asked.keywords(recommender))
-            rows: Neighbours = [
-                {"item": other, "score": score, "title": title} for other, score, title in found
-            ]
-            if asked.details:
-                for row in rows:
-                    row["details"] = recommender.details(row["item"])
+    def items_like(item: Id, asked: rules.ListOptions) -> Neighbours:
+        found = recommender.similar_items(item, **asked.keywords(recommender))
+        rows: Neighbours = [
+            {"item": other, "score": score, "title": title} for other, score, title in found
+        ]
+        if asked.details:
+            for row in rows:
+                row["details"] = recommender.details(row["item"])
         return rows
 
 

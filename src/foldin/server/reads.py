@@ -1,13 +1,15 @@
-"""Reads that may take long. They take turns on one thread, and the event loop answers the rest."""
+"""Where reads run: short ones on the event loop, and long ones by turns on one thread."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from time import monotonic
 from typing import TypeVar
 
 from fastapi import HTTPException
 
+from foldin.recommender import Recommender
 from foldin.server import limits
 
 T = TypeVar("T")
@@ -16,11 +18,27 @@ R = TypeVar("R")
 _TURN_SECONDS = 0.005  # long beside a change of thread, and short beside what a user notices
 
 
-class LongReads:
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "foldin-long-reads")
+class Reads:
+    """Each call of a `read` sees one state of the model."""
 
-    async def run(self, read: Callable[[], R], began: float | None = None) -> R:
+    def __init__(self, recommender: Recommender) -> None:
+        self._recommender = recommender
+        self._thread = ThreadPoolExecutor(1, "foldin-reads")
+        self._shared: AbstractContextManager[object] | None = None
+
+    def short(self, read: Callable[[], R]) -> R:
+        """Requests that arrived together share one look at the stored log.
+
+        The loop runs callbacks in order, so the block ends before any later request is begun.
+        """
+        if self._shared is None:
+            block = self._recommender.consistent()
+            block.__enter__()
+            self._shared = block
+            asyncio.get_running_loop().call_soon(self._end_sharing, block)
+        return read()
+
+    async def long(self, read: Callable[[], R], began: float | None = None) -> R:
         deadline = (began or monotonic()) + limits.WORK_SECONDS
 
         def unless_late() -> R:
@@ -28,7 +46,8 @@ class LongReads:
                 raise HTTPException(
                     503, f"The answer would take over {limits.WORK_SECONDS} s: ask for less."
                 )
-            return read()
+            with self._recommender.consistent():
+                return read()
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, unless_late)
 
@@ -44,8 +63,12 @@ class LongReads:
 
         began = monotonic()
         while len(results) < len(things):
-            await self.run(take_turn, began)
+            await self.long(take_turn, began)
         return results
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+
+    def _end_sharing(self, block: AbstractContextManager[object]) -> None:
+        self._shared = None
+        block.__exit__(None, None, None)
