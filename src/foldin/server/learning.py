@@ -19,8 +19,8 @@ Rows = Sequence[RatingBody | EventBody]  # all of one type
 TOP = 10  # the length of the list that a hit must be in
 # A list costs more than learning an event does. Lists get this share of the time, and can save
 # up some, so a quiet service judges every event and a busy one a sample.
-_LIST_SHARE = 0.02
-_SAVED_SECONDS = 0.05
+_LIST_SHARE = 0.01
+_SAVED_SECONDS = 0.02
 
 
 @dataclass
