@@ -11,7 +11,7 @@ from foldin.data.dataset import Dataset
 from foldin.data.ids import Id
 from foldin.data.kinds import CLICK, clean_kind
 from foldin.data.scale import plausible_range
-from foldin.data.store import RATING_KIND, head_of
+from foldin.data.store import RATING_KIND
 from foldin.data.tables import Cell, DetailTable
 from foldin.data.values import as_stored
 from foldin.engine.admission import known_item
@@ -97,7 +97,7 @@ class Inventory(Part):
             row = data.users.ids.find(user)
             if item is None:
                 return data.knows_user(row)
-            return head_of(data.store.arrays, row, data.items.ids.find(item)) >= 0
+            return data.store.head(row, data.items.ids.find(item)) >= 0
 
     def details(self, item: Id) -> dict[str, Cell]:
         """What is known of an item besides its events."""

@@ -50,6 +50,7 @@ class Store:
         size = len(events.user)
         capacity = roomy(size)
         times = np.full(size, np.nan) if events.time is None else events.time
+        self._finder: tuple[Events | None, Callable[[int, int], int]] = None, max
         self.shape = shape  # the rows in use: users, items
         self.arrays = log = Events(
             _blank_index(events.user, shape[0]),
@@ -203,9 +204,16 @@ class Store:
     def events_of_item(self, item: int) -> I64:
         return self._chains(_heads(self.arrays.by_item, item))
 
+    def head(self, user: int, item: int) -> int:
+        """The slot of a pair's rating or else of its first event, or -1."""
+        log, head_of = self._finder
+        if log is not self.arrays:  # bound, as Numba takes 10 µs to learn the arrays' types
+            self._finder = _, head_of = self.arrays, bind(pairs.head_of, self.arrays, then=(0, 0))
+        return head_of(user, item)
+
     def find(self, user: int, item: int) -> int:
         """The slot of a pair's rating, or -1."""
-        head = pairs.head_of(self.arrays, user, item)
+        head = self.head(user, item)
         return head if head >= 0 and self.arrays.kind[head] == RATING_KIND else -1
 
     def blank_repeats(self) -> int:
@@ -232,7 +240,7 @@ class Store:
             for name in ("changes", "edits"):
                 larger[name] = np.zeros(roomy(max(edits, len(users))), CHANGE)
         if larger:
-            self.arrays = log._replace(**larger)  # type: ignore[arg-type]
+            self.arrays, self._finder = log._replace(**larger), (None, max)  # type: ignore[arg-type]
 
     def stage(self, events: EventColumns) -> None:
         """Make a batch that was reserved ready for `put`."""
