@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 from uuid import UUID
 
 import numpy as np
@@ -101,18 +101,35 @@ def apply(rule: Callable[[Any], float], column: Column) -> F64:
     return found
 
 
-def concatenated(pieces: list[Column]) -> Column:
-    if any(isinstance(piece, list) for piece in pieces):
+class Pile:
+    """A column that grows a part at a time. Arrays join one buffer, so no second copy is made."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._pieces: list[Any] = []
+        self._buffer, self._dtype = bytearray(), np.dtype(np.int32)
+
+    def add(self, piece: Column) -> None:
+        self.rows += len(piece)
+        fits = isinstance(piece, np.ndarray) and piece.dtype == self._dtype
+        if len(piece) and self._buffer and not fits:
+            self._pieces.append(np.frombuffer(self._buffer, self._dtype))
+            self._buffer = bytearray()
+        if isinstance(piece, np.ndarray) and len(piece):
+            self._buffer += np.ascontiguousarray(piece).view(np.uint8).data
+            self._dtype = piece.dtype
+        elif len(piece):
+            self._pieces.append(piece)
+
+    def column(self) -> Column:
+        pieces = self._pieces + [np.frombuffer(self._buffer, self._dtype)] * bool(self._buffer)
+        if len(pieces) == 1:
+            return cast(Column, pieces[0])
+        if any(map(is_text, pieces)) and not any(isinstance(piece, list) for piece in pieces):
+            series = [pl.Series("", piece, nan_to_null=True) for piece in pieces]
+            alike = len({piece.dtype for piece in series}) == 1
+            return pl.concat(series if alike else [piece.cast(pl.String) for piece in series])
         return list(chain.from_iterable(map(cells, pieces)))
-    typed: list[Any] = [piece for piece in pieces if len(piece)] or pieces[:1]
-    if all(isinstance(piece, np.ndarray) for piece in typed):
-        if len({piece.dtype.kind for piece in typed}) == 1:
-            return np.concatenate(typed)
-    elif all(is_text(piece) or isinstance(piece, np.ndarray) for piece in typed):
-        series = [pl.Series("", piece, nan_to_null=True) for piece in typed]
-        alike = len({piece.dtype for piece in series}) == 1
-        return pl.concat(series if alike else [piece.cast(pl.String) for piece in series])
-    return concatenated([cells(piece) for piece in typed])
 
 
 def packed(
@@ -127,14 +144,14 @@ def packed(
         return columns
     types = {at: pl.Int32 if at in labels else pl.Float64 for at in texts}
     casts = [pl.lit(texts[at].alias(str(at))).cast(types[at], strict=False) for at in texts]
-    for (at, text), cast in zip(texts.items(), pl.select(casts), strict=True):
-        found = cast.to_numpy()
+    for (at, text), parsed in zip(texts.items(), pl.select(casts), strict=True):
+        found = parsed.to_numpy()
         if at in numbers:
             columns[at] = found if np.count_nonzero(np.isfinite(found)) == text.count() else text
             continue
         # Any other spelling of an integer, such as 007 or +7, is longer than the plain one.
-        powers = () if cast.has_nulls() else range(1, len(str(found.max(initial=0))))
+        powers = () if parsed.has_nulls() else range(1, len(str(found.max(initial=0))))
         digits = len(found) + sum(np.count_nonzero(found >= 10**power) for power in powers)
-        plain = not cast.has_nulls() and digits == text.str.len_bytes().sum()
+        plain = not parsed.has_nulls() and digits == text.str.len_bytes().sum()
         columns[at] = found if plain else text.cast(pl.Categorical(pl.Categories(f"{name}{at}")))
     return columns

@@ -13,6 +13,7 @@ from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import InputError
 from foldin.io.tables import datasets, names
 from foldin.io.tables.bad_rows import BadRows
+from foldin.io.tables.cells.dates import iso_times
 from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, recoded, typed_ids
 from foldin.io.tables.cells.numbers import NumberReader
 from foldin.io.tables.cells.times import read_times, refuse_time
@@ -75,6 +76,9 @@ class _Packer:
             "amount": not part.semicolons,
         }
         numbers = [at for at in columns if plain.get(roles[at])]
+        for at in (at for at in numbers if roles[at] == "timestamp"):
+            if (times := iso_times(columns[at])) is not None and np.isfinite(times).all():
+                columns[at] = times
         return packed(
             columns, [at for at in columns if roles[at] not in plain], numbers, self._name
         )

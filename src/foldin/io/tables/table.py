@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from foldin import limits
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
-from foldin.io.tables.columns import Column, cells, concatenated, is_blank
+from foldin.io.tables.columns import Column, Pile, cells, is_blank
 from foldin.numerics.arrays import Array
 from foldin.progress import report
 
@@ -128,7 +128,7 @@ def joined(
     first, second = next(parts, table_of(None, [])), next(parts, None)
     if second is None:
         return first
-    pieces: dict[Any, dict[int, Column]] = {}  # by column, then by part
+    piles: defaultdict[Any, Pile] = defaultdict(Pile)
     header: dict[Any, str] = {}
     starts, places, faults, notes = [0], list[Place](), dict[int, str](), dict[str, None]()
     for part in chain([first, second], parts):
@@ -138,7 +138,8 @@ def joined(
         header |= dict(zip(keys, part.header, strict=True))
         columns = kept(part) if kept else {at: part.column(at) for at in range(part.width)}
         for at, column in columns.items():
-            pieces.setdefault(keys[at], {})[len(places)] = column
+            piles[keys[at]].add([None] * (starts[-1] - piles[keys[at]].rows))
+            piles[keys[at]].add(column)
         faults |= {starts[-1] + row: cause for row, cause in part.faults.items()}
         notes |= dict.fromkeys(part.notes)
         starts.append(starts[-1] + len(part))
@@ -147,13 +148,12 @@ def joined(
             raise InputError(f"{first.name} has more than {limits.EVENTS:,} rows.")
         if part.file:
             report("Reading", starts[-1])
-    whole: list[Column] = []
-    for at, key in enumerate(header):
-        own, sizes = pieces.pop(key, None), enumerate(map(int.__sub__, starts[1:], starts))
-        if own is None:  # its first rows are enough to show that it has no role
-            whole.append(first.column(at)[:HEAD_ROWS])
-        else:
-            whole.append(concatenated([own[k] if k in own else [None] * n for k, n in sizes]))
+    for pile in piles.values():
+        pile.add([None] * (starts[-1] - pile.rows))
+    # The first rows of a column that was not kept are enough to show that it has no role.
+    whole = [
+        piles[key].column() if key in piles else first.column(at) for at, key in enumerate(header)
+    ]
     return replace(
         first,
         names=tuple(header.values()) if any(header.values()) else None,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldin.io.tables.columns import factorize
+from foldin.io.tables.columns import factorize, is_text
 from foldin.numerics.arrays import F64
 from foldin.polars_pool import pl
 
@@ -33,10 +33,13 @@ def parsed(texts: pl.Series, *formats: str) -> F64:
     return seconds
 
 
-def iso_times(texts: pl.Series, iso: re.Match[str]) -> F64:
-    """The cells that have the same ISO 8601 form as `iso`. One format is far quicker."""
+def iso_times(texts: Any) -> F64 | None:
+    """If the first cell is ISO 8601, those that have just its form. One format is far quicker."""
+    if not (is_text(texts) and len(texts) and (iso := ISO.fullmatch(texts[0] or ""))):
+        return None
+    zone = "Z" if iso[3] == "Z" else "%#z" * bool(iso[3])
     clock = f"{iso[1]}%H:%M:%S" if iso[1] else ""
-    return parsed(texts, "%Y-%m-%d" + clock + "%.f" * bool(iso[2]) + "%#z" * bool(iso[3]))
+    return parsed(texts, "%Y-%m-%d" + clock + "%.f" * bool(iso[2]) + zone)
 
 
 def readings(texts: Any) -> F64:

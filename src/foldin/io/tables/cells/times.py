@@ -32,11 +32,10 @@ def read_times(table: Table, at: int, column: Column, form: str | None) -> F64:
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         seconds: F64 = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return np.where(seconds > latest_time(), np.inf, seconds)
-    text: Any = column if is_text(column) and len(column) and not form else None
-    if text is not None and (iso := dates.ISO.fullmatch(text[0] or "")):
-        seconds = dates.iso_times(text, iso)
-    else:
-        seconds = np.full(len(column), np.nan) if form else plain_numbers(column)
+    iso = None if form else dates.iso_times(column)
+    seconds = (
+        np.full(len(column), np.nan) if form else plain_numbers(column) if iso is None else iso
+    )
     if len(rest := np.flatnonzero(~np.isfinite(seconds))):
         codes, distinct = factorize(take(column, rest))
         found = read_dates(distinct, form, lambda code: table.place(rest[(codes == code).argmax()]))

@@ -40,22 +40,22 @@ def delimited_parts(
     first_line = lines[start.first_row] if start.first_row < len(lines) else lines[-1] + 1
     for block in blocks:
         # One column more than the table has shows which rows are too long.
-        frame, numbers, _ = _parse(
-            block, separator, 0 if options.baskets else start.width + 1, file
-        )
+        width = 0 if options.baskets else start.width + 1
+        standard = _is_standard(block.text, separator)
+        frame, numbers, _ = _parse(block, separator, width, file, standard)
         own = replace(start, width=max(frame.width, start.width)) if options.baskets else start
         table = grid_table(frame, numbers, own, first_line, file, spaces=" " in block.text)
-        if separator in ",;" and '"' in block.text and not _is_standard(block.text, separator):
+        if separator in ",;" and not standard:
             table.faults |= _open_quotes(table)
         yield replace(table, unit="line", semicolons=separator == ";")
 
 
 def _parse(
-    block: Block, separator: str, width: int, file: str
+    block: Block, separator: str, width: int, file: str, standard: bool = False
 ) -> tuple[pl.DataFrame, Lines, list[int]]:
     """A block's cells as text, and each row's line. With no `width`, also each row's width."""
     text, quote, widths = block.text, '"', []
-    if not width or not _is_standard(text, separator):
+    if not width or not standard:
         text, separator, quote = _standardised(text, separator), _SEPARATOR, _QUOTE
     if not width:
         bare = "".join(text.split(quote)[::2])
@@ -82,8 +82,8 @@ def _is_standard(text: str, separator: str) -> bool:
     """Whether it is CSV as RFC 4180 has it. Polars promises nothing for other text."""
     if len(separator.encode()) > 1 or separator == " ":
         return False
-    if '"' not in text and "\r" not in text:
-        return True
+    if '"' not in text:
+        return "\r" not in text or not _LONE_RETURN.search(text)
     mark = rf"\x{ord(separator):02x}"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)'
     return bool(pl.Series([text]).str.contains(rf"^(?:{cell}(?:{mark}|\r?\n))*{cell}$")[0])
