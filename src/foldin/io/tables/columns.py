@@ -18,6 +18,7 @@ Column: TypeAlias = "list[Any] | Array | pl.Series"
 # Equal values among these mean the same. True and 1 do not, nor do 2.0**60 and 2**60.
 _COMPARABLE = {int, str, type(None), UUID, np.int32, np.int64, np.str_}
 _PIECE = 1 << 16  # rows at a time, so that temporaries stay in the processor's cache
+_GROWTH = 4  # so that few rows are ever copied twice
 _SPREAD = 4  # integers below this many times the rows index a table, and need no sorting
 
 
@@ -102,27 +103,32 @@ def apply(rule: Callable[[Any], float], column: Column) -> F64:
 
 
 class Pile:
-    """A column that grows a part at a time. Arrays join one buffer, so no second copy is made."""
+    """A column that grows a part at a time. Arrays share one, whose spare room costs no memory."""
 
     def __init__(self) -> None:
         self.rows = 0
         self._pieces: list[Any] = []
-        self._buffer, self._dtype = bytearray(), np.dtype(np.int32)
+        self._room: Array = np.empty(0)
 
     def add(self, piece: Column) -> None:
         self.rows += len(piece)
-        fits = isinstance(piece, np.ndarray) and piece.dtype == self._dtype
-        if len(piece) and self._buffer and not fits:
-            self._pieces.append(np.frombuffer(self._buffer, self._dtype))
-            self._buffer = bytearray()
-        if isinstance(piece, np.ndarray) and len(piece):
-            self._buffer += np.ascontiguousarray(piece).view(np.uint8).data
-            self._dtype = piece.dtype
+        last = self._pieces[-1] if self._pieces else None
+        if (
+            isinstance(piece, np.ndarray)
+            and isinstance(last, np.ndarray)
+            and piece.dtype == last.dtype
+        ):
+            end = len(last) + len(piece)
+            if last.base is not self._room or end > len(self._room):
+                self._room = np.empty(_GROWTH * end, piece.dtype)
+                self._room[: len(last)] = last
+            self._room[len(last) : end] = piece
+            self._pieces[-1] = self._room[:end]
         elif len(piece):
             self._pieces.append(piece)
 
     def column(self) -> Column:
-        pieces = self._pieces + [np.frombuffer(self._buffer, self._dtype)] * bool(self._buffer)
+        pieces = self._pieces
         if len(pieces) == 1:
             return cast(Column, pieces[0])
         if any(map(is_text, pieces)) and not any(isinstance(piece, list) for piece in pieces):

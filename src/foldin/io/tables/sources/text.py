@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from functools import partial
 from io import BufferedReader
 from typing import NamedTuple
 
@@ -26,7 +25,9 @@ def blocks(stream: BufferedReader, file: str, encoding: str, small: bool) -> Ite
     size = BLOCK_BYTES // 32 if small else BLOCK_BYTES
     line, carried = 1, ""
     try:
-        for piece in codecs.iterdecode(iter(partial(stream.read, size), b""), encoding):
+        for piece in codecs.iterdecode(
+            iter(lambda: stream.read(size) + stream.readline(size), b""), encoding
+        ):
             text = carried + piece.replace("\ufeff", "")  # files joined end to end have several
             if "\n" not in text and "\r" in text[:-1]:  # old Mac line ends
                 text = text.replace("\r", "\n")
