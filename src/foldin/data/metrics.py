@@ -30,6 +30,16 @@ class ListQuality(NamedTuple):
     ndcg_se: float  # the standard error of `ndcg`
 
 
+def list_gains(listed: tuple[Array, Array], relevant: tuple[Array, Array], n: int) -> F64:
+    """The NDCG of each list that has a relevant item. The arguments are `list_quality`'s."""
+    lists, items = listed
+    wanted = np.bincount(relevant[0])
+    hit = np.isin(pair_keys(lists, items), pair_keys(*relevant))
+    best = np.cumsum(1 / np.log2(np.arange(wanted.max(initial=0)) + 2))
+    gain = np.bincount(lists[hit], 1 / np.log2(places(lists)[hit] + 2), len(wanted))
+    return gain[wanted > 0] / best[np.minimum(wanted[wanted > 0], n) - 1]  # type: ignore[no-any-return]
+
+
 def list_quality(
     listed: tuple[Array, Array], relevant: tuple[Array, Array], n: int, catalogue: int
 ) -> ListQuality:
@@ -42,9 +52,7 @@ def list_quality(
     hit = np.isin(pair_keys(lists, items), pair_keys(*relevant))
     found, ranks = lists[hit], places(lists)[hit] + 1
 
-    best = np.cumsum(1 / np.log2(np.arange(wanted.max(initial=0)) + 2))
-    gain = np.bincount(found, 1 / np.log2(ranks + 1), len(wanted))
-    ndcg = gain[judged] / best[np.minimum(wanted[judged], n) - 1]
+    ndcg = list_gains(listed, relevant, n)
     reciprocal = np.zeros(len(wanted))
     np.maximum.at(reciprocal, found, 1 / ranks)
     return ListQuality(

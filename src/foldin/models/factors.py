@@ -42,7 +42,7 @@ class Factors(NamedTuple):
     def predict(self, users: I32, items: I32, workers: Workers) -> F64:
         out = np.empty(len(users))
         workers.over(
-            lambda a, b: _predict_pairs(self, users[a:b], items[a:b], out[a:b]),
+            lambda a, b: predict_pairs(self, users[a:b], items[a:b], out[a:b]),
             even_spans(len(users), _PAIRS_A_PIECE),
         )
         return out
@@ -63,6 +63,6 @@ def predict_pair(factors: Factors, user: int, item: int) -> float:
 
 
 @kernel()
-def _predict_pairs(factors: Factors, users: I32, items: I32, out: F64) -> None:
+def predict_pairs(factors: Factors, users: I32, items: I32, out: F64) -> None:
     for k in range(len(users)):
         out[k] = predict_pair(factors, as_index(np.uint32(users[k])), as_index(np.uint32(items[k])))

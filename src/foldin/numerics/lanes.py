@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def padded(width: int) -> int:
@@ -121,6 +122,42 @@ def _paired(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), build
 
 
+def _positive(_: Any, vector: Any) -> Any:
+    """Each lane, or zero if it is below that."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zero = _VECTOR(None)
+        return builder.select(builder.fcmp_ordered(">", arguments[0], zero), arguments[0], zero)
+
+    return _lanes(_lanes), build
+
+
+def _rough_log(_: Any, vector: Any) -> Any:
+    """log₂ of each positive lane, read from its bits: exact at powers of two, straight between."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], _INTEGERS)
+        above_one = builder.sitofp(builder.sub(bits, _mask([127 << 23] * LANES)), _VECTOR)
+        return builder.fmul(above_one, _VECTOR([2.0**-23] * LANES))
+
+    return _lanes(_lanes), build
+
+
+def _lane_of(_: Any, array: Any, index: Any, number: Any) -> Any:
+    """`lane_of(array, (row, column), number)`: its first place among sixteen int32, or 16."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        held = builder.load(builder.bitcast(address, _INTEGERS.as_pointer()), align=4)
+        single = context.cast(builder, arguments[2], signature.args[2], types.int32)
+        wanted = builder.insert_element(_INTEGERS(ir.Undefined), single, ir.IntType(32)(0))
+        equal = builder.icmp_signed("==", held, _shuffled(builder, wanted, [0] * LANES))
+        first = builder.cttz(builder.bitcast(equal, ir.IntType(LANES)), ir.IntType(1)(0))
+        return builder.zext(first, ir.IntType(64))
+
+    return types.int64(array, index, number), build
+
+
 class _StartsType(types.SimpleIteratorType):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("LaneStarts", types.intp)
@@ -174,6 +211,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
 
 load, store, splat, total, paired = map(intrinsic, (_load, _store, _splat, _total, _paired))
+positive, rough_log, lane_of = map(intrinsic, (_positive, _rough_log, _lane_of))
 lane_starts = intrinsic(_lane_starts)
 lower_builtin("iternext", _StartsType)(iternext_impl(RefType.UNTRACKED)(_next_start))
 _define(operator.add, "fadd")

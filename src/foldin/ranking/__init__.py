@@ -1,4 +1,4 @@
-"""Which items to show: affinity × P(likes it), with neighbours and explanations."""
+"""Which items to show: candidates → signals → scores → rules; similarity; explanations."""
 
 from foldin.ranking.ranker import Ranked, Ranker
 

@@ -1,100 +1,108 @@
 """Lists, neighbours and explanations, by row number."""
 
+import threading
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from foldin.data.dataset import Dataset
-from foldin.data.scale import Scale
-from foldin.models.baseline.biases import mean_and_deviation
-from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training
-from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask
-from foldin.numerics.jit import bind
+from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, Mask
 from foldin.numerics.threads import even_spans
-from foldin.ranking.agreement import agreements
-from foldin.ranking.catalogue import LIKED, Histories, Tables
-from foldin.ranking.fitting import fit_tables
-from foldin.ranking.learned import Learned, checked_arrays, first_arrays
-from foldin.ranking.search import (
-    AFFINITY_ALONE,
-    EVERY_ITEM,
-    WORST,
-    Liking,
-    Lists,
-    Scratch,
-    search,
-    weigh,
-    weigh_by_chance,
-)
-from foldin.ranking.similarity import most_similar
-from foldin.ranking.widening import widened_lists
+from foldin.ranking import audience, explanations
+from foldin.ranking.fit import fit_tables, migrated_tables, shard_tables
+from foldin.ranking.network import COMPONENTS, TREND
+from foldin.ranking.scores import NO_FILTER, Lists, Predict, Searcher
+from foldin.ranking.similarity import Compared, Similarity, detail_codes
+from foldin.ranking.state.tables import Tables, checked_arrays
+from foldin.ranking.state.trends import GROWTH, OVERALL
 
 Ranked = tuple[list[int], list[float], list[float]]
-"""Item rows, their scores, and their unclipped predicted ratings (NaN for clicks)."""
+"""Item rows, their scores, and their unclipped predicted ratings (NaN with no ratings)."""
 
-_USERS_A_PIECE = 256
-_PLACES_A_BATCH = 1 << 18  # bounds the memory of a batch of lists
+# By rate. Mostly the slow one, which is steady; the quick ones let a sudden hit through.
+_TRENDING = np.array([0.05, 0.8, 0.13, 0.02])
+_FEW_ALLOWED = 4096  # so few are scored one by one sooner than they are found among the blocks
+_PLACES_A_PIECE = 2560  # of a batch: a few milliseconds, which pays for handing it to a thread
+_NO_ITEMS = np.zeros(0, np.int32)
+
+
+class _Scratch(threading.local):
+    """Reads run side by side, so each thread has its own. All is made on first use."""
+
+    def __init__(self) -> None:
+        self.searchers: dict[bool, Searcher] = {}
+        self.similarities: dict[str, Similarity] = {}
 
 
 class Ranker:
-    """Lists hold items that have ratings or details, are not hidden, and are `allowed`."""
+    """Lists hold items that have events or details, are not hidden, and are `allowed`.
 
-    layout: ClassVar[int] = 1
-    """Raise this when `arrays` changes: older files are then rebuilt from their ratings."""
+    A list of n is the start of any longer one. Scores are positive, and fall along it.
+    """
 
-    def __init__(self, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> None:
-        self._data, self._training = data, training
-        self._learned = Learned(data, training, arrays)
-        self._unbind()
+    layout: ClassVar[int] = 2
+    """Raise this when `arrays` changes: older files are then rebuilt from their events."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._data, self._scratch = tables, tables.data, _Scratch()
+        self._codes: dict[str, Array] = {}
 
     @classmethod
     def fit(cls, data: Dataset, training: Training, tune: bool) -> "Ranker":
-        store = data.store
-        tables = fit_tables(
-            Histories.of(store),
-            store.pairs_by_user(),
-            store.pairs_by_item(),
-            *mean_and_deviation(store),
-            training.seed,
-            training.workers,
-            tune,
-        )
-        return cls.of(data, training, tables)
-
-    @classmethod
-    def of(cls, data: Dataset, training: Training, tables: Tables) -> "Ranker":
-        """From tables fitted anywhere, on ratings that include those of `data`."""
-        tables = _on_scale(tables, data.scale)
-        ranker = cls(data, training, first_arrays(tables, training))
-        ranker._learned.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
-        return ranker
+        return cls(fit_tables(data, training, tune))
 
     @classmethod
     def restore(cls, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> "Ranker":
-        return cls(data, training, checked_arrays(arrays, training))
+        return cls(Tables(data, training, checked_arrays(arrays, training)))
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        training: Training,
+        shared: Mapping[str, Array],
+        places: Array | None = None,
+    ) -> "Ranker":
+        """For some users, from the `shared` of a ranker that has the same item rows.
+
+        `places` says, from 1 on, where each slot's event stands in that ranker's log.
+        """
+        return cls(shard_tables(data, training, shared, places))
+
+    @classmethod
+    def migrate(cls, data: Dataset, training: Training, old: Mapping[str, Array]) -> "Ranker":
+        """From a shard of layout 1, whose few users could not give the catalogue's tables again."""
+        return cls.restore(data, training, migrated_tables(data, training, old).arrays())
 
     def arrays(self) -> Arrays:
-        return self._learned.arrays()
+        return self._tables.arrays()
+
+    def shared(self) -> Arrays:
+        """The item side of `arrays`."""
+        return self._tables.shared()
 
     def grow(self) -> None:
-        self._learned.grow()
-        self._unbind()
-
-    def learn(self) -> None:
-        self._learned.learner()()
+        self._scratch, self._codes = _Scratch(), {}
+        self._tables.grow()
 
     def learner(self) -> Callable[[], object]:
-        """`learn` as one compiled call, valid until `grow`."""
-        return self._learned.learner()
+        """Learns the store's last write. It cannot fail, and is valid until `grow`."""
+        return self._tables.learner
 
     def describe(self, users: I32, items: I32) -> None:
-        self._learned.describe(items)
+        self._tables.describe(items)
+        self._codes = {}
 
     def erase(self, users: I32, items: I32) -> None:
-        self._learned.erase(users, items)
+        self._tables.erase(users, items)
+        self._codes = {}
+
+    def personal(self, user: int) -> bool:
+        """Whether her lists are her own: by her events, or by her details."""
+        features = self._tables.training.user_features.matrix
+        return bool(self._tables.by_user.count[user] or features[user].any())
 
     def recommend(
         self,
@@ -105,20 +113,11 @@ class Ranker:
         include_rated: bool,
         recent: I32 | None = None,
     ) -> Ranked:
-        n = min(n, self._data.store.shape[1])
-        if not n:
-            return [], [], []
-        factors = state.factors if state else None
-        if state and factors is None:
-            return _first(self._lists(state, np.array([user], np.int32), n, allowed, include_rated))
-        if n != self._bound_n or factors is not self._bound_factors:
-            self._bind(state, n)
-        self._user[0] = user
-        self._search(EVERY_ITEM if allowed is None else allowed, include_rated)
-        size, items, scores, ratings = self._found
-        if size[0] == n:
-            return items.tolist(), scores.tolist(), ratings.tolist()
-        return _first(self._list)
+        """`recent` items count as her latest, the last of them as the very latest."""
+        searcher = self._searcher(state, allowed, include_rated)
+        if recent is not None:
+            searcher.give(recent, np.nan)
+        return self._list(searcher, user, n, allowed, _predict(state))
 
     def recommend_for(
         self,
@@ -129,180 +128,158 @@ class Ranker:
         allowed: Mask | None,
         include_rated: bool,
     ) -> Ranked:
-        n = min(n, self._data.store.shape[1])
-        if not n:
-            return [], [], []
-        visitor = Histories.packed(
-            np.array([len(items)], np.int32), items, np.nan_to_num(values, nan=self.liked)
-        )
-        by_affinity = partial(self._searched, visitor, AFFINITY_ALONE, allowed, include_rated)
-        only = np.zeros(1, np.int32)
-        if state is None or np.isnan(values).any():
-            return _first(by_affinity(only, n))
-        predict = state.visit(items, values)
-        return _first(
-            widened_lists(by_affinity, lambda _, rows: predict(rows), self._levels(state), only, n)
-        )
+        """For a visitor with these items, oldest first. A value of NaN is a click."""
+        searcher, predict = self._searcher(state, allowed, include_rated), None
+        searcher.give(items, values)
+        if state:
+            rated = values == values
+            visitor = state.visit(items[rated], values[rated])
+            predict = lambda _, rows: visitor(rows)  # noqa: E731
+        return self._list(searcher, self._data.store.shape[0], n, allowed, predict)
+
+    def recommend_again(
+        self,
+        state: State | None,
+        user: int,
+        n: int,
+        allowed: Mask | None,
+        recent: I32 | None = None,
+    ) -> Ranked:
+        """Her own items, but for those that she has only skipped, disliked or sent back."""
+        log, searcher = self._data.store.arrays, self._searcher(state, None, True)
+        at = log.by_user.start[user] + np.arange(log.by_user.total[user])
+        wanted = (at - at[:1] < log.by_user.count[user]) | (log.strength[log.by_user.slot[at]] > 0)
+        own = log.by_user.other[at[wanted]]
+        if recent is not None:
+            searcher.give(recent, np.nan)
+            own = np.union1d(own, recent)
+        searcher.confine(own)
+        return self._list(searcher, user, n, allowed, _predict(state))
+
+    def trending(self, state: State | None, n: int, allowed: Mask | None) -> Ranked:
+        tables, mixture = self._tables, np.zeros(COMPONENTS)
+        # What a rate would draw from before the log's order began is drawn from all events.
+        weights = _TRENDING * (1 - tables["decay"][GROWTH] ** -float(tables["now"][0]))
+        weights[OVERALL] = 1 - weights.sum()
+        mixture[TREND:] = weights
+        searcher, nobody = self._searcher(state, allowed, False, False), self._data.store.shape[0]
+        return self._list(searcher, nobody, n, allowed, _predict(state), mixture)
 
     def recommend_many(
         self, state: State | None, users: I32, n: int, allowed: Mask | None, include_rated: bool
     ) -> tuple[I32, I32, F64, F64]:
         """Each user's list length, then the lists' items, scores and ratings, end to end."""
-        n = min(n, self._data.store.shape[1] if allowed is None else int(allowed.sum()))
-        sizes, parts = np.zeros(len(users), np.int32), [(np.zeros(0, np.int32), *np.zeros((2, 0)))]
-        for first, last in even_spans(len(users), _PLACES_A_BATCH // n + 1) if n else ():
-            batch = np.array(users[first:last], np.int32)
-            lists = self._lists(state, batch, n, allowed, include_rated)
-            sizes[first:last] = lists.size
-            listed = np.arange(lists.items.shape[1]) < lists.size[:, None]
-            parts.append((lists.items[listed], lists.scores[listed], lists.ratings[listed]))
-        items, scores, ratings = map(np.concatenate, zip(*parts, strict=True))
-        return sizes, items, scores, ratings
+        n, mask = min(n, self._data.store.shape[1]), NO_FILTER if allowed is None else allowed
+
+        def ranked(first: int, last: int) -> Lists:
+            searcher, mixture = (
+                self._searcher(state, allowed, include_rated),
+                self._tables["mixture"],
+            )
+            return searcher.lists(users[first:last], n, mask, mixture, _predict(state)).lists
+
+        spans = even_spans(len(users), _PLACES_A_PIECE // max(n, 10) + 1)
+        return Lists.joined(self._tables.training.workers.over(ranked, spans), n)
 
     def similar_items(
         self, item: int, n: int, allowed: Mask | None
     ) -> tuple[list[int], list[float]]:
-        learned, catalogue = self._learned, self._learned.catalogue
-        ratings = self._data.store.arrays
-        eligible = ((catalogue.count > 0) | catalogue.described) & ~catalogue.hidden
-        return most_similar(
-            item,
-            n,
-            (eligible if allowed is None else eligible & allowed)[: self._data.store.shape[1]],
-            catalogue.vectors,
-            catalogue.count,
-            self._training.item_features.matrix,
-            learned.by_item,
-            learned.by_user,
-            partial(agreements, ratings.by_item, ratings.by_user, ratings.value),
-        )
+        return self._similar("items", item, n, NO_FILTER if allowed is None else allowed)
+
+    def similar_items_many(self, items: I32, n: int, allowed: Mask | None) -> tuple[I32, I32, F64]:
+        """Each item's list length, then the lists' items and scores, end to end."""
+        lists = [self.similar_items(item, n, allowed) for item in items.tolist()]
+        rows, scores = ([x for each in lists for x in each[k]] for k in range(2))
+        sizes = np.array([len(each[0]) for each in lists], np.int32)
+        return sizes, np.array(rows, np.int32), np.array(scores, np.float64)
 
     def similar_users(self, user: int, n: int) -> tuple[list[int], list[float]]:
-        learned, ratings = self._learned, self._data.store.arrays
-        eligible = (learned.by_user.count > 0) | self._data.users.details.described
-        return most_similar(
-            user,
-            n,
-            eligible[: self._data.store.shape[0]],
-            learned.sums.shares,
-            learned.by_user.count,
-            self._training.user_features.matrix,
-            learned.by_user,
-            learned.by_item,
-            partial(agreements, ratings.by_user, ratings.by_item, ratings.value),
-        )
+        return self._similar("users", user, n, NO_FILTER)
+
+    def audience(self, item: int, n: int, include_rated: bool) -> tuple[list[int], list[float]]:
+        users, scores = audience.likely_users(self._tables, item, n, include_rated)
+        return users.tolist(), scores.tolist()
 
     def explain(
         self, state: State | None, user: int, item: int, n: int, recent: I32 | None = None
-    ) -> tuple[Array, F64]:
-        """The slots of the user's ratings, and what each adds to the item's score."""
-        store, catalogue = self._data.store, self._learned.catalogue
-        side = store.arrays.by_user
-        slots = side.slot[side.start[user] :][: side.total[user]].astype(np.int64)
-        rated, weights = store.arrays.item[slots], np.empty((len(slots), 2), np.float32)
-        weigh(catalogue, self._learned.histories, int(user), weights)
-        vectors, fitted = catalogue.vectors, catalogue.fitted[rated, None] > 0
-        sources = np.where(fitted, catalogue.sources[rated], vectors[rated])
-        terms = weights[:, 0] * np.einsum("ij,j->i", sources, vectors[item], dtype=float)
-        nearness = catalogue.nearness[rated] * (catalogue.near[rated] == item)
-        terms += weights[:, 1] * nearness.sum(axis=1)
-        if state:
-            rating = state.predict(np.array([user], np.int32), np.array([item], np.int32))
-            weigh_by_chance(terms, rating.repeat(len(terms)), *self._levels(state))
-        best = np.argsort(-terms, kind="stable")[: min(n, np.count_nonzero(terms > 0))]
-        return slots[best], terms[best]
-
-    def personal(self, user: int) -> bool:
-        return bool(self._data.store.arrays.by_user.total[user])
+    ) -> tuple[I64, F64]:
+        """Her weightiest events, by slot or −1 − k for `recent[k]`, and what each adds."""
+        searcher, recent = (
+            self._searcher(state, None, True),
+            _NO_ITEMS if recent is None else recent,
+        )
+        searcher.give(recent, np.nan)
+        n = min(n, self._data.store.shape[1])
+        return explanations.reasons(searcher, self._tables, state, user, item, n, recent)
 
     def item_counts(self) -> I32:
-        return self._learned.catalogue.count
+        return self._tables["count"]
 
-    def item_vectors(self) -> Array:
-        return self._learned.catalogue.vectors
+    def item_vectors(self) -> F32:
+        return self._tables["vectors"]
 
-    @property
-    def liked(self) -> float:
-        """The rating from which an item is liked."""
-        return float(self._learned.catalogue.terms[LIKED])
+    def user_vectors(self) -> F32:
+        """Their products with `item_vectors` are the low-rank part of affinity."""
+        return np.einsum("ij,jk->ik", self._tables["shares"], audience.taste_map(self._tables))  # type: ignore[no-any-return]
 
-    def _levels(self, state: State) -> tuple[float, float]:
-        """`liked`, and the noise around a prediction."""
-        return self.liked, float(state.noise)
+    def _searcher(
+        self, state: State | None, allowed: Mask | None, include_rated: bool, by_order: bool = True
+    ) -> Searcher:
+        """This thread's, with a fresh request."""
+        searchers, ordered = self._scratch.searchers, by_order and self._tables.ordered
+        if ordered not in searchers:
+            searchers[ordered] = Searcher(self._tables, ordered=ordered)
+        searcher = searchers[ordered]
+        searcher.reset(self._data.scale, state, include_rated)
+        if allowed is not None and len(allowed) > _FEW_ALLOWED >= np.count_nonzero(allowed):
+            searcher.confine(np.flatnonzero(allowed).astype(np.int32))
+        return searcher
 
-    def _unbind(self) -> None:
-        self._scratch = Scratch.of(self._learned.catalogue)
-        self._bound_n = 0
-        self._bound_factors: Factors | None = None
-
-    def _bind(self, state: State | None, n: int) -> None:
-        """Fix all that stays the same from one `recommend` to the next."""
-        learned, liking = self._learned, _liking(state)
-        self._user, self._list = np.zeros(1, np.int32), Lists.blank(1, n)
-        self._found = self._list.size, *(column[0] for column in self._list[1:])
-        leading = (
-            learned.catalogue,
-            learned.histories,
-            liking,
-            self._scratch,
-            self._user,
-            self._list,
-        )
-        self._search = bind(search, *leading, then=(EVERY_ITEM, False))
-        self._bound_n, self._bound_factors = n, state.factors if state else None
-
-    def _lists(
-        self, state: State | None, users: I32, n: int, allowed: Mask | None, include_rated: bool
-    ) -> Lists:
-        histories = self._learned.histories
-        searched = partial(self._searched, histories, _liking(state), allowed, include_rated)
-        if state and state.factors is None:
-            return widened_lists(searched, state.predict, self._levels(state), users, n)
-        return searched(users, n)
-
-    def _searched(
+    def _list(
         self,
-        histories: Histories,
-        liking: Liking,
-        allowed: Mask | None,
-        include_rated: bool,
-        users: I32,
+        searcher: Searcher,
+        user: int,
         n: int,
-    ) -> Lists:
-        catalogue = self._learned.catalogue
-        lists = Lists.blank(len(users), min(n, len(catalogue.count)))
-        mask = EVERY_ITEM if allowed is None else allowed
+        allowed: Mask | None,
+        predict: Predict,
+        mixture: F64 | None = None,
+    ) -> Ranked:
+        mixture = self._tables["mixture"] if mixture is None else mixture
+        done = searcher.lists(
+            int(user), n, NO_FILTER if allowed is None else allowed, mixture, predict
+        )
+        items, scores, ratings = done.first
+        if n == done.longest == len(items):
+            return items.tolist(), scores.tolist(), ratings.tolist()
+        size = min(n, done.longest)
+        return items[:size].tolist(), scores[:size].tolist(), ratings[:size].tolist()
 
-        def fill(first: int, last: int) -> None:
-            scratch = Scratch.of(catalogue) if first else self._scratch
-            part = lists.rows(slice(first, last))
-            search(
-                catalogue, histories, liking, scratch, users[first:last], part, mask, include_rated
+    def _similar(self, side: str, row: int, n: int, allowed: Mask) -> tuple[list[int], list[float]]:
+        tables, made, of_items = self._tables, self._scratch.similarities, side == "items"
+        features = (
+            tables.training.item_features if of_items else tables.training.user_features
+        ).matrix
+        if side not in made:
+            log, rows = self._data.store.arrays, getattr(self._data, side)
+            held = (
+                (tables["vectors"], tables["count"])
+                if of_items
+                else (tables["shares"], log.by_user.total)
             )
+            indexes = (log.by_item, log.by_user) if of_items else (log.by_user, log.by_item)
+            compared = Compared(
+                *held, features, rows.details.described, rows.hidden, *indexes, log.value
+            )
+            made[side] = Similarity(compared, tables[f"prominent_{side}"])
 
-        self._training.workers.over(fill, even_spans(len(users), _USERS_A_PIECE))
-        return lists
+        def codes() -> Array:
+            if side not in self._codes:
+                self._codes[side] = detail_codes(features)
+            return self._codes[side]
 
-
-def _on_scale(tables: Tables, scale: Scale) -> Tables:
-    """Ratings in the scale's top third count as liked, and its lowest as a full dislike."""
-    if not scale.known or tables.mean <= scale.low:
-        return tables
-    top_third = scale.high - (scale.high - scale.low) / 3
-    liked = min(tables.mean, max(top_third, tables.mean - tables.deviation / 2))
-    return tables._replace(mean=liked, deviation=min(tables.deviation, (liked - scale.low) / WORST))
-
-
-def _liking(state: State | None) -> Liking:
-    if state is None or state.factors is None:
-        return AFFINITY_ALONE
-    return Liking(state.factors, float(state.noise))
+        size = self._data.store.shape[of_items]
+        return made[side].most_like(int(row), min(n, size), size, allowed, codes) if n else ([], [])
 
 
-def _first(lists: Lists) -> Ranked:
-    size = lists.size[0]
-    return (
-        lists.items[0, :size].tolist(),
-        lists.scores[0, :size].tolist(),
-        lists.ratings[0, :size].tolist(),
-    )
+def _predict(state: State | None) -> Predict:
+    return state and (state.factors or state.predict)

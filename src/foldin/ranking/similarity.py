@@ -1,52 +1,193 @@
-"""How alike two items, or two users, are: by vectors, shared raters, agreement and details."""
+"""How alike two items, or two users, are: by vectors, shared users, agreement and details.
+
+    overlap(i, j) = Σ_u (n_u + 1)^−½ / √(n_j + 2) over the users of both, as a share of the largest
+    agreement(i, j) = (1 − mean (r_ui − r_uj)² / 2 variance) · n / (n + 3),  over n shared raters
+
+Both come from a short walk item → user → item, and count by how much of the whole walk it is:
+fully for a rare item, whose vector says little, and hardly for a common one.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, I32, Mask
-from foldin.numerics.sparse import Rows
-from foldin.ranking.neighbours import overlaps
+from foldin.data.store import Index
+from foldin.models.factors import dot
+from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
+from foldin.numerics.jit import as_index, bind, kernel
+from foldin.numerics.packing import Packed, pack, unpacked
+from foldin.ranking.selection import item_of, keep_best, key_of, score_of, sort_best
+from foldin.ranking.state.lowrank import length
+from foldin.ranking.state.neighbours import sampled
 
-_TRUST = 3  # after this many ratings, a vector counts half
-_DETAILS = 0.2  # their share of the score for a row with many ratings
+SCANNED = 16_384  # rows whose vectors are compared: about a third of a millisecond
 
-
-def most_similar(
-    row: int,
-    n: int,
-    eligible: Mask,
-    vectors: F32,
-    count: I32,
-    features: F32,
-    rows: Rows,
-    other_side: Rows,
-    agreements: Callable[[int, int], F32],
-) -> tuple[list[int], list[float]]:
-    """The eligible rows most like `row`, with scores of at most 1. Ties go to the more rated."""
-    size = len(eligible)
-    vectors, count, features = vectors[:size], count[:size], features[:size]
-    trust = count.astype(np.float32) / (count + _TRUST).astype(np.float32)
-    scores = np.zeros(size, np.float32)
-    if count[row]:
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        cosines = _dots(vectors, row) / np.maximum(lengths * lengths[row], np.float32(1e-30))
-        scores = (cosines * trust + overlaps(rows, other_side, row)[:size]) / 2
-    if rows.count[row]:
-        # Opposition takes a score towards 0, and agreement takes it towards 1.
-        agreement = agreements(row, size)
-        scores += agreement * scores.clip(min=0) * np.where(agreement > 0, 1 - scores, 1)
-    if features[row].any():
-        by_ratings = trust[row] * (1 - _DETAILS)
-        scores = by_ratings * scores + (1 - by_ratings) * _dots(features, row)
-    found = np.flatnonzero(eligible)
-    found = found[found != row]
-    if 0 < n < len(found):
-        found = found[scores[found] >= np.partition(scores[found], -n)[-n]]
-    found = found[np.lexsort((-count[found], -scores[found]))[:n]]
-    return found.tolist(), scores[found].clip(-1, 1).tolist()
+_MOST_USERS, _MOST_ITEMS = 32, 64  # of a walk, which then takes about 10 µs
+_TRUST = 3  # after this many users, a vector or an agreement counts half
+_DETAILS = 0.2  # their share of the score for a row with many users
+_SIGNS = 12  # of a row's features; rows that share them all have like details
+# Columns of `Comparison.met`.
+_OVERLAP, _SHARED, _SQUARES = range(3)
 
 
-def _dots(table: F32, row: int) -> F32:
-    # Not BLAS, whose sums depend on its thread count.
-    return np.einsum("ij,j->i", table, table[row])  # type: ignore[no-any-return]
+class Compared(NamedTuple):
+    """The items, or the users."""
+
+    vectors: F32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
+    features: F32
+    described: Mask
+    hidden: Mask
+    rows: Index
+    other_side: Index
+    ratings: F64
+
+
+class Comparison(NamedTuple):
+    met: F32  # by row; zero between calls
+    queued: Mask  # by row; false between calls
+    queue: I32
+    keys: I64
+    found: I32
+    scores: F64
+
+
+class Similarity:
+    """One thread's scratch space, bound to the arrays until they grow."""
+
+    def __init__(self, side: Compared, prominent: I32) -> None:
+        size = len(side.count)
+        self._side, self._prominent, self._every = side, prominent, np.arange(size, dtype=np.int32)
+        self._found, self._scores = np.zeros(size, np.int32), np.zeros(size)
+        queue, keys = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int64)
+        met, queued = zeros((size, 3), np.float32), np.zeros(size, np.bool_)
+        scratch = Comparison(met, queued, queue, keys, self._found, self._scores)
+        self._compare = bind(_compare, pack(side, scratch), then=(0, 0, queue, queued))
+
+    def most_like(
+        self, row: int, n: int, rows: int, allowed: Mask, codes: Callable[[], Array]
+    ) -> tuple[list[int], list[float]]:
+        """The most like `row` of the first `rows`, with scores of at most 1."""
+        scanned, whole = self._every[:rows], rows <= SCANNED
+        if not whole and len(allowed) and np.count_nonzero(allowed) <= SCANNED:
+            scanned, whole = np.flatnonzero(allowed).astype(np.int32), True
+        elif not whole:
+            scanned = self._prominent
+            if self._side.features[row].any():
+                alike = np.flatnonzero(codes() == codes()[row])[: SCANNED // 4]
+                scanned = np.concatenate([scanned, alike], dtype=np.int32)
+        size = self._compare(row, n, scanned, allowed)
+        found, scores = self._found[:size].tolist(), self._scores[:size].tolist()
+        if size < n and not whole:  # all the others come after those that were scanned
+            rest = allowed.copy() if len(allowed) else np.ones(len(self._every), np.bool_)
+            rest[found] = False
+            size = self._compare(row, n - size, self._every[:rows], rest)
+            found += self._found[:size].tolist()
+            scores += self._scores[:size].clip(max=min(scores, default=1)).tolist()
+        return found, scores
+
+
+def detail_codes(features: F32) -> Array:
+    """A locality-sensitive hash. The first feature is left out, as nearly all rows share its sign."""
+    signs = np.packbits(features[:, 1 : _SIGNS + 1] > 0, axis=1)
+    return np.ascontiguousarray(signs).view(np.uint16)[:, 0]
+
+
+@kernel(inner=True)
+def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, float, float]:
+    """Fill `met`. Returns the rows queued, the shares seen of users and of their items, and the
+    variance of the ratings met."""
+    rows, others, met, ratings = side.rows, side.other_side, scratch.met, side.ratings
+    users = as_index(rows.total[row])
+    visits, queued, steps, whole = min(users, _MOST_USERS), 0, 0, 0
+    rated, summed, squares = 0, 0.0, 0.0
+    origin = ratings[rows.slot[rows.start[row]]] if users else 0.0  # so that equal ones give 0
+    for visit in range(visits):
+        at = visit * users // visits
+        user, own = (
+            as_index(rows.other[rows.start[row] + at]),
+            ratings[rows.slot[rows.start[row] + at]],
+        )
+        first, total = others.start[user], as_index(others.total[user])
+        start, size = sampled(row, user, first, total, as_index(_MOST_ITEMS))
+        last_rated = first + others.count[user] if at < rows.count[row] else 0
+        weight, steps, whole = np.float32(1 / np.sqrt(total + 1.0)), steps + size, whole + total
+        for step in range(start, start + size):
+            other = np.uint32(others.other[np.uint64(step)])
+            scratch.queue[np.uint64(queued)] = other
+            queued += not scratch.queued[other]
+            scratch.queued[other] = True
+            met[other, _OVERLAP] += weight
+            if step < last_rated:
+                value = ratings[others.slot[np.uint64(step)]]
+                met[other, _SHARED] += 1
+                met[other, _SQUARES] += (value - own) ** 2
+                rated, summed, squares = (
+                    rated + 1,
+                    summed + value - origin,
+                    squares + (value - origin) ** 2,
+                )
+    variance = squares / rated - (summed / rated) ** 2 if rated else 0.0
+    return queued, visits / max(users, 1), steps / max(whole, 1), variance
+
+
+@kernel()
+def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> int:
+    """Score the rows that the walk meets, and those `scanned`. Returns the list's size."""
+    side, scratch = unpacked(packed)
+    vectors, features, met, keys = side.vectors, side.features, scratch.met, scratch.keys
+    queued, of_users, of_items, variance = _walk(side, scratch, row)
+    walked, largest = queued, 1e-30
+    for other in scratch.queue[:walked]:
+        largest = max(largest, met[other, _OVERLAP] ** 2 / (side.count[other] + 2))
+    for other in scanned:
+        scratch.queue[np.uint64(queued)] = other
+        queued += not scratch.queued[np.uint32(other)]
+        scratch.queued[np.uint32(other)] = True
+    by_overlap = np.float32(np.sqrt(of_users * of_items) / 2 if walked else 0.0)
+    by_vector = np.float32(
+        (side.count[row] > 0) * (1 - by_overlap) / (length(vectors, row) + 1e-30)
+    )
+    by_events = np.float32(1)
+    if dot(features, row, features, row):
+        by_events = np.float32(side.count[row] / (side.count[row] + _TRUST) * (1 - _DETAILS))
+    by_overlap /= np.float32(np.sqrt(largest))
+    found, worst = 0, np.float32(-np.inf)
+    for at in range(queued):
+        other = as_index(np.uint32(scratch.queue[at]))
+        scratch.queued[other], count = False, np.float32(side.count[other])
+        score = by_vector * dot(vectors, row, vectors, other) * count
+        score /= (count + np.float32(_TRUST)) * length(vectors, other) + np.float32(1e-30)
+        if at < walked:
+            score += by_overlap * met[other, _OVERLAP] / np.sqrt(count + np.float32(2))
+            # Agreement adds at most a quarter.
+            if variance > 0 and (by_events < 1 or score > worst - 0.25):
+                shared = met[other, _SHARED]
+                agreement = max(shared - met[other, _SQUARES] / (2 * variance), -shared)
+                agreement *= of_items / (shared + _TRUST)
+                # Opposition takes a score towards 0, and agreement takes it towards 1.
+                score += np.float32(agreement * max(score, 0) * (1 - score if agreement > 0 else 1))
+            met[other, _OVERLAP] = met[other, _SHARED] = met[other, _SQUARES] = 0
+        if by_events < 1:
+            score = by_events * score + (np.float32(1) - by_events) * dot(
+                features, row, features, other
+            )
+        if (
+            score < worst
+            or other == row
+            or side.hidden[other]
+            or (len(allowed) and not allowed[other])
+        ):
+            continue
+        keys[np.uint64(found)] = key_of(score + 2.0, other)
+        found += count > 0 or side.described[other]
+        if found >= 2 * n + 32:
+            worst, found = score_of(keep_best(keys[:found], n)) - np.float32(2.001), n
+    found = sort_best(keys[:found], n)
+    for k in range(found):
+        scratch.found[k], scratch.scores[k] = (
+            item_of(keys[k]),
+            min(max(score_of(keys[k]) - 2, -1), 1),
+        )
+    return found

@@ -30,6 +30,7 @@ from foldin.numerics.packing import pack
 from foldin.numerics.sparse import Rows
 
 _COUNTING_CHUNK = 1 << 22
+_SORTING_CHUNK = 1 << 23
 _NO_VALUES = np.zeros(0, np.float32)
 
 
@@ -145,10 +146,19 @@ class Store:
 
         Exports are often sorted by id, and that order would teach "the next id".
         """
-        slots = self.live_slots()
-        if seed is not None:
-            np.random.default_rng(seed).shuffle(slots)
-        return self.in_order(slots)
+        times, left = self.arrays.time[: self.slots], self.arrays.user[: self.slots] >= 0
+        # A long log is sorted a stretch of time at a time, which takes a fraction of the memory.
+        pieces = 1 if np.isnan(times).any() else self.slots // _SORTING_CHUNK + 1
+        sample = np.sort(times[:: self.slots // 10_000 + 1])
+        order, filled, random = np.empty(self.size, np.int64), 0, np.random.default_rng(seed)
+        for end in [*sample[np.arange(1, pieces) * len(sample) // pieces], np.inf]:
+            slots = np.flatnonzero(left & ~(times >= end))
+            left[slots] = False
+            if seed is not None:
+                random.shuffle(slots)
+            order[filled : filled + len(slots)] = self.in_order(slots)
+            filled += len(slots)
+        return order
 
     def in_order(self, slots: I64) -> I64:
         log, live = self.arrays, slice(self.slots)

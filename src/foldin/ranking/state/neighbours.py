@@ -1,4 +1,4 @@
-"""Each item's nearest items, by who rated both.
+"""Each item's nearest items, by who took both: for a log that has no order.
 
     overlap(i, j) = Σ_u (n_u + 1)^−½ / √((n_i + 2)(n_j + 2)),  over the users of both
 
@@ -10,20 +10,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldin.data.store import EDITED
 from foldin.numerics.arrays import F32, I32
 from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.sparse import Rows
 from foldin.numerics.threads import Workers, spans
 
-NEAREST = 16
-_MOST_RATERS = 512
-_MOST_ITEMS = 128
-_SHRINK = 2
-_RATERS_A_PIECE = 5_000
+NEAREST = 16  # 128 bytes an item
+_MOST_RATERS, _MOST_ITEMS = 512, 128  # a walk then takes at most about 0.1 ms
+_SHRINK = 2  # so that one shared user does not make two rare items twins
+_STALE = 3  # a list is made again once one in this many of its item's users is news
+_RATERS_A_PIECE = 5_000  # about a millisecond, which pays for handing it to a thread
+
+
+class Neighbours(NamedTuple):
+    near: I32  # no columns where neighbours have no weight
+    nearness: F32  # zero marks an empty place
+    item_news: I32
 
 
 class Walk(NamedTuple):
-    """The two-step walk item → user → item. With the sides exchanged, it finds like users."""
+    """The two-step walk item → user → item."""
 
     by_item: Rows
     by_user: Rows
@@ -53,36 +61,38 @@ def neighbour_lists(
     return near, nearness
 
 
-def overlaps(by_item: Rows, by_user: Rows, item: int) -> F32:
-    """One item's overlap with every item, where its overlap with itself is about 1."""
-    walk = Walk.of(by_item, by_user, by_item.count)
-    reached = walk.reached[: spread(walk, item)]
-    walk.sums[reached] /= np.sqrt(walk.count[reached] + _SHRINK)
-    if len(reached):
-        walk.sums[reached] /= walk.sums.max()
-    return walk.sums
+@kernel(brief=True)
+def follow_pairs(packed: Packed) -> None:
+    edits, tally, walk, (near, nearness, news) = unpacked(packed)
+    for k in range(tally[EDITED]):
+        news[edits[k].item] += edits[k].pairs != 0
+    for k in range(tally[EDITED]):
+        item = edits[k].item
+        count = walk.count[item]
+        # A shard that lacks some of an item's users keeps the list from the whole fit.
+        if news[item] and news[item] * _STALE >= count and count == walk.by_item.count[item]:
+            news[item] = 0
+            _fill_list(walk, item, near, nearness)
+            for place in range(near.shape[1]):
+                if nearness[item, place]:
+                    withdraw(near, nearness, near[item, place], item)
+                    _offer(near, nearness, near[item, place], item, nearness[item, place])
 
 
 @kernel(inline=True)
-def rater_stride(raters: int) -> int:
-    """A walk visits one in this many of an item's raters."""
-    return raters // _MOST_RATERS + 1
-
-
-@kernel(inline=True)
-def sampled_items(item: int, user: int, start: int, size: int) -> tuple[int, int]:
-    """The start and size of the stretch of a user's list that a walk from `item` visits."""
-    if size > _MOST_ITEMS:
-        start += ((item * 40_503 + user) * 7_919) % (size - _MOST_ITEMS + 1)
-        size = as_index(_MOST_ITEMS)
+def sampled(row: int, other: int, start: int, size: int, most: int) -> tuple[int, int]:
+    """The start and size of the stretch of `other`'s list that a walk from `row` visits."""
+    if size > most:
+        start += ((row * 40_503 + other) * 7_919) % (size - most + 1)  # any odd primes would do
+        size = most
     return start, size
 
 
-@kernel()
-def spread(walk: Walk, item: int) -> int:
+@kernel(inner=True)
+def _spread(walk: Walk, item: int) -> int:
     """Add up the walks from `item` in `sums`, list their ends in `reached`, and count those."""
     by_item, by_user, sums, reached = walk.by_item, walk.by_user, walk.sums, walk.reached
-    stride = rater_stride(by_item.count[item])
+    stride = by_item.count[item] // _MOST_RATERS + 1
     found, at = 0, by_item.start[item]
     while at < by_item.start[item] + by_item.count[item]:
         user = by_item.other[at]
@@ -91,7 +101,7 @@ def spread(walk: Walk, item: int) -> int:
         once = np.float32(1 / np.sqrt(size + 1.0))
         # A sampled rater stands for `stride`, but one meeting alone may be chance.
         again = np.float32(once * stride)
-        start, size = sampled_items(item, user, start, size)
+        start, size = sampled(item, as_index(user), start, size, as_index(_MOST_ITEMS))
         for step in range(start, start + size):
             other = np.uint32(by_user.other[np.uint64(step)])
             before = sums[other]
@@ -104,28 +114,28 @@ def spread(walk: Walk, item: int) -> int:
 @kernel()
 def _fill_lists(walk: Walk, items: I32, near: I32, nearness: F32) -> None:
     for k in range(len(items)):
-        fill_list(walk, items[k], near, nearness)
+        _fill_list(walk, items[k], near, nearness)
 
 
 @kernel(inner=True)
-def fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
+def _fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
     for k in range(near.shape[1]):
         near[item, k], nearness[item, k] = 0, 0
     least = 0.0
-    for k in range(spread(walk, as_index(item))):
+    for k in range(_spread(walk, as_index(item))):
         other = walk.reached[k]
         squared = np.float64(walk.sums[other]) * walk.sums[other]
         walk.sums[other] = 0
         size = walk.count[other] + _SHRINK
         if squared > least * size and other != item:
-            least = offer(near, nearness, item, other, np.float32(squared / size))
+            least = _offer(near, nearness, item, other, np.float32(squared / size))
     for k in range(near.shape[1]):
         overlap = np.sqrt(nearness[item, k] / (walk.count[item] + _SHRINK))
         nearness[item, k] = overlap * np.sqrt(overlap)
 
 
 @kernel(inner=True)
-def offer(near: I32, nearness: F32, item: np.int32, other: np.int32, value: np.float32) -> float:
+def _offer(near: I32, nearness: F32, item: np.int32, other: np.int32, value: np.float32) -> float:
     """Put `other`, which is not there yet, in `item`'s falling list. Returns the last value."""
     k = last = near.shape[1] - 1
     if value > nearness[item, k]:

@@ -1,0 +1,219 @@
+"""The items worth scoring: the exact best by a mixture of her taste, trends and partners.
+
+A dot product is at most the product of two lengths, so most items are ruled out by a bound, a
+block at a time. Filters apply here, before anything is cut.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
+from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.lanes import LANES, lane_starts, load, paired, splat, store
+from foldin.ranking.network import (
+    FOLLOWS_LATEST,
+    FOLLOWS_RECENT,
+    NEIGHBOURS,
+    PRECEDES_RECENT,
+    REPEAT,
+)
+from foldin.ranking.profile import FADING, SEARCHED, TAKEN, Profile
+from foldin.ranking.selection import keep_best, key_of, score_of
+from foldin.ranking.state.bounds import BLOCK, Bounds
+from foldin.ranking.state.lowrank import length
+from foldin.ranking.state.neighbours import Neighbours
+from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START, Transitions
+from foldin.ranking.state.trends import OVERALL, RATES
+
+FREE, REACHED, BARRED = range(3)
+FLOOR = 1e-3  # of an item's trend term: the least score, which keeps the tail in order
+_SLACK = 1.0001  # for rounding in the bounds
+
+ROWS = 20  # her latest items, whose transitions are read
+LATEST = (0.45 * 0.55 ** np.arange(ROWS)).astype(np.float32)  # weights that sum to about 1
+RECENT = (0.114 * 0.9 ** np.arange(ROWS)).astype(np.float32)
+SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get no large shares
+_SPREAD_ROWS = 10  # the earlier rows bring few new candidates
+
+
+class Catalogue(NamedTuple):
+    vectors: F32
+    count: I32  # type: ignore[assignment]  # hides tuple.count
+    rates: F32
+    described: Mask
+    hidden: Mask
+    bounds: Bounds
+
+
+class Search(NamedTuple):
+    extra: F32  # by item, what her partners add; zero between calls
+    mark: Array  # by item; FREE between calls
+    pool: I32  # the only items to search, where a request says so
+    reached: I32
+    keys: I64
+    trend: F32  # what each of an item's rates counts for
+    queue: I32
+    products: F32
+
+    @classmethod
+    def blank(cls, items: int) -> "Search":
+        return cls(
+            np.zeros(items, np.float32),
+            np.zeros(items, np.uint8),
+            np.zeros(items, np.int32),
+            np.zeros(items + 1, np.int32),
+            np.zeros(items + 1, np.int64),
+            np.zeros(RATES, np.float32),
+            np.zeros(BLOCK + 1, np.int32),
+            zeros((BLOCK // 4, LANES), np.float32),
+        )
+
+
+@kernel(inline=True)
+def reach(search: Search, reached: int, item: int, amount: float) -> int:
+    search.extra[item] += amount
+    search.reached[np.uint64(reached)] = item
+    mark = search.mark[item]
+    search.mark[item] = max(mark, REACHED)
+    return reached + (mark == FREE)  # type: ignore[no-any-return]
+
+
+@kernel(inner=True)
+def spread_neighbours(
+    search: Search,
+    reached: int,
+    profile: Profile,
+    size: int,
+    lists: Neighbours,
+    count: I32,
+    mixture: F64,
+) -> int:
+    """Each of her items votes for its neighbours. A much-taken one says less about her."""
+    for k in range(size if lists.near.shape[1] and mixture[NEIGHBOURS] else 0):
+        item = np.uint32(profile.items[k])
+        weight = profile.weights[k] * np.float32(mixture[NEIGHBOURS])
+        weight /= np.sqrt(np.sqrt(np.float32(count[item] + 2)))
+        for place in range(lists.near.shape[1]):
+            other = as_index(np.uint32(lists.near[item, place]))
+            reached = reach(search, reached, other, weight * lists.nearness[item, place])
+    return reached
+
+
+@kernel(inner=True)
+def spread_transitions(
+    search: Search, reached: int, profile: Profile, size: int, table: Transitions, mixture: F64
+) -> int:
+    """Add what follows and precedes her latest items, and her own items."""
+    fading = 1.0
+    for k in range(size):
+        item = profile.items[k]
+        fading += profile.own[item, FADING] / max(profile.own[item, TAKEN], 1)
+    for k in range(size if mixture[REPEAT] else 0):
+        item = as_index(profile.items[k])
+        share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * fading)
+        reached = reach(search, reached, item, np.float32(mixture[REPEAT] * share))
+    for k in range(min(size, _SPREAD_ROWS)):
+        item = as_index(profile.items[k])
+        after = mixture[FOLLOWS_LATEST] * LATEST[k] + mixture[FOLLOWS_RECENT] * RECENT[k]
+        after *= profile.weights[k] / (table.totals[item, FOLLOWS] + SHRINKAGE)
+        before = mixture[PRECEDES_RECENT] * RECENT[k]
+        before *= profile.weights[k] / (table.totals[item, PRECEDES] + SHRINKAGE)
+        start = as_index(table.rows[item, START])
+        for bucket in range(start, start + table.rows[item, MASK] + 1):
+            amounts = splat(after) * load(table.counts, (bucket, FOLLOWS, 0))
+            amounts += splat(before) * load(table.counts, (bucket, PRECEDES, 0))
+            store(search.products, (0, 0), amounts)
+            for lane in range(LANES):  # an empty place adds nothing to item 0
+                other = as_index(np.uint32(max(table.partners[np.uint64(bucket), lane] - 1, 0)))
+                reached = reach(search, reached, other, search.products[0, lane])
+    return reached
+
+
+@kernel(inner=True, inline=True)
+def multiply(table: F32, row: int, vectors: F32, queue: I32, size: int, out: F32) -> None:
+    """`out`, read flat, gets table[row] · vector for a block of items, which share the summing."""
+    for group in range(BLOCK // 4):
+        at, last = 4 * group, size - 1
+        i, j = np.uint32(queue[min(at, last)]), np.uint32(queue[min(at + 1, last)])
+        k, m = np.uint32(queue[min(at + 2, last)]), np.uint32(queue[min(at + 3, last)])
+        a = b = c = d = splat(0.0)
+        for lane in lane_starts(vectors.shape[1]):
+            part = load(table, (row, lane))
+            a += part * load(vectors, (i, lane))
+            b += part * load(vectors, (j, lane))
+            c += part * load(vectors, (k, lane))
+            d += part * load(vectors, (m, lane))
+        store(out, (group, 0), paired(paired(a, b), paired(c, d)))
+    for part in range(BLOCK // LANES):
+        left = paired(load(out, (4 * part, 0)), load(out, (4 * part + 1, 0)))
+        right = paired(load(out, (4 * part + 2, 0)), load(out, (4 * part + 3, 0)))
+        store(out, (part, 0), paired(left, right))
+
+
+@kernel(inline=True)
+def _trend(weights: F32, rates: F32, row: int) -> float:
+    """As if every item had one event more, so that the term is above zero."""
+    summed = np.float32(0)
+    for rate in range(RATES):
+        summed += weights[rate] * rates[row, rate]
+    return max(summed, np.float32(0)) + weights[OVERALL]  # type: ignore[no-any-return]
+
+
+@kernel(inner=True)
+def best_items(
+    search: Search,
+    reached: int,
+    only_reached: bool,
+    tastes: F32,
+    catalogue: Catalogue,
+    allowed: Mask,
+    n: int,
+) -> int:
+    """Put the keys of the best n items first in `search.keys`, and count them."""
+    bounds, keys, mark, products = catalogue.bounds, search.keys, search.mark, search.products
+    longest = length(tastes, as_index(SEARCHED)) * _SLACK
+    found, worst = 0, np.float32(0)
+    # First the items that were reached, then all others.
+    for block in range(
+        -((reached + BLOCK - 1) // BLOCK), 0 if only_reached else len(bounds.lengths)
+    ):
+        needed = -math.inf  # the least dot product that could make a candidate
+        if block < 0:
+            queue, due = (
+                search.reached[(-1 - block) * BLOCK : min(-block * BLOCK, reached)],
+                REACHED,
+            )
+        else:
+            most = _trend(search.trend, bounds.rates, as_index(np.uint64(block))) * _SLACK
+            if longest * bounds.lengths[np.uint64(block)] + most < worst:
+                continue
+            if FLOOR * most < worst:
+                needed = worst / _SLACK - most
+            queue, due = bounds.order[block * BLOCK : (block + 1) * BLOCK], FREE
+        size = len(queue)
+        if len(allowed):
+            size = 0
+            for item in queue:
+                search.queue[np.uint64(size)] = item
+                size += allowed[np.uint32(item)]
+            queue = search.queue
+            if not size:
+                continue
+        multiply(tastes, as_index(SEARCHED), catalogue.vectors, queue, size, products)
+        for k in range(size):
+            personal = products[k // LANES, k % LANES]
+            if personal < needed:
+                continue
+            item = as_index(np.uint32(queue[k]))
+            base = _trend(search.trend, catalogue.rates, item)
+            score = max(personal + search.extra[item] + base, np.float32(FLOOR) * base)
+            if score < worst or mark[item] != due or catalogue.hidden[item]:
+                continue
+            keys[np.uint64(found)] = key_of(np.float64(score), item)
+            found += catalogue.count[item] > 0 or catalogue.described[item]
+        if found >= 2 * n:
+            worst, found = score_of(keep_best(keys[:found], n)), n
+    keep_best(keys[:found], n)
+    return min(found, n)

@@ -1,0 +1,106 @@
+"""Whole tables: from a fit, or for some of a fit's users from its item side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from foldin.data.dataset import Dataset
+from foldin.data.saved import checked
+from foldin.data.store import RATING_KIND
+from foldin.models.protocol import Training
+from foldin.numerics.arrays import F32, I32, Array, Arrays, grown
+from foldin.numerics.svd import reciprocal
+from foldin.ranking.fit.details import guesses
+from foldin.ranking.fit.ordered import fit_ordered
+from foldin.ranking.fit.unordered import fit_unordered, overall_trends
+from foldin.ranking.network import COMPONENTS, NEIGHBOURS, TASTE, TREND
+from foldin.ranking.similarity import SCANNED
+from foldin.ranking.state.lowrank import (
+    ITEMS,
+    PARTIAL,
+    REFOLD,
+    USERS,
+    embedding_arrays,
+    folded_in,
+)
+from foldin.ranking.state.sequences import CODE, PLACE, PREVIOUS
+from foldin.ranking.state.tables import Tables
+from foldin.ranking.state.trends import GAIN, GROWTH, SLOW
+
+_FEWEST_EVENTS = 50  # to tell a trend from chance
+
+
+def fit_tables(data: Dataset, training: Training, tune: bool) -> Tables:
+    store = data.store
+    if tune and store.size >= _FEWEST_EVENTS and store.ordered:
+        arrays = fit_ordered(data, training)
+    else:
+        arrays = fit_unordered(data, training, tune)
+    means = folded_in(store.pairs_by_user(), arrays["vectors"], arrays["count"], training.workers)
+    arrays |= guesses(training, arrays, means, store.pairs_by_user().count)
+    arrays |= {"fitted": arrays["count"] > 0, "prominent_items": _prominent(arrays["count"])}
+    tables = _with_users(data, training, arrays, means)
+    tables.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
+    return tables
+
+
+def shard_tables(
+    data: Dataset, training: Training, shared: Mapping[str, Array], places: Array | None
+) -> Tables:
+    """`shared` has counted the events of `data` already, if it saw them at all."""
+    store, items = data.store, data.store.shape[1]
+    arrays = {name: array.copy() for name, array in shared.items()}
+    vectors, count = grown(arrays["vectors"], items), grown(arrays["count"], items)
+    if len(arrays["user_guess"]) != training.user_features.width:
+        del arrays["user_guess"]
+    if len(arrays["item_guess"]) != training.item_features.width:
+        del arrays["item_guess"]
+    means = folded_in(store.pairs_by_user(), vectors, count, training.workers)
+    tables = _with_users(data, training, arrays, means)
+    tables["sweep"][PARTIAL] = 1
+    if tables.ordered:
+        _link(tables, places)
+    return tables
+
+
+def migrated_tables(data: Dataset, training: Training, old: Mapping[str, Array]) -> Tables:
+    """From the arrays of a shard of release 0.1.0, which cover the whole catalogue."""
+    items = data.store.shape[1]
+    vectors = checked(old, "vectors", np.float32, items, None)
+    count = checked(old, "count", np.int32, items, within=(0, 2**31))
+    squares = reciprocal(checked(old, "inverse", np.float32, 1, vectors.shape[1])[0])
+    mixture = np.zeros(COMPONENTS)
+    mixture[[TASTE, TREND, NEIGHBOURS]] = 1, *checked(old, "terms", np.float64, 7)[2:4]
+    shared = embedding_arrays(vectors, count, squares, 0.0) | overall_trends(count)
+    shared |= {"mixture": mixture, "fitted": count > 0, "prominent_items": _prominent(count)}
+    shared |= {name: old[name] for name in ("near", "nearness", "assumed")}
+    return shard_tables(data, training, Tables(data, training, shared).shared(), None)
+
+
+def _with_users(data: Dataset, training: Training, arrays: Arrays, means: F32) -> Tables:
+    arrays["sweep"][[USERS, ITEMS]] = data.store.shape
+    shares = np.einsum("ij,jk->ik", means, arrays["matrices"][REFOLD], optimize=True)
+    prominent = _prominent(data.store.pairs_by_user().count)
+    return Tables(data, training, arrays | {"shares": shares, "prominent_users": prominent})
+
+
+def _link(tables: Tables, places: Array | None) -> None:
+    """Put each user's events in sequence. With no `places`, they are spread over the whole log."""
+    store, steps, now = tables.data.store, tables["steps"], int(tables["now"][0])
+    log, slots = store.arrays, store.order(tables.training.seed)
+    spread = np.ceil(np.arange(1, len(slots) + 1) * (now / max(len(slots), 1)))
+    steps[slots, PLACE] = np.clip(spread if places is None else places[slots], 1, now)
+    slots = slots[np.argsort(log.user[slots], kind="stable")]
+    users, kinds = log.user[slots], log.kind[slots]
+    against = (kinds != RATING_KIND) & ((log.weights[kinds] <= 0) | (log.value[slots] < 0))
+    steps[slots, CODE] = 2 * (log.item[slots].astype(np.int64) + 1) + against
+    steps[slots[1:], PREVIOUS] = (slots[:-1] + 1) * (users[1:] == users[:-1])
+    tables["latest"][users] = slots + 1
+    gain, growth = tables["decay"][[GAIN, GROWTH], SLOW]
+    added = gain * growth ** (steps[slots, PLACE] - float(now))
+    tables["activity"][:, 0] = np.bincount(users, added, len(tables["activity"]))
+
+
+def _prominent(count: I32) -> I32:
+    """The rows that a search for similar ones scans, where it can't scan all."""
+    return np.sort(np.argsort(-count, kind="stable")[:SCANNED]).astype(np.int32)

@@ -1,0 +1,96 @@
+"""The small network that weighs a candidate's signals.
+
+    x = sign(s) · log₂(1 + scale · |s|),    affinity = exp(w · x + Σ_h v_h · max(W_h · x + b_h, 0))
+
+An affinity is the odds of the item being her next, against its being no candidate at all.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldin.numerics.arrays import F32
+from foldin.numerics.jit import kernel
+from foldin.numerics.lanes import lane_starts, load, positive, rough_log, splat, store
+
+HIDDEN = 32
+CANDIDATES = 96  # that are scored at a time, and for a first page
+
+# The signals. The first are the components of a mixture, each about a share of her next events.
+FOLLOWS_LATEST, FOLLOWS_RECENT, PRECEDES_RECENT, TASTE, RECENT_TASTE, REPEAT, TREND = range(7)
+NEIGHBOURS = FOLLOWS_RECENT  # in a log with no order
+COMPONENTS = TREND + 4
+(
+    MIXTURE,
+    FOLLOWS_LAST,
+    LOG_FOLLOWS_LATEST,
+    LOG_FOLLOWS_RECENT,
+    LOG_PRECEDES_LATEST,
+    BOTH_WAYS,
+    SUCCESSOR,
+    COSINE,
+    LIKE_DETAILS,
+    AGE,
+    IDLE,
+    TIMES_TAKEN,
+    JUST_TAKEN,
+    MOMENT,  # from here on they are the same for all candidates
+) = range(COMPONENTS, COMPONENTS + 14)
+HISTORY, GAP, BURST, LAST_COUNT, REPEATS, FOCUS, DETAILS_FOCUS = range(7)
+SIGNALS = MOMENT + DETAILS_FOCUS + 1
+
+MIXTURE_SCALE = 1e12  # so large that x is the mixture's logarithm
+_LARGEST_LOGIT = 60.0  # an affinity must fit in a float32
+
+
+class Network(NamedTuple):
+    scales: F32
+    layer: F32  # a row for each hidden unit and one for the linear term; the last column is b
+    output: F32
+
+    @classmethod
+    def untrained(cls) -> "Network":
+        """Its affinity is the mixture."""
+        scales, layer = np.zeros(SIGNALS, np.float32), np.zeros((HIDDEN + 1, SIGNALS + 1), "f4")
+        scales[MIXTURE] = MIXTURE_SCALE
+        layer[HIDDEN, [MIXTURE, SIGNALS]] = math.log(2), -math.log(MIXTURE_SCALE)
+        return cls(scales, layer, np.zeros(HIDDEN, np.float32))
+
+
+@kernel()
+def compress(signals: F32, scales: F32, out: F32) -> None:
+    """x from s. Both have a row for each signal, in whole vectors."""
+    one = splat(1.0)
+    for signal in range(len(scales)):
+        up, down = splat(scales[signal]), splat(-scales[signal])
+        for lane in lane_starts(signals.shape[1]):
+            raw = load(signals, (signal, lane))
+            above, below = (
+                rough_log(one + positive(up * raw)),
+                rough_log(one + positive(down * raw)),
+            )
+            store(out, (signal, lane), above - below)
+
+
+@kernel(inner=True)
+def forward(network: Network, signals: F32, inputs: F32) -> None:
+    """The candidates' affinities, in the first row of `inputs`."""
+    layer = network.layer
+    compress(signals, network.scales, inputs)
+    for lane in lane_starts(signals.shape[1] // 2):  # two vectors a step, whose sums overlap
+        other, first, second = lane + signals.shape[1] // 2, splat(0.0), splat(0.0)
+        for unit in range(len(layer)):
+            left = right = splat(layer[unit, SIGNALS])
+            for signal in range(SIGNALS):
+                weight = splat(layer[unit, signal])
+                left += weight * load(inputs, (signal, lane))
+                right += weight * load(inputs, (signal, other))
+            if unit < HIDDEN:
+                weight = splat(network.output[unit])
+                left, right = weight * positive(left), weight * positive(right)
+            first, second = first + left, second + right
+        store(inputs, (0, lane), first)
+        store(inputs, (0, other), second)
+    for k in range(signals.shape[1]):
+        inputs[0, k] = math.exp(min(max(inputs[0, k], -_LARGEST_LOGIT), _LARGEST_LOGIT))

@@ -1,0 +1,60 @@
+"""The best few of many, with almost no branch that a processor could mispredict.
+
+A key holds a positive float32 score above its item, so that a tie goes to the lower item.
+"""
+
+import numpy as np
+
+from foldin.numerics.arrays import I64
+from foldin.numerics.jit import as_index, kernel
+
+_ITEM_BITS = 0x7FFF_FFFF
+_LEAST, _MOST = 1e-35, 1e35  # scores are kept between these
+
+
+@kernel(inline=True)
+def key_of(score: float, item: int) -> int:
+    bits = np.float32(min(score, _MOST) if score > _LEAST else _LEAST).view(np.int32)
+    return as_index(bits) << 32 | (_ITEM_BITS - item)
+
+
+@kernel(inline=True)
+def item_of(key: int) -> int:
+    return _ITEM_BITS - (key & _ITEM_BITS)
+
+
+@kernel(inline=True)
+def score_of(key: int) -> float:
+    return np.int32(key >> 32).view(np.float32)  # type: ignore[return-value]
+
+
+@kernel(inner=True)
+def keep_best(keys: I64, n: int) -> int:
+    """Move the n largest of distinct keys to the front. Returns a key that none of them is below."""
+    low, high = 0, key_of(_MOST, as_index(0)) + 1
+    while len(keys) > n and high - low > 1:
+        middle, above = low + (high - low) // 2, 0
+        for k in range(len(keys)):
+            above += keys[k] >= middle
+        low, high = middle if above >= n else low, middle if above <= n else high
+    kept = 0
+    for key in keys:
+        keys[np.uint64(kept)] = key
+        kept += key >= low
+    return low
+
+
+@kernel(inner=True)
+def sort_best(keys: I64, n: int) -> int:
+    """Put the n largest first, falling, by Shell's method. Returns how many there are."""
+    keep_best(keys, n)
+    gap = size = min(n, len(keys))
+    while gap > 1:
+        gap = gap // 4 + 1 if gap > 16 else 1
+        for last in range(gap, size):
+            key, at = keys[last], last
+            while at >= gap and keys[at - gap] < key:
+                keys[at] = keys[at - gap]
+                at -= gap
+            keys[at] = key
+    return size

@@ -1,0 +1,1 @@
+"""What ranking knows, and how each event moves it."""
