@@ -38,7 +38,7 @@ SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get 
 _SPREAD_ROWS = 10  # the earlier rows bring few new candidates
 
 
-class Catalogue(NamedTuple):
+class Listable(NamedTuple):
     vectors: F32
     count: I32  # type: ignore[assignment]  # hides tuple.count
     rates: F32
@@ -167,7 +167,7 @@ def best_items(
     reached: int,
     only_reached: bool,
     tastes: F32,
-    catalogue: Catalogue,
+    catalogue: Listable,
     allowed: Mask,
     n: int,
 ) -> int:

@@ -20,7 +20,7 @@ from foldin.numerics.jit import as_index, bind, kernel
 from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.numerics.packing import Packed, pack, unpacked
 from foldin.ranking import candidates, signals
-from foldin.ranking.candidates import BARRED, FREE, Catalogue, Search
+from foldin.ranking.candidates import BARRED, FREE, Listable, Search
 from foldin.ranking.network import CANDIDATES, RECENT_TASTE, TASTE, TREND, Network, forward
 from foldin.ranking.profile import (
     FADING,
@@ -147,7 +147,7 @@ class Searcher:
             self.search,
             self.evidence,
             histories or Histories.of(training.store),
-            Catalogue(tables["vectors"], tables["count"], tables["rates"], *masks, tables.bounds),
+            Listable(tables["vectors"], tables["count"], tables["rates"], *masks, tables.bounds),
             Groups(training.user_features.matrix, tables["user_guess"]),
             training.item_features.matrix,
             *map(tables.group, (Embedding, Neighbours, Trends, Sequences)),

@@ -19,7 +19,7 @@ from foldin.numerics.lanes import (
 )
 from foldin.ranking import candidates
 from foldin.ranking import network as net
-from foldin.ranking.candidates import LATEST, ROWS, SHRINKAGE, Catalogue
+from foldin.ranking.candidates import LATEST, ROWS, SHRINKAGE, Listable
 from foldin.ranking.network import CANDIDATES, COMPONENTS, MOMENT, SIGNALS
 from foldin.ranking.profile import (
     DETAILS,
@@ -86,7 +86,7 @@ def sum_up(
     evidence: Evidence,
     profile: Profile,
     size: int,
-    catalogue: Catalogue,
+    catalogue: Listable,
     successors: Successors,
     features: F32,
 ) -> None:
