@@ -11,11 +11,14 @@ from polars.testing import assert_frame_equal
 from pyspark.sql import functions as sql
 
 import foldin.spark
-from foldin import KMR, BayesianSVD, FoldinError, Recommender
+from foldin import KMR, Baseline, BayesianSVD, FoldinError, Recommender
 from foldin.data.synthetic import film_catalogue
 from foldin.errors import DamagedFileError, InputError, ModelFileError, OverwriteError
+from foldin.evaluation import judge_lists
 from foldin.io.tables.export import ratings_frame
-from tests.real_data import fold, score
+from tests.models.bayesian.test_any_values import fit_rmse, sample
+from tests.real_data import fold, log, score
+from tests.spark.test_old_shard import PAIRS, PREDICTED, SAVED
 
 QUICK = BayesianSVD(sweeps=4)
 FILMS = pl.DataFrame(
@@ -60,16 +63,85 @@ def test_it_agrees_with_the_local_model(expected):
     assert rmse(expected) == pytest.approx(rmse(theirs), abs=0.005)
 
 
-@pytest.mark.parametrize("partitions", [1, 3])
-def test_movielens_1m_is_as_accurate_as_on_one_machine(spark, real_data, partitions):
-    train, test = fold(real_data, "ml-1m")
+def test_movielens_1m_is_as_accurate_as_on_one_machine(spark, real_data):
+    train, test = fold(real_data, "ml-1m").untimed()
     local = score(Recommender().fit(train), test)
-    model = foldin.spark.fit(frame(spark, ratings_frame(train)), partitions=partitions)
+    model = foldin.spark.fit(frame(spark, ratings_frame(train)), partitions=3)
     assert rmse(predicted(spark, model, ratings_frame(test))) == pytest.approx(
         local["rmse"], abs=0.003
     )
     assert score(model.to_local(), test)["ndcg"] == pytest.approx(local["ndcg"], abs=0.01)
     model.unpersist()
+
+
+class ListsFromSpark:
+    def __init__(self, spark):
+        self.spark = spark
+
+    def fit(self, events):
+        model = foldin.spark.fit(frame(self.spark, events), partitions=3)
+        lists = collected(model.recommend_many(), "user", "rank")
+        self.lists = dict(lists.group_by("user").agg("item").rows())
+        model.unpersist()
+        return self
+
+    def recommend(self, user, n, include_rated=False):
+        return self.lists[user][:n]
+
+
+def test_lists_know_what_comes_next_as_well_as_on_one_machine(spark, real_data):
+    ours, local = (
+        judge_lists(log(real_data, "ml-1m"), subject, test="last_out")["ndcg"]
+        for subject in (ListsFromSpark(spark), None)
+    )
+    print(ours, local)
+    assert ours == pytest.approx(local, abs=0.005)
+
+
+def test_events_are_held_and_listed_as_a_local_model_does(spark, tmp_path):
+    def stored(events):
+        return events.sort(pl.all()).cast({"timestamp": float})
+
+    kinds = pl.when(pl.col("rating") > 3).then(pl.lit("purchase")).otherwise(pl.lit("view"))
+    shop = TRAIN.select("user", "item", "timestamp", action=kinds, quantity=1)
+    shop = pl.concat([shop, shop[:20]])  # equal rows of one table add up
+    model = foldin.spark.fit(frame(spark, shop), QUICK, events={"view": 0.5}, partitions=2)
+    local = Recommender(QUICK, events={"view": 0.5}).fit(shop)
+    lists = collected(model.recommend_many(n=5), "user", "rank")
+    assert lists["rating"].is_null().all()
+    assert len(lists.join(local.recommend_many(n=10), ["user", "item"])) > 0.9 * len(lists)
+    assert model.to_local().kinds == local.kinds
+    with pytest.raises(InputError, match="no ratings"):
+        model.predict(frame(spark, TEST))
+
+    again = pl.concat([shop[:10].with_columns(quantity=n) for n in (7, -1)])  # and returns
+    rated = TEST.filter(pl.col("item") % 2 == 0, pl.col("user") != "viewer1")
+    for batch in again, rated:
+        model.update(frame(spark, batch))
+        local.update(batch)
+    model.save(tmp_path / "shop [1]")
+    loaded = foldin.spark.load(tmp_path / "shop [1]")
+    assert_frame_equal(stored(collected(loaded.events())), stored(local.events()))
+    assert loaded.ratings().count() == len(rated)
+    answers, copy = predicted(spark, loaded), loaded.to_local()
+    assert np.allclose(answers["prediction"], copy.predict_many(answers["user"], answers["item"]))
+    assert rmse(answers) < TEST["rating"].std()
+
+
+def test_heavy_tails_do_as_well_as_the_baseline(spark):
+    ratings = sample("counts", "small")
+    train, test = ratings[len(ratings) // 5 :], ratings[: len(ratings) // 5]
+    model = foldin.spark.fit(frame(spark, train), BayesianSVD(sweeps=3))
+    assert rmse(predicted(spark, model, test)) <= 1.02 * fit_rmse(Baseline(), ratings)
+
+
+def test_a_model_that_the_first_release_saved_predicts_as_it_did_and_goes_on(spark):
+    model = foldin.spark.load(SAVED / "0.1.0-model")
+    pairs = pl.DataFrame(PAIRS, ["user", "item"], orient="row")
+    answers = predicted(spark, model, pairs)["prediction"]
+    assert answers.to_list() == pytest.approx(PREDICTED["model"], abs=0.001)
+    model.update(spark.createDataFrame([(50, 1, 5), (50, 2, 1)], ["user", "item", "rating"]))
+    assert [each.item % 2 for each in model.to_local([50]).recommend(50, 3)] == [1, 1, 1]
 
 
 def test_split_users_empty_partitions_and_a_retried_task_change_nothing(spark, expected, tmp_path):
@@ -182,6 +254,9 @@ def test_ids_and_repeats_follow_the_local_rules(spark):
     rows = [("7", "1", 5, at(1)), ("007", "1", 1, None), ("\u00e9", "x", 3, at(1))]
     model.update(spark.createDataFrame(rows, "user string, item string, rating int, ts timestamp"))
     assert stored() == [("007", "1", 1), ("7", "1", 2), ("\u00e9", "2", 1), ("\u00e9", "x", 3)]
+    rows = [("7", "1", 1, at(2)), ("7", "1", 0, at(1))]  # the later batch wins a tie of times
+    model.update(spark.createDataFrame(rows, "user string, item string, rating int, ts timestamp"))
+    assert ("7", "1", 1) in stored()
     assert collected(model.recommend_many([7])).select("user", "item").rows() == [
         ("7", "2"),
         ("7", "x"),
@@ -195,6 +270,9 @@ def test_bad_rows_are_counted_and_shown_and_change_nothing(spark, model):
         foldin.spark.fit(bad)
     with pytest.raises(InputError, match=r"1 row is bad: \('a', 1, 400.0\).*slip"):
         model.update(bad.where("user = 'a'").withColumn("rating", sql.col("rating") * 100))
+    swapped = pl.DataFrame([("a", 1, 1e9, 4)], TRAIN.schema, orient="row")
+    with pytest.raises(InputError, match=r"1 row is bad.*1 to 5.*slip"):
+        foldin.spark.fit(frame(spark, pl.concat([TRAIN, swapped])), partitions=2)
     with pytest.raises(InputError, match=r"1 row is bad.*user id is missing"):
         model.predict(bad)
     assert model.ratings().count() == len(TRAIN)
@@ -205,7 +283,6 @@ def test_what_cannot_be_fitted_is_named(spark):
     for message, arguments in {
         "Spark DataFrame": [TRAIN],
         "has none": [ratings.limit(0)],
-        "column of ratings": [ratings.drop("rating")],
         "known as the user": [ratings.withColumnRenamed("user", "who")],
         "Only BayesianSVD": [ratings, KMR()],
     }.items():
@@ -222,13 +299,13 @@ def test_a_saved_model_is_the_same_and_can_replace_its_own_files(spark, model, e
         model.save(tmp_path, overwrite=True)
     with pytest.raises(ModelFileError, match="no model"):
         foldin.spark.load(tmp_path)
-    (path / "version-2" / "ratings").mkdir(parents=True)  # as a failed save leaves it
+    (path / "version-2" / "events").mkdir(parents=True)  # as a failed save leaves it
     loaded = foldin.spark.load(path.as_uri())
     assert_frame_equal(predicted(spark, loaded), expected, abs_tol=1e-4)
     loaded.update(frame(spark, TEST)).save(path, overwrite=True)
     assert [each.name for each in path.iterdir()] == ["version-3"]
     loaded.unpersist()
     assert loaded.ratings().count() == len(FILMS)
-    next(path.glob("*/ratings/*.parquet")).unlink()
+    next(path.glob("*/events/*.parquet")).unlink()
     with pytest.raises(DamagedFileError):
         foldin.spark.load(path)

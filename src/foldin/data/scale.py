@@ -58,18 +58,19 @@ class Scale:
         return Scale(min(self.low, lowest), max(self.high, highest), self.declared)
 
 
-def plausible_range(ratings: F64) -> tuple[float, float]:
+def plausible_range(ratings: F64, one_in: int = 1) -> tuple[float, float]:
     """The lowest and highest value that could belong with these. One beyond them is a slip.
 
     Leave out the few outermost values, and the rest have a range. On a bounded scale they pile
     up at its end, and a value more than the range's width beyond it is far off. In a long tail
-    they thin out, and the faster they do, the further the tail may reach.
+    they thin out, and the faster they do, the further the tail may reach. `one_in` is for a
+    sample, which holds only one in so many ratings.
     """
     if len(ratings) < RATINGS_TO_TRUST_THE_RANGE:
         return -limits.RATING_SIZE, limits.RATING_SIZE
     step = len(ratings) // _SAMPLE + 1
     ordered = np.sort(ratings[::step])
-    return -_upper_bound(-ordered[::-1], step), _upper_bound(ordered, step)
+    return -_upper_bound(-ordered[::-1], step * one_in), _upper_bound(ordered, step * one_in)
 
 
 def _upper_bound(ordered: F64, step: int) -> float:

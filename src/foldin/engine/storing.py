@@ -2,14 +2,15 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from foldin import limits, progress
-from foldin.data.dataset import Dataset
+from foldin.data.dataset import Dataset, Side
 from foldin.data.values import clean_count
 from foldin.engine.core import Engine
-from foldin.engine.setup import Config, layouts
+from foldin.engine.estimators import Estimators
+from foldin.engine.setup import Census, Config, layouts, training_for
 from foldin.errors import DamagedFileError, InputError, ModelFileError
 from foldin.io.modelfile import log
 from foldin.io.modelfile.checkpoints import Stored
@@ -22,8 +23,9 @@ from foldin.io.modelfile.plain import stored_number, typed
 from foldin.io.modelfile.replacing import write_model
 from foldin.models import model_named
 from foldin.models.protocol import Model
-from foldin.numerics.arrays import Arrays
+from foldin.numerics.arrays import Arrays, under
 from foldin.numerics.threads import Workers
+from foldin.ranking import Ranker
 
 LEARNED_PART = "learned arrays"
 
@@ -154,7 +156,15 @@ def _require_built_in(model: Model) -> None:
 def _upgraded_shard(
     config: Config, data: Dataset, versions: dict[str, int], learned: Arrays, workers: Workers
 ) -> Arrays:
-    raise ModelFileError("This shard is of another release, and cannot be read yet.")
+    """A shard cannot be fitted again, so each part migrates what it learned."""
+    # Its fit, in the cluster, saw no details.
+    bare = replace(data, users=Side(data.users.ids), items=Side(data.items.ids))
+    training, model, state = training_for(bare, config.seed, workers), config.model, None
+    if arrays := under("model", learned):
+        state = model.restore(training, model.migrate(versions["model"], training, arrays))
+    restore = Ranker.restore if versions["ranking"] == Ranker.layout else Ranker.migrate
+    ranker = restore(data, training, under("ranking", learned))
+    return Estimators(data, training, state, ranker, Census.of(data)).arrays()
 
 
 def _restored(config: Config, data: Dataset, workers: Workers, learned: Arrays) -> Engine:

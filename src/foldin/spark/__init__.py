@@ -1,8 +1,9 @@
 """The default model on Apache Spark.
 
-Ratings are partitioned by user (`intake`, `blocks`). The driver holds only the items' side of the
-model (`fitted`), and a user's belief is solved from her ratings wherever it is needed (`users`).
-`start` and `sweeps` fit that side, a pass over the partitions at a time (`cluster`).
+Events are partitioned by user (`intake`, `partitions`). The driver holds only the items' side of
+the model (`fitted`), and a user's belief is solved from her ratings wherever it is needed
+(`users`). `start` and `sweeps` fit that side, a pass over the partitions at a time (`cluster`).
+For lists, each partition becomes an ordinary engine (`local`) around one shared `ranking`.
 """
 
 from foldin.errors import require

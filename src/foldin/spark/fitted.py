@@ -1,71 +1,88 @@
-"""What the driver holds: the items' side of the model, and a few numbers."""
+"""What the driver holds: who and what the rows are, and the items' side of the rating model."""
 
 from dataclasses import dataclass, replace
 
-from foldin.data.ids import Id
+import numpy as np
+
+from foldin.data.dataset import Dataset, Side
+from foldin.data.ids import Id, Ids
+from foldin.data.kinds import Kinds
 from foldin.data.scale import Scale
+from foldin.data.store import Store
+from foldin.data.values import unordered
 from foldin.models.bayesian import BayesianSVD
-from foldin.models.bayesian.beliefs import USERS, Beliefs
+from foldin.models.bayesian.beliefs import Beliefs
+from foldin.models.bayesian.fit import SideFit
 from foldin.models.bayesian.prior import Prior
-from foldin.numerics.arrays import Arrays, under
-from foldin.spark.blocks import Block
-from foldin.spark.matrix import Matrix, store_of
-from foldin.spark.users import Given
+from foldin.numerics.arrays import F32, I32, Arrays, Mask
+from foldin.spark.matrix import PartitionMatrix
+from foldin.spark.partitions import Partition
+from foldin.spark.users import UserSolver
 
 
 @dataclass(frozen=True)
-class Facts:
-    """As JSON can hold them."""
+class ClusterSetup:
+    """All that is needed to make a partition into an ordinary dataset."""
 
+    model: BayesianSVD
     seed: int
     partitions: int
-    users: int
-    ratings: int
+    weights: dict[str, float]  # those chosen, by kind
+    kinds: list[str]
+    catalogue: list[Id]  # each item's key, by row
+    scale: Scale
     text_users: bool
     text_items: bool
-    mean: float
-    deviation: float
-    size: int
-    noise_precision: float = 0.0
-    weigh_noise: bool = False
+
+    def dataset(self, partition: Partition) -> Dataset:
+        """With every item of the catalogue, and the scale of the whole log."""
+        users = Side(Ids("user", as_given(partition.user_ids, self.text_users)))
+        items = Side(Ids("item", as_given(self.catalogue, self.text_items)))
+        scale = (self.scale.low, self.scale.high) if self.scale.low < self.scale.high else None
+        kinds = Kinds(self.weights, self.kinds)
+        return Dataset(users, items, self._store(partition, kinds), kinds, scale)
+
+    def matrix(self, standardiser: tuple[float, float], partition: Partition) -> PartitionMatrix:
+        return PartitionMatrix.of(self._store(partition, Kinds({}, self.kinds)), *standardiser)
+
+    def _store(self, partition: Partition, kinds: Kinds) -> Store:
+        events, size = partition.events, len(self.catalogue)
+        items = Ids("item", self.catalogue).find_many(partition.item_ids)[events.item]
+        if (items == size).any():
+            raise RuntimeError("A lost partition was read again, but its source has changed.")
+        kind = np.array(kinds.codes_for(partition.kinds), np.uint16)[events.kind]
+        events = events._replace(item=items, kind=kind, time=unordered(np.asarray(events.time)))
+        return Store(events, (len(partition.user_ids), size), kinds.weights)
 
 
 @dataclass(frozen=True)
-class Fitted:
-    model: BayesianSVD
-    facts: Facts
-    scale: Scale
-    catalogue: list[Id]  # each item's key, by row
-    # Under "items.", a local state's arrays; under "users.", those that all users share; and the
-    # priors' precisions before they were widened for newcomers.
-    arrays: Arrays
+class ItemModel:
+    """Every item has a covariance of its own, so this form does not follow a local state's."""
 
-    def prior(self, side: int) -> Prior:
-        name = "users" if side == USERS else "items"
-        weights, precision = self.arrays[f"{name}.weights"], self.arrays[f"precision.{name}"]
-        return Prior(side, self.facts.size, weights, precision)
+    standardiser: tuple[float, float]  # the ratings' mean and deviation
+    user_prior: Prior
+    item_prior: Prior
+    user_population: Arrays
+    item_population: Arrays
+    beliefs: Beliefs
+    count: I32
+    pattern_sums: F32
+    pattern_vectors: F32
+    in_basis: Mask
 
-    def item_beliefs(self) -> Beliefs:
-        items = under("items", self.arrays)
-        return Beliefs(*(items[name] for name in Beliefs._fields))
+    @property
+    def solver(self) -> UserSolver:
+        return UserSolver.of(self.beliefs, self.pattern_vectors, self.user_prior)
 
-    def given(self) -> Given:
-        prior = self.prior(USERS)
-        terms = prior.terms(self.facts.noise_precision, self.facts.weigh_noise)
-        return Given.of(self.item_beliefs(), self.arrays["items.pattern_vector"], prior, terms)
-
-    def light(self) -> "Fitted":
+    def light(self) -> "ItemModel":
         """For executors: without the covariances, unless solving a user reads them."""
-        covariance = self.given().items.covariance
-        return replace(self, arrays=self.arrays | {"items.covariance": covariance})
+        return replace(self, beliefs=self.solver.items)
 
-    def item_ids(self) -> list[Id]:
-        return as_given(self.catalogue, self.facts.text_items)
+    def users(self, matrix: PartitionMatrix, covariances: bool = False) -> SideFit:
+        users, _ = self.solver.solve(matrix.by_user, covariances)
+        users.beliefs.mean[matrix.by_user.count == 0] = self.user_population["stranger"]
+        return users
 
 
 def as_given(keys: list[Id], text: bool) -> list[Id]:
     return [str(key) for key in keys] if text else keys
-
-
-def matrix_of(catalogue: list[Id], facts: Facts, block: Block) -> Matrix:
-    return Matrix.of(store_of(block, catalogue), facts.mean, facts.deviation)

@@ -9,30 +9,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import IntegralType, StringType
+from pyspark.sql.types import AtomicType, IntegralType, StringType
 
 from foldin.data.ids import Id, clean_id, id_key
-from foldin.data.scale import Scale
-from foldin.data.scale import refusal as off_scale
-from foldin.data.tables import EventTable
+from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import InputError, shown
 from foldin.io.tables import ReadOptions, rating_table
 from foldin.io.tables.bad_rows import refusal
 from foldin.io.tables.cells.ids import BAD, read_ids
-from foldin.io.tables.export import ratings_frame
+from foldin.io.tables.export import events_frame
+from foldin.io.tables.options import ROLES
 from foldin.io.tables.roles import Roles, choose_roles
 from foldin.io.tables.sources import open_parts
 from foldin.io.tables.sources.rows import BATCH_ROWS
 from foldin.numerics.arrays import I64
 from foldin.spark.cluster import each, packed, routed
 
-ANY_SCALE = (-np.inf, np.inf)  # one partition cannot tell what is a slip
-_BY_POSITION = ReadOptions(user=1, item=2, rating=3)
+_ANY_SCALE = (-np.inf, np.inf)  # one piece cannot tell what is a slip
+_HEAD = 100  # rows that show whether a column such as "type" holds kinds of event
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,18 @@ class Faults:
             raise InputError(f"{rows} {self.example}")
 
 
-def roles_of(frame: object, options: ReadOptions) -> Roles:
-    """The columns are chosen by name, as a local model chooses them."""
-    names = pa.table([pa.nulls(0)] * len(classic(frame).columns), classic(frame).columns)
-    return choose_roles(next(open_parts(names, "events", options)), options)
+def roles_of(frame: DataFrame, options: ReadOptions) -> Roles:
+    """The columns are chosen as a local model chooses them."""
+    head = pa.table([pa.nulls(0)] * len(classic(frame).columns), frame.columns)
+    roles = choose_roles(next(open_parts(head, "events", options)), options)
+    if options.clicks or len(roles) == len(frame.columns):
+        return roles
+    plain = (
+        column_at(frame, at) if isinstance(field.dataType, AtomicType) else sql.lit("")
+        for at, field in enumerate(frame.schema)
+    )
+    head = frame.select(*plain).limit(_HEAD).toArrow().rename_columns(frame.columns)
+    return choose_roles(next(open_parts(head, "events", options)), options)
 
 
 def classic(frame: object) -> DataFrame:
@@ -71,25 +79,32 @@ def column_at(frame: DataFrame, position: int) -> Column:
     return frame["`" + frame.columns[position].replace("`", "``") + "`"]
 
 
-def rating_columns(ratings: DataFrame, options: ReadOptions) -> DataFrame:
-    """User, item, rating and, if there is one, time."""
-    roles = roles_of(ratings, options)
-    if "rating" not in roles:
-        raise InputError("On Spark, foldin needs a column of ratings. Name it with rating=.")
-    # The time keeps its name, which says whether 20240131 is a date.
-    time = ratings.columns[roles["timestamp"]] if "timestamp" in roles else ""
-    places = map(roles.get, ("user", "item", "rating", "timestamp"))
-    named = zip(places, ("user", "item", "rating", f"{time} time"), strict=True)
-    return ratings.select(*(column_at(ratings, at).alias(n) for at, n in named if at is not None))
-
-
 def is_text(frame: DataFrame, position: int) -> bool:
     return isinstance(frame.schema[position].dataType, StringType)
 
 
-def rating_pieces(ratings: DataFrame, partitions: int, scale: Scale, held: int) -> RDD[Any]:
+def event_pieces(events: DataFrame, roles: Roles, partitions: int) -> RDD[Any]:
     """Each partition gets a list of Polars frames; the first also gets any `Faults`."""
-    return _scattered(ratings, partial(_split_ratings, partitions, scale, held), partitions)
+    read = [role for role in (*ROLES, "order") if role in roles]
+    # Names stay, since they say what an amount counts, and whether 20240131 is a date. The
+    # rating's goes, or a piece whose ratings are all missing would pass for exported clicks.
+    names = ["stars" if role == "rating" else events.columns[roles[role]] for role in read]
+    columns = events.select(*(column_at(events, roles[role]) for role in read)).toDF(*names)
+    options = ReadOptions.of({role: at + 1 for at, role in enumerate(read) if role in ROLES})
+    return _scattered(columns, partial(_checked_pieces, partitions, options), partitions)
+
+
+def stored_pieces(events: DataFrame, partitions: int) -> RDD[Any]:
+    """The same for events that a model saved, which need no checks."""
+    return _scattered(events, lambda rows: _by_home(pl.DataFrame(rows), partitions), partitions)
+
+
+def id_column(cells: pl.Series) -> IdColumn:
+    """Of ids that are clean."""
+    distinct = cells.unique(maintain_order=True)
+    ids = IdColumn.of(distinct.to_list())
+    codes = cells.replace_strict(distinct, pl.Series(ids.codes), return_dtype=pl.Int32)
+    return IdColumn(codes.to_numpy().astype(np.int32), ids.distinct)
 
 
 def user_pieces(users: DataFrame, partitions: int) -> RDD[Any]:
@@ -113,13 +128,13 @@ def key_column(frame: DataFrame, position: int, side: str) -> Column:
     """Ids as text that equal ids share. Bad ones are refused now, not when a job meets them."""
     given = column_at(frame, position)
 
-    def keys(cells: pa.Array) -> pa.Array:
-        found = read_ids(pl.Series(cells), side, untyped=False)
-        codes, texts = found.codes, list(map(str, found.distinct))
-        return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes == BAD))
+    def keys(cells: pd.Series) -> pd.Series:
+        found = read_ids(pl.Series(pa.array(cells)), side, untyped=False)
+        texts = np.array([*map(str, found.distinct), None], object)
+        return pd.Series(texts[np.where(found.codes == BAD, -1, found.codes)], dtype=object)
 
     integers = isinstance(frame.schema[position].dataType, IntegralType)
-    key = given.cast("string") if integers else sql.arrow_udf(keys, "string")(given)  # type: ignore[attr-defined]
+    key: Column = given.cast("string") if integers else sql.pandas_udf(keys, "string")(given)  # type: ignore[call-overload]
     [(count, cell)] = frame.where(key.isNull()).agg(sql.count("*"), sql.first(given)).collect()
     Faults(count, f"{shown(cell)}. {refusal(partial(clean_id, side=side), cell)}").refuse()
     return key
@@ -148,42 +163,36 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-def _split_ratings(
-    partitions: int, scale: Scale, held: int, rows: pa.Table
-) -> Iterator[tuple[int, pl.DataFrame | Faults]]:
-    options = replace(_BY_POSITION, timestamp=4 if rows.num_columns > 3 else None)
+def _checked_pieces(
+    partitions: int, options: ReadOptions, rows: pa.Table
+) -> Iterable[tuple[int, pl.DataFrame | Faults]]:
     try:
-        table = rating_table(rows, options, ANY_SCALE)
+        return _by_home(_narrow(rating_table(rows, options, _ANY_SCALE)), partitions)
     except InputError as error:
-        yield 0, _faults(rows, options, str(error))
-        return
-    values, width = np.asarray(table.values), 0 if scale.declared else scale.high - scale.low
-    trusted = scale.declared or (held >= 100 and width > 0)
-    low, high = (scale.low - width, scale.high + width) if trusted else (-np.inf, np.inf)
-    if len(off := np.flatnonzero((values < low) | (values > high))):
-        why = off_scale(values[off[0]], scale.low, scale.high, scale.declared)
-        yield 0, Faults(len(off), f"{_shown_row(rows, off[0])}: {why}")
-        return
-    frame = _narrow(table)
-    for home, chosen in _groups(homes(table.users.distinct, partitions)[table.users.codes]):
+        return [(0, _faults(rows, options, str(error)))]
+
+
+def _by_home(frame: pl.DataFrame, partitions: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    users = id_column(frame["user"])
+    for home, chosen in _groups(homes(users.distinct, partitions)[users.codes]):
         yield home, frame[chosen]
 
 
 def _narrow(table: EventTable) -> pl.DataFrame:
-    """The smallest types that lose nothing, since every byte is shuffled."""
-    frame = ratings_frame(table)
-    exact = (frame["rating"].cast(pl.Float32).cast(pl.Float64) == frame["rating"]).all()
+    """The fewest columns and smallest types that lose nothing, since every byte is shuffled."""
+    frame = events_frame(table)
+    if table.kinds is None and table.values is not None:
+        frame = frame.drop("event")
+    if (frame["value"].cast(pl.Float32).cast(pl.Float64) == frame["value"]).all():
+        frame = frame.cast({"value": pl.Float32})
     return pl.DataFrame(
-        [
-            column.shrink_dtype() if column.dtype.is_integer() or (exact and at == 2) else column
-            for at, column in enumerate(frame)
-        ]
+        [each.shrink_dtype() if each.dtype.is_integer() else each for each in frame]
     )
 
 
 def _faults(rows: pa.Table, options: ReadOptions, message: str) -> Faults:
     try:
-        good = len(rating_table(rows, replace(options, skip_bad_rows=True), ANY_SCALE))
+        good = len(rating_table(rows, replace(options, skip_bad_rows=True), _ANY_SCALE))
     except InputError:
         good = 0
     # A row's number means nothing in a cluster, so the message shows the row itself.

@@ -1,57 +1,57 @@
 """An ordinary engine for some of the users: on an executor to rank, or on the driver to serve."""
 
-import numpy as np
-
-from foldin.data.dataset import Dataset, Side
-from foldin.data.ids import Ids
-from foldin.data.kinds import Kinds
 from foldin.engine import Census, Config, Engine, training_for
-from foldin.models.bayesian.model import side_arrays, state_arrays
-from foldin.numerics.arrays import Arrays, prefixed, under
-from foldin.numerics.svd import reciprocal
+from foldin.engine.estimators import Estimators
+from foldin.models.bayesian.population import typical_beliefs
+from foldin.models.bayesian.posterior import pool_size, pooled, side_arrays
+from foldin.models.bayesian.state import BayesianState, state_arrays
+from foldin.models.protocol import Training
 from foldin.numerics.threads import Workers
-from foldin.ranking import Ranker
-from foldin.ranking.catalogue import Tables
-from foldin.spark.blocks import Block
-from foldin.spark.fitted import Fitted, as_given
-from foldin.spark.matrix import Matrix, store_of
+from foldin.spark.fitted import ClusterSetup, ItemModel
+from foldin.spark.matrix import PartitionMatrix
+from foldin.spark.partitions import Partition
+from foldin.spark.ranking import ItemRanking
 from foldin.spark.users import folded
 
 
 def engine_of(
-    block: Block, fitted: Fitted, tables: Tables, workers: Workers, *, shard: bool, learns: bool
+    partition: Partition,
+    setup: ClusterSetup,
+    items: ItemModel | None,
+    ranking: ItemRanking,
+    workers: Workers,
+    *,
+    shard: bool,
+    learns: bool,
 ) -> Engine:
-    """Only an engine that `learns` needs its users' covariances, which are most of its memory."""
-    facts, store = fitted.facts, store_of(block, fitted.catalogue)
-    users = Side(Ids("user", as_given(block.user_ids, facts.text_users)))
-    data = Dataset(
-        users,
-        Side(Ids("item", fitted.item_ids())),
-        store,
-        Kinds({}),
-        (fitted.scale.low, fitted.scale.high) if fitted.scale.declared else None,
+    """Only an engine that `learns` needs covariances, which are most of its memory."""
+    data = setup.dataset(partition)
+    if shard:  # every item is known, though its events may be elsewhere
+        data.items.details.described[: data.store.shape[1]] = True
+    elif not setup.scale.declared:
+        data.declared = None
+    training = training_for(data, setup.seed, workers)
+    state = _state(training, items, shard and learns, learns) if items else None
+    learned = Estimators(data, training, state, ranking.ranker(data, training), Census.of(data))
+    return Engine(Config(setup.model, setup.seed, shard=shard), data, workers, learned.arrays())
+
+
+def _state(training: Training, items: ItemModel, anchored: bool, learns: bool) -> BayesianState:
+    store, seed = training.store, training.seed
+    users = items.users(PartitionMatrix.of(store, *items.standardiser), learns)
+    count, population = users.rows.count, items.user_population
+    typical = typical_beliefs(items.user_prior.terms, items.beliefs, items.count, seed)
+    pool = pooled(users.beliefs, count, typical, room=pool_size(*store.capacity[::2]))
+    vectors = folded(users.pattern_sums, count, population["inverse_values"])
+    user_arrays = side_arrays(population, pool, users.pattern_sums, vectors, count > 0, store.slots)
+
+    typical = typical_beliefs(items.item_prior.terms, pool, count, seed)
+    # The engine goes on to change what it is given.
+    beliefs = items.beliefs._replace(
+        mean=items.beliefs.mean.copy(), reliability=items.beliefs.reliability.copy()
     )
-    items = {name: array.copy() for name, array in under("items", fitted.arrays).items()}
-    if shard:
-        # Every item is known, and none may be solved again from this shard's ratings alone.
-        data.items.details.described[: store.shape[1]] = True
-        items["partial"][:] = items["in_basis"][:] = True
-    training = training_for(data, facts.seed, workers)
-    solved = _user_arrays(Matrix.of(store, facts.mean, facts.deviation), fitted, learns)
-    numbers = facts.mean, facts.deviation, facts.noise_precision, facts.size
-    learned = {
-        "basis": np.array([*Census.of(data), 0], np.int64),
-        **prefixed("user_features", training.user_features.arrays(store.shape[0])),
-        **prefixed("item_features", training.item_features.arrays(store.shape[1])),
-        **prefixed("model", state_arrays(solved, items, *numbers)),
-        **prefixed("ranking", Ranker.of(data, training, tables).arrays()),
-    }
-    return Engine(Config(fitted.model, facts.seed, shard=shard), data, workers, learned)
-
-
-def _user_arrays(matrix: Matrix, fitted: Fitted, covariances: bool) -> Arrays:
-    users, _ = fitted.given().solve(matrix.by_user, covariances)
-    shared = {name: array.copy() for name, array in under("users", fitted.arrays).items()}
-    vectors = folded(users.pattern_sums, users.rows.count, shared["inverse_values"])
-    own = side_arrays(users, vectors, reciprocal(shared["inverse_values"]))
-    return own | shared | {"turn": own["turn"]}
+    pool = pooled(beliefs, store.by_item().count, typical, anchored * len(items.count))
+    patterns = items.pattern_sums, items.pattern_vectors, items.in_basis.copy()
+    item_arrays = side_arrays(items.item_population, pool, *patterns, store.slots)
+    arrays = state_arrays(user_arrays, item_arrays, *items.standardiser, items.user_prior)
+    return BayesianState(training, arrays)

@@ -1,65 +1,71 @@
-"""The ranker's item-side tables. The SVD sees all ratings; neighbours and the mix see a sample."""
+"""The ranking's item side. It is the local fit, made on one executor from a sample of the users."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from pyspark import RDD
 
-from foldin.data.ids import Id
-from foldin.numerics.arrays import F32
-from foldin.numerics.svd import right_vectors
-from foldin.ranking.catalogue import Histories, Tables
-from foldin.ranking.fitting import fit_tables
-from foldin.ranking.lowrank import item_scale, item_vectors, user_scale
-from foldin.spark.blocks import Block
-from foldin.spark.cluster import each, kept, routed, total
-from foldin.spark.fitted import Facts, Fitted, matrix_of
+from foldin.data.dataset import Dataset
+from foldin.engine import training_for
+from foldin.models.protocol import Training
+from foldin.numerics.arrays import F64, Arrays
+from foldin.ranking import Ranker
+from foldin.spark.cluster import each, routed
+from foldin.spark.fitted import ClusterSetup
 from foldin.spark.intake import homes
-from foldin.spark.matrix import ONE_THREAD, Matrix, store_of
+from foldin.spark.matrix import ONE_THREAD
+from foldin.spark.partitions import Partition
 
-_SAMPLE = 4_000_000  # ratings, which meet on one executor
+_Result = TypeVar("_Result")
+
+_SAMPLE = 10_000_000  # events: as many as the largest partition, which one task must hold anyway
 _LOTS = 1_000_003  # a prime, so that the draw has nothing to do with the partitions
-_PASSES = 2
+_MARKS = 1 << 16  # far finer than the quickest trend, which spans a thousandth of the log
 
 
-def fit_ranking(blocks: RDD[Any], fitted: Fitted) -> Tables:
-    sample = routed(each(blocks, partial(_drawn, _SAMPLE / fitted.facts.ratings)), 1)
-    [tables] = each(sample, partial(_fit_sample, fitted.catalogue, fitted.facts)).collect()
-    count = fitted.arrays["items.seen"]
-    rank, scale = min(tables.mix.rank, len(count), fitted.facts.users), item_scale(count)[:, None]
-    # The sample's vectors are close, so the SVD carries on from them.
-    start = (tables.vectors * scale)[:, : min(rank, int(np.count_nonzero(tables.squares)))]
-    matrices = kept(blocks, partial(_pattern_of, fitted.catalogue, fitted.facts))
+class ItemRanking(NamedTuple):
+    shared: Arrays
+    marks: F64  # two rows: some times, and the share of the log that lies before each
 
-    def gram(table: F32) -> F32:
-        image: F32 = scale * total(matrices, partial(_gram, scale * table))["image"]
-        return image
+    @classmethod
+    def fit(cls, data: Dataset, training: Training) -> "ItemRanking":
+        times = data.store.arrays.time[: data.store.slots]
+        moments, counts = np.unique(times[~np.isnan(times)], return_counts=True)
+        marks = np.array([moments, (counts.cumsum() - (counts - 1) / 2) / len(times)])
+        kept = np.linspace(0, len(moments) - 1, min(len(moments), _MARKS)).astype(np.int64)
+        return cls(Ranker.fit(data, training, tune=True).shared(), marks[:, kept])
 
-    try:
-        values, right = right_vectors(gram, len(count), rank, fitted.facts.seed, _PASSES, start)
-    finally:
-        matrices.unpersist()
-    vectors, squares = item_vectors(values, right, count, rank)
-    fitted_tables: Tables = tables._replace(count=count, vectors=vectors, squares=squares)
-    return fitted_tables
-
-
-def _drawn(share: float, block: Block) -> Iterator[tuple[int, pl.DataFrame]]:
-    yield 0, block.of_users(homes(block.user_ids, _LOTS) < share * _LOTS).frame()
+    def ranker(self, data: Dataset, training: Training) -> Ranker:
+        store, places = data.store, None
+        if self.marks.size:
+            shares = np.interp(store.arrays.time[: store.slots], self.marks[0], self.marks[1])
+            places = np.rint(np.nan_to_num(shares, nan=1) * self.shared["now"][0])
+        # The sample may lack these users, and forgetting them must not take a count below zero.
+        count = np.maximum(self.shared["count"], store.pairs_by_item().count)
+        return Ranker.of(data, training, self.shared | {"count": count}, places)
 
 
-def _fit_sample(catalogue: list[Id], facts: Facts, frames: list[pl.DataFrame]) -> Iterator[Tables]:
-    store = store_of(Block.joined(frames), catalogue)
-    rows = Histories.of(store), store.by_user(), store.by_item()
-    yield fit_tables(*rows, facts.mean, facts.deviation, facts.seed, ONE_THREAD)
+def on_sample(
+    partitions: RDD[Any],
+    setup: ClusterSetup,
+    events: int,
+    work: Callable[[Dataset, Training], _Result],
+) -> _Result:
+    """What `work` makes of all events of some users, which meet on one executor."""
+    sample = routed(each(partitions, partial(_drawn, _SAMPLE / events)), 1)
+    result: _Result = each(sample, partial(_work_on, setup, work)).collect()[0]
+    return result
 
 
-def _pattern_of(catalogue: list[Id], facts: Facts, block: Block) -> Matrix:
-    return matrix_of(catalogue, facts, block).pattern()
+def _drawn(share: float, partition: Partition) -> Iterator[tuple[int, pl.DataFrame]]:
+    yield 0, partition.of_users(homes(partition.user_ids, _LOTS) < share * _LOTS).frame()
 
 
-def _gram(table: F32, matrix: Matrix) -> dict[str, F32]:
-    return {"image": matrix.gram(table, user_scale(matrix.by_user.count) ** 2)}
+def _work_on(
+    setup: ClusterSetup, work: Callable[[Dataset, Training], Any], frames: list[pl.DataFrame]
+) -> Iterator[Any]:
+    data = setup.dataset(Partition.joined(frames))
+    yield work(data, training_for(data, setup.seed, ONE_THREAD))

@@ -5,7 +5,6 @@ a retried task gives the same answer, and no belief is ever out of date.
 """
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,91 +13,97 @@ from foldin.models.bayesian.beliefs import USERS, Beliefs, Terms
 from foldin.models.bayesian.fit import SideFit
 from foldin.models.bayesian.pattern import fold_pattern
 from foldin.models.bayesian.prior import Moments, Prior
-from foldin.models.bayesian.solve import Scratch, sum_rows, sum_rows_needed
-from foldin.numerics.arrays import F32, I32, I64, zeros
+from foldin.models.bayesian.solve import SolveScratch, sum_rows, sum_rows_needed
+from foldin.numerics.arrays import F32, I32, I64, Array, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES
 from foldin.numerics.sparse import Rows, product
 from foldin.numerics.svd import widened
 from foldin.numerics.threads import even_spans
-from foldin.spark.matrix import ONE_THREAD, Matrix
+from foldin.spark.matrix import ONE_THREAD, PartitionMatrix
 
 ITEMS_AT_ONCE = 512  # their sums stay in the cache
 
 
-class Given(NamedTuple):
+class UserSolver(NamedTuple):
     """All that solving users needs, besides their ratings."""
 
     items: Beliefs
     pattern_vectors: F32  # the items'
     prior: Prior
-    terms: Terms
 
     @classmethod
-    def of(cls, items: Beliefs, pattern_vectors: F32, prior: Prior, terms: Terms) -> "Given":
+    def of(cls, items: Beliefs, pattern_vectors: F32, prior: Prior) -> "UserSolver":
         if items.mean.shape[1] > LANES:  # only narrow solves read whole covariances
             items = items.with_covariances(0)
-        return cls(items, pattern_vectors, prior, terms)
+        return cls(items, pattern_vectors, prior)
 
     def solve(self, by_user: Rows, covariances: bool = False) -> tuple[SideFit, Moments | None]:
         """The users, and their moments unless there are none."""
         sums = product(by_user.pattern(), widened(self.pattern_vectors), ONE_THREAD)
-        users = SideFit.starting(USERS, self.prior.size, by_user, sums, no_details(len(sums)))
-        users.prior = self.prior
+        beliefs = Beliefs.blank(len(sums), self.items.mean.shape[1], USERS)
+        users = SideFit(by_user, sums, no_details(len(sums)), beliefs)
         if covariances:
             users.beliefs = users.beliefs.with_covariances(len(sums))
         if not users.pieces:
             return users, None
         items = self.items._replace(
-            mean=widened(self.items.mean), spread=widened(self.items.spread)
+            mean=widened(self.items.mean), variances=widened(self.items.variances)
         )
-        if self.terms.steadiness < math.inf:  # a first solve finds how noisy each user is
-            users.solve(items, self.terms, ONE_THREAD)
-        return users, users.solve(items, self.terms, ONE_THREAD)
+        if self.prior.weigh_noise:  # a first solve finds how noisy each user is
+            users.solve(items, self.prior, ONE_THREAD)
+        return users, users.solve(items, self.prior, ONE_THREAD)
 
 
 def sweep_users(
-    given: Given, item_terms: Terms, sample_step: int, matrix: Matrix
+    solver: UserSolver, item_terms: Terms, rated: Array, sample_step: int, matrix: PartitionMatrix
 ) -> dict[str, Any]:
-    """The users' moments and the items' sums; with a `sample_step`, some users too."""
-    users, moments = given.solve(matrix.by_user)
+    """The users' moments and the `rated` items' sums; with a `sample_step`, some users too."""
+    users, moments = solver.solve(matrix.by_user)
     if moments is None:
         return {}
-    totals = {"moments": moments, "sums": item_sums(matrix.by_item, users.beliefs, item_terms)}
+    totals = {
+        "moments": moments,
+        "sums": item_sums(matrix.by_item, rated, users.beliefs, item_terms),
+    }
     if sample_step:
         columns = users.beliefs.mean, users.pattern_sums, users.rows.count
-        totals["sample"] = [[column[::sample_step].copy() for column in columns]]
+        totals["sample"] = [
+            [column[np.flatnonzero(users.rows.count)[::sample_step]] for column in columns]
+        ]
     return totals
 
 
 def revisit_items(
-    given: Given, item_terms: Terms, inverse_values: F32, chosen: I32, matrix: Matrix
+    solver: UserSolver, item_terms: Terms, inverse_values: F32, chosen: I32, matrix: PartitionMatrix
 ) -> dict[str, F32]:
     """The sums and the pattern sums of the `chosen` items. Only their raters are solved."""
-    by_item, by_user = matrix.by_item, matrix.by_user
-    by_item = by_item._replace(start=by_item.start[chosen], count=by_item.count[chosen])
+    by_user, by_item = matrix
     marks = zeros((len(matrix.by_item.count), LANES), np.float32)
     marks[chosen] = 1
     raters = product(by_user.pattern(), marks, ONE_THREAD)[:, 0] > 0
-    users, _ = given.solve(by_user._replace(count=by_user.count * raters))
+    users, _ = solver.solve(by_user._replace(count=by_user.count * raters))
     vectors = folded(users.pattern_sums, users.rows.count, inverse_values)
     return {
-        "sums": item_sums(by_item, users.beliefs, item_terms),
-        "pattern_sums": product(by_item.pattern(), vectors, ONE_THREAD),
+        "sums": item_sums(by_item, chosen, users.beliefs, item_terms),
+        "pattern_sums": product(_some(by_item, chosen).pattern(), vectors, ONE_THREAD),
     }
 
 
-def item_sums(by_item: Rows, users: Beliefs, terms: Terms) -> F32:
-    """A row for each item, laid out by `triangles`."""
+def item_sums(by_item: Rows, chosen: Array, users: Beliefs, terms: Terms) -> F32:
+    """A row for each `chosen` item, laid out by `triangles`."""
     width = users.mean.shape[1]
-    kept, scratch = triangles(width)[0], Scratch.of(width)
-    sums = np.empty((len(by_item.count), len(kept)), np.float32)
+    kept, scratch = triangles(width)[0], SolveScratch.of(width)
+    sums = np.empty((len(chosen), len(kept)), np.float32)
     whole = zeros((ITEMS_AT_ONCE, *scratch.sums.shape), np.float32)
     for first, last in even_spans(len(sums), ITEMS_AT_ONCE):
-        some = by_item._replace(start=by_item.start[first:last], count=by_item.count[first:last])
-        sum_rows(some, users, terms, scratch, whole)
+        sum_rows(_some(by_item, chosen[first:last]), users, terms, scratch, whole)
         whole[: last - first].reshape(last - first, -1).take(kept, 1, sums[first:last], "clip")
     return sums
+
+
+def _some(rows: Rows, chosen: Array) -> Rows:
+    return rows._replace(start=rows.start[chosen], count=rows.count[chosen])
 
 
 @functools.cache

@@ -41,6 +41,7 @@ def read_stored(db: Database, sql: Connection) -> Stored:
         if old["shelf"] not in _CHUNK_TABLES:
             raise ValueError("they point to no checkpoint")
         low, high, declared = old["scale"] or (0, 0, False)
+        declared = declared or (old["shard"] and low < high)  # its own ratings may span less
         manifest = {name: old[name] for name in _SETTINGS} | {
             "layouts": {**old["layouts"], "format": 1},  # so that they are never taken for today's
             "scale": [low, high] if declared else None,
