@@ -87,7 +87,7 @@ class Estimators:
     def learners(self) -> tuple[Learner, Learner]:
         """The compiled calls that learn the store's last write, valid until `grow`."""
         state = self.state
-        return (state.learner() or state.learn if state else int), self.ranker.learner()
+        return (state.learner() if state else int), self.ranker.learner()
 
     def describe(self, users: I32, items: I32) -> None:
         """Follow a change to these rows' details."""

@@ -1,14 +1,15 @@
 """Ratings that a fit sets aside, to choose its own settings and to measure its own errors."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldin.data.splits import held_out
 from foldin.data.store import EventColumns, Store
-from foldin.models.protocol import Training
-from foldin.numerics.arrays import F64, I32
+from foldin.models.protocol import State, Training
+from foldin.numerics.arrays import F64, I32, grown
 
 _SHARE, _MOST = 0.1, 20_000  # enough to tell settings apart, and quick to predict
 _PRIOR_COUNT = 3  # a row with no ratings adds a third of the noise's variance
@@ -30,15 +31,34 @@ class Holdout(NamedTuple):
         held = held_out(len(store), min(_SHARE, _MOST / max(len(store), 1)), training.seed)
         kept = ~held
         rest = Store(EventColumns(users, items, values, times).take(kept), store.shape)
-        return cls(replace(training, store=rest), users[held], items[held], values[held])
+        features = copy(training.user_features), copy(training.item_features)
+        for side, rows in zip(features, rest.capacity, strict=False):
+            side.matrix = grown(side.matrix[:rows], rows)
+        trial = Training(rest, *features, training.seed, training.workers)
+        return cls(trial, users[held], items[held], values[held])
 
     def noise(self, errors: F64) -> float:
         """The deviation of standardised errors, less what the rows' counts account for."""
-        squares = errors**2 / variance_factor(self.rest.store, self.users, self.items)
+        log = self.rest.store.arrays
+        squares = errors**2 / _excess(log.by_user.count[self.users], log.by_item.count[self.items])
         return float(np.sqrt((squares.sum() + _PRIOR_RATINGS) / (len(errors) + _PRIOR_RATINGS)))
 
 
-def variance_factor(store: Store, users: I32, items: I32) -> F64:
+class HeldOutState(State):
+    """A state whose `noise` is from `Holdout.noise`, and whose variances follow from it."""
+
+    training: Training
+
+    def variance(self, users: I32, items: I32) -> F64:
+        log = self.training.store.arrays
+        return self.noise**2 * _excess(log.by_user.count[users], log.by_item.count[items])  # type: ignore[no-any-return]
+
+    def pair_variance(self) -> Callable[[int, int], float]:
+        log, variance = self.training.store.arrays, self.noise**2
+        users, items = log.by_user.count.item, log.by_item.count.item
+        return lambda user, item: variance * _excess(users(user), items(item))
+
+
+def _excess(user_counts: Any, item_counts: Any) -> Any:
     """How many times the noise's variance a pair's error has, given how few ratings it has."""
-    by_user, by_item = store.arrays.by_user.count[users], store.arrays.by_item.count[items]
-    return 1 + 1 / (by_user + _PRIOR_COUNT) + 1 / (by_item + _PRIOR_COUNT)
+    return 1 + 1 / (user_counts + _PRIOR_COUNT) + 1 / (item_counts + _PRIOR_COUNT)

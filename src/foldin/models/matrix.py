@@ -70,9 +70,9 @@ class RowSet(NamedTuple):
         return cls(*np.zeros((2, capacity), np.int32), np.zeros(1, np.int64))  # type: ignore[call-arg]
 
     @classmethod
-    def full(cls, size: int) -> "RowSet":
-        rows = np.arange(size, dtype=np.int32)
-        return cls(rows, rows, np.array([size], np.int64))
+    def between(cls, first: int, last: int) -> "RowSet":
+        rows = np.arange(last, dtype=np.int32)
+        return cls(rows[first:], np.maximum(rows - first, 0), np.array([last - first], np.int64))
 
 
 @kernel(inner=True, inline=True)

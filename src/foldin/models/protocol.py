@@ -51,12 +51,11 @@ class State(ABC):
         """Match `store.capacity`. Called before a write whenever the store's arrays are new."""
 
     @abstractmethod
-    def learn(self) -> None:
-        """Learn `store.changes`, which the store already holds. Each pair is there only once."""
+    def learner(self) -> Callable[[], object]:
+        """A compiled call that learns `store.changes` and cannot fail, valid until `grow`.
 
-    def learner(self) -> Callable[[], object] | None:
-        """`learn` as one compiled call, valid until `grow`, for a model that has one."""
-        return None
+        The store already holds the changes, and each pair is among them only once.
+        """
 
     def describe(self, users: I32, items: I32) -> None:  # noqa: B027
         """Follow a change to the features of these rows, before the same write's ratings."""

@@ -8,9 +8,11 @@ from tests.models.kmr.reference import change_to, every_pair, random_matrix, tra
 from tests.real_data import fold
 
 
-def corrected(matrix, base, correction):
+def corrected(matrix, base, state):
+    correction, largest = state.correction, 3 * state.noise
+    errors = np.nan_to_num(matrix - base).clip(-largest, largest)
     weights = reference.item_kernel(reference.cosines(matrix), correction.gamma)
-    sums, totals = np.nan_to_num(matrix - base) @ weights, ~np.isnan(matrix) @ weights
+    sums, totals = errors @ weights, ~np.isnan(matrix) @ weights
     return base + correction.weight * sums / (totals + correction.damping)
 
 
@@ -19,12 +21,12 @@ def test_predictions_follow_the_equation_after_a_fit_and_after_changes():
     training = training_of(matrix)
     state = Blend(gamma=10.0, weight=0.5).fit(training)
     base = every_pair(BayesianSVD().fit(training), matrix.shape)
-    expected = corrected(matrix, base, state.correction)
+    expected = corrected(matrix, base, state)
     assert every_pair(state, matrix.shape) == pytest.approx(expected, abs=1e-4)
 
     matrix[0, :3] = 1, 5, np.nan
     change_to(matrix, training, state)
-    expected = corrected(matrix, every_pair(state.base, matrix.shape), state.correction)
+    expected = corrected(matrix, every_pair(state.base, matrix.shape), state)
     assert every_pair(state, matrix.shape) == pytest.approx(expected, abs=1e-4)
 
 
@@ -33,7 +35,7 @@ def test_a_visitor_is_corrected_by_their_own_errors():
     state = Blend(gamma=10.0, weight=0.5).fit(training_of(matrix))
     items, rated = np.arange(25, dtype=np.int32), ~np.isnan(matrix[0])
     base = state.base.visit(items[rated], matrix[0, rated])(items)
-    expected = corrected(matrix, np.tile(base, (40, 1)), state.correction)[0]
+    expected = corrected(matrix, np.tile(base, (40, 1)), state)[0]
     assert state.visit(items[rated], matrix[0, rated])(items) == pytest.approx(expected, abs=1e-4)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from foldin import KMR, Baseline, PerceptronKMR, Recommender
 from foldin.data.splits import held_out
+from foldin.evaluation.contender import ids_of
 from foldin.evaluation.splitting import Split, in_time_order
 from tests.models.accuracy import errors, first_rows, five_folds, streamed
 from tests.real_data import fold, load, score
@@ -80,6 +81,19 @@ def test_titles_and_genres_help(real_data):
     )
     assert described["mae"] < plain["mae"]
     assert described["rmse"] < plain["rmse"]
+
+
+@pytest.mark.parametrize("model", [KMR(), PerceptronKMR()])
+@pytest.mark.parametrize(("name", "river"), [("ml-100k", 0.9481), ("ml-latest-small", 0.8648)])
+def test_from_empty_in_time_order_it_beats_online_factorisation(real_data, name, river, model):
+    """`river` is the RMSE of River's tuned `BiasedMF` on the same stream, from the benchmark."""
+    rec, table = Recommender(model, threads=1, tune_lists=False), load(real_data, name)
+    table, errors = in_time_order(table), []
+    columns = ids_of(table.users), ids_of(table.items), table.values, table.times
+    for user, item, rating, time in zip(*(column.tolist() for column in columns), strict=True):
+        errors.append(rec.predict(user, item) - rating)
+        rec.rate(user, item, rating, time)
+    assert np.sqrt(np.mean(np.square(errors))) <= river - 0.01
 
 
 def test_movielens_lists(real_data):

@@ -127,6 +127,18 @@ def test_one_new_rating_is_solved_for_and_moves_only_its_own_item():
     assert after[:, item].sum() == pytest.approx(3.0)
 
 
+def test_a_busy_item_keeps_its_budget_and_gives_each_new_rating_a_share():
+    matrix = random_matrix(400, 6, 0.9)
+    training = training_of(matrix[:300])
+    state = KMR.paper(gamma=30.0, solver="block").fit(training)
+    for users in range(301, 401):
+        change_to(matrix[:users], training, state)
+        assert as_matrix(training, state.alpha).sum(axis=0) == pytest.approx(20, rel=1e-4)
+    refitted = KMR.paper(gamma=30.0, solver="block").fit(whole := training_of(matrix))
+    found, best = as_matrix(training, state.alpha), as_matrix(whole, refitted.alpha)
+    assert found[300:].sum() == pytest.approx(best[300:].sum(), rel=0.1)
+
+
 def test_decay_is_the_exponential():
     points = np.linspace(0, 60, 500, dtype=np.float32)
     assert [decay(x) for x in points] == pytest.approx(np.exp(-points), rel=5e-5, abs=0)

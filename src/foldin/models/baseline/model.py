@@ -100,9 +100,6 @@ class BaselineState(State):
         self._counts = grown(self._counts[0], users), grown(self._counts[1], items)
         self._learner: Callable[[], object] | None = None
 
-    def learn(self) -> None:
-        self.learner()()
-
     def learner(self) -> Callable[[], object]:
         if self._learner is None:
             users = BiasSide(self.factors.users, USER_BIAS, self._penalties.user, self._counts[0])

@@ -69,9 +69,6 @@ class BayesianState(State):
         for name in "_learner", "_solve_visitor", "_beliefs":
             self.__dict__.pop(name, None)
 
-    def learn(self) -> None:
-        self._learner()
-
     def learner(self) -> Callable[[], object]:
         return self._learner
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.models.centring import FARTHEST
 from foldin.models.factors import Factors, predict_pair
-from foldin.models.kmr.estimates import estimate, index_old_ratings
+from foldin.models.kmr.estimates import LARGEST_RESIDUAL, estimate, index_old_ratings
 from foldin.models.kmr.kernels import Kernels, KernelScratch
 from foldin.models.kmr.neighbour_loops import NOBODY
 from foldin.numerics.arrays import F64, I32, I64
@@ -29,20 +28,14 @@ def _lay_errors(model: CorrectedFactors, work: KernelScratch, user: int) -> int:
     """They are worked out at each prediction, so they follow all that the base learns."""
     lists, value = model.kernels.ratings.by_user, model.kernels.ratings.value
     first, size = lists.start[user], as_index(lists.count[user])
-    for k in range(size):  # apart from the products, so that many values are fetched at once
-        at = np.uint64(first + k)
-        work.item[k], work.alpha[k] = lists.other[at], 1
-        work.weight[k] = _capped((value[lists.slot[at]] - model.base.mean) / model.noise)
     for k in range(size):
-        predicted = predict_pair(model.base, user, as_index(np.uint32(work.item[k])))
-        work.residual[k] = work.weight[k] - _capped((predicted - model.base.mean) / model.noise)
+        at = np.uint64(first + k)
+        item = as_index(np.uint32(lists.other[at]))
+        error = (value[lists.slot[at]] - predict_pair(model.base, user, item)) / model.noise
+        work.item[k], work.alpha[k] = item, 1
+        work.residual[k] = min(max(error, -LARGEST_RESIDUAL), LARGEST_RESIDUAL)
     index_old_ratings(work, size)
     return size
-
-
-@kernel(inner=True, inline=True)
-def _capped(value: float) -> float:
-    return min(max(value, -FARTHEST), FARTHEST)
 
 
 @kernel(inner=True, inline=True)
@@ -63,7 +56,7 @@ def predict_pairs(
         user, item = as_index(users[pair]), as_index(items[pair])
         if user != laid:
             laid, size = user, _lay_errors(model, work, user)
-        found = estimate(model.kernels, work, size, np.False_, item, as_index(NOBODY))  # type: ignore[arg-type]
+        found = estimate(model.kernels, work, size, item, as_index(NOBODY))
         out[0, pair], out[1, pair], out[2, pair] = found
         out[3, pair] = _rating(model, user, item, found)
 
@@ -72,5 +65,5 @@ def predict_pairs(
 def predict_one(packed: Packed, user: int, item: int) -> float:
     model, work = unpacked(packed)
     size = _lay_errors(model, work, user)
-    found = estimate(model.kernels, work, size, np.False_, item, as_index(NOBODY))  # type: ignore[arg-type]
+    found = estimate(model.kernels, work, size, item, as_index(NOBODY))
     return _rating(model, user, item, found)

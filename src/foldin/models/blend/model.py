@@ -12,9 +12,13 @@ from foldin.models.bayesian import BayesianSVD
 from foldin.models.bayesian.state import BayesianState
 from foldin.models.blend import loops
 from foldin.models.blend.loops import CorrectedFactors
-from foldin.models.centring import FARTHEST
 from foldin.models.holdout import Holdout
-from foldin.models.kmr.estimates import Estimates, estimate_pairs, estimate_visitor
+from foldin.models.kmr.estimates import (
+    LARGEST_RESIDUAL,
+    Estimates,
+    estimate_pairs,
+    estimate_visitor,
+)
 from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.matrix import in_turn
@@ -132,14 +136,11 @@ class BlendState(State):
         self.neighbours.grow()
         table, (gamma, damping, weight) = self.neighbours.table, self.correction
         unused = self._training.item_features.matrix
-        kernels = Kernels(table, self.neighbours.ratings, unused, gamma, 0.0, 0.0)
+        kernels = Kernels(table, self.neighbours.ratings, unused, gamma, 0.0, 0.0, 0)
         self.model = CorrectedFactors(
             self.base.factors, float(self.noise), kernels, damping, weight
         )
         self._scratch = ThreadScratch(len(table.row))
-
-    def learn(self) -> None:
-        self.learner()()
 
     def learner(self) -> Callable[[], object]:
         return in_turn(self.base.learner(), self.neighbours.learner())
@@ -165,14 +166,16 @@ class BlendState(State):
     def variance(self, users: I32, items: I32) -> F64:
         return self.base.variance(users, items)
 
+    def pair_variance(self) -> Callable[[int, int], float]:
+        return self.base.pair_variance()
+
     def visit(self, items: I32, values: F64) -> Visitor:
         base = self.base.visit(items, values)
-        history = items, ((values - base(items)) / self.noise).clip(-FARTHEST, FARTHEST), 1.0
+        errors = (values - base(items)) / self.noise
+        history = items, errors.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL), 1.0
 
         def predict(targets: I32) -> F64:
-            found = estimate_visitor(
-                self.model.kernels, self._scratch.work, history, False, targets
-            )
+            found = estimate_visitor(self.model.kernels, self._scratch.work, history, targets)
             return base(targets) + self.noise * self.correction.of(found)
 
         return predict

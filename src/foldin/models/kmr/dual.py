@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.store import CHANGES
-from foldin.models.centring import residual_of
 from foldin.models.kmr.kernels import KernelScratch, couple, spread_mutual, weighted_sum
-from foldin.models.kmr.mapping import KernelMapping, lay_history
+from foldin.models.kmr.mapping import KernelMapping, capped_residual, lay_history
 from foldin.models.kmr.neighbour_loops import clear, within_reach
 from foldin.models.matrix import RatingMatrix, RowSet, change_at, holds, include, span
 from foldin.numerics.arrays import F32, F64, I32, I64, U32
@@ -120,7 +119,7 @@ def pose(packed: Packed) -> None:
             if whole or math.isnan(target):
                 group = groups.place[user]
                 variable, edges[group + 1] = edges[group + 1], edges[group + 1] + 1
-                dual.residual[variable] = residual_of(mapping.centring, user, item, value[slot])
+                dual.residual[variable] = capped_residual(mapping, user, item, value[slot])
                 dual.linear[variable], mapping.alpha[slot] = 1, 0  # which leaves the fixed α
             else:
                 variable, group, held = held, HELD, held + 1

@@ -19,6 +19,9 @@ from foldin.numerics.arrays import F32, F64, I32
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.threads import Workers, even_spans
 
+LARGEST_RESIDUAL = 3.0
+"""In deviations. Stars hardly reach it, but one value of a long tail would sway its neighbours."""
+
 _RECENT = 2 * REACH  # an older rating counts only for the items that have it as a neighbour
 _PAIRS_A_PIECE = 4096  # some milliseconds, which pays for handing them to a thread
 _WHOLE = np.float32(1 << 24)  # a maximum is vectorised only over whole numbers
@@ -58,23 +61,20 @@ def estimate_visitor(
     kernels: Kernels,
     work: KernelScratch,
     history: tuple[I32, F64, F64 | float],
-    mode: bool,
     items: I32,
 ) -> Estimates:
     """For a history that is not stored: its items, residuals and α."""
     size, out = len(history[0]), np.zeros((4, len(items)))
     work.item[:size], work.residual[:size], work.alpha[:size] = history
-    _estimate_each(kernels, work, size, mode, np.array(items, np.int32), out)
+    _estimate_each(kernels, work, size, np.array(items, np.int32), out)
     return Estimates(out[0], out[1], out[2], out[3])
 
 
 @kernel()
-def _estimate_each(
-    kernels: Kernels, work: KernelScratch, size: int, mode: bool, items: I32, out: F64
-) -> None:
+def _estimate_each(kernels: Kernels, work: KernelScratch, size: int, items: I32, out: F64) -> None:
     index_old_ratings(work, size)
     for k in range(len(items)):
-        found = estimate(kernels, work, size, mode, as_index(items[k]), as_index(NOBODY))
+        found = estimate(kernels, work, size, as_index(items[k]), as_index(NOBODY))
         out[0, k], out[1, k], out[2, k] = found
 
 
@@ -87,20 +87,20 @@ def index_old_ratings(work: KernelScratch, size: int) -> None:
 
 @kernel(inner=True)
 def estimate(
-    kernels: Kernels, work: KernelScratch, size: int, mode: bool, item: int, without: int
+    kernels: Kernels, work: KernelScratch, size: int, item: int, without: int
 ) -> tuple[float, float, float]:
     """The residual, weight and support for a stored item, from the history in `work`."""
     if not size:
         return 0.0, 0.0, 0.0
     found = spread(kernels, item, without, work.cosines)
-    result = estimate_spread(kernels, work, size, mode, item, found)
+    result = estimate_spread(kernels, work, size, item, found)
     clear(work.cosines, found)
     return result
 
 
 @kernel(inner=True, inline=True)
 def estimate_spread(
-    kernels: Kernels, work: KernelScratch, size: int, mode: bool, item: int, found: int
+    kernels: Kernels, work: KernelScratch, size: int, item: int, found: int
 ) -> tuple[float, float, float]:
     """The same, for an item whose `found` cosines are in `work`."""
     first, last = max(size - _RECENT, 0), size
@@ -130,7 +130,7 @@ def estimate_spread(
         weights[k] = max(weights[k] / total, np.float32(1e-15))  # whose square is not denormal
         squares += weights[k] * weights[k]
     residual = np.float64(weighted_sum(weights, residuals))
-    if mode:
+    if kernels.mode:
         residual = peak(weights, residuals, kernels.sharpness, residual)  # type: ignore[assignment]
     return residual, total * np.exp(kernels.gamma * (nearest - 1.0)), 1 / np.float64(squares)
 

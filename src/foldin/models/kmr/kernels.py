@@ -26,6 +26,7 @@ class Kernels(NamedTuple):
     gamma: float
     mix: float
     sharpness: float  # 1 / 4σ²
+    mode: int  # 1 to estimate by the mode, 0 by the mean
 
 
 class KernelScratch(NamedTuple):

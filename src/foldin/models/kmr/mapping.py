@@ -31,7 +31,7 @@ class KernelMapping(NamedTuple):
     alpha: F32  # by slot
     drift: Drift
     shrinkage: float
-    mode: int  # 0 for the mean
+    cap: float  # on the size of a stored rating's residual
 
 
 @kernel(inner=True)
@@ -54,7 +54,12 @@ def lay_residuals(mapping: KernelMapping, work: KernelScratch, user: int, size: 
     value = mapping.kernels.ratings.value
     for k in range(size):
         item = as_index(np.uint32(work.item[k]))
-        work.residual[k] = residual_of(mapping.centring, user, item, value[work.slot[k]])
+        work.residual[k] = capped_residual(mapping, user, item, value[work.slot[k]])
+
+
+@kernel(inner=True, inline=True)
+def capped_residual(mapping: KernelMapping, user: int, item: int, value: float) -> float:
+    return min(max(residual_of(mapping.centring, user, item, value), -mapping.cap), mapping.cap)
 
 
 @kernel(inner=True, inline=True)
@@ -82,7 +87,7 @@ def predict_pairs(
         if user != laid:
             first, last = span(mapping.kernels.ratings.by_user, user)
             laid, size = user, lay_history(mapping, work, user, first, last)
-        found = estimate(mapping.kernels, work, size, mapping.mode > 0, item, as_index(NOBODY))
+        found = estimate(mapping.kernels, work, size, item, as_index(NOBODY))
         out[0, pair], out[1, pair], out[2, pair] = found
         out[3, pair] = _rating(mapping, user, item, _shrunk(mapping, found))
 
@@ -94,7 +99,7 @@ def predict_one(packed: Packed, user: int, item: int) -> float:
         user, item = item, user
     first, last = span(mapping.kernels.ratings.by_user, user)
     size = lay_history(mapping, work, user, first, last)
-    found = estimate(mapping.kernels, work, size, mapping.mode > 0, item, as_index(NOBODY))
+    found = estimate(mapping.kernels, work, size, item, as_index(NOBODY))
     return _rating(mapping, user, item, _shrunk(mapping, found))
 
 
@@ -118,7 +123,7 @@ def predict_outsider(
     for k in range(len(users)):
         first, last = span(ratings.by_user, as_index(users[k]))
         size = lay_history(mapping, work, as_index(users[k]), first, last)
-        estimated = estimate_spread(kernels, work, size, mapping.mode > 0, nobody, found)
+        estimated = estimate_spread(kernels, work, size, nobody, found)
         out[k] = _shrunk(mapping, estimated)
     clear(cosines, found)
 
@@ -136,9 +141,7 @@ def learn_biases_and_drift(packed: Packed) -> None:
             if math.isnan(old):
                 first, last = within_reach(kernels.ratings.by_user, user, slot)
                 size = lay_history(mapping, work, user, first, last)
-                error -= _shrunk(
-                    mapping, estimate(kernels, work, size, mapping.mode > 0, item, user)
-                )
+                error -= _shrunk(mapping, estimate(kernels, work, size, item, user))
             follow_change(mapping.drift, log, number, error)
         step_biases(centring, user, item, old, new)
     solve_due_biases(centring, kernels.ratings)

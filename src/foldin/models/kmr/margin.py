@@ -111,7 +111,7 @@ class MarginState(KernelState):
         shape, model = self.training.store.shape, self._model
         users, items = shape[::-1] if self.transposed else shape
         self.weights.totals[:] = 0, users, items
-        dual = Dual.of(self.neighbours.ratings)._replace(items=RowSet.full(items))
+        dual = Dual.of(self.neighbours.ratings)._replace(items=RowSet.between(0, items))
         iterations = model.iterations or _ITERATIONS[model.solver]
         for step in self._steps(self.scratch.work, dual, dual.items, False, iterations):
             step()

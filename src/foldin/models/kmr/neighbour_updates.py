@@ -23,9 +23,10 @@ from foldin.numerics.arrays import F32, I32, I64, Mask
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.packing import Packed, unpacked
 
-# A write of over a hundredth of the ratings uses up lists' credit eight times as fast. It often
-# brings many new items, which join other items' lists only when those are chosen again.
-_LARGE_WRITE, _LARGE_CHARGE = 100, 8
+# A list is chosen again when its pairs have doubled, or after an eighth of that where membership
+# moves faster: in a write of over a hundredth of the ratings, which often brings many new items,
+# and for a changed or deleted rating, which may undo what the list was chosen by.
+_LARGE_WRITE, _HASTE = 100, 8
 
 
 class ListUpdate(NamedTuple):
@@ -87,7 +88,7 @@ def _reached(ratings: RatingMatrix, work: ListUpdate, user: int) -> tuple[int, i
 def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user: int) -> None:
     """Count a user's changed pairs of ratings against each list, and note those that run out."""
     changed, first, last = _reached(ratings, work, user)
-    rate = _LARGE_CHARGE if _LARGE_WRITE * ratings.tally[CHANGES] > ratings.tally[LIVE] else 1
+    rate = _HASTE if _LARGE_WRITE * ratings.tally[CHANGES] > ratings.tally[LIVE] else 1
     for at in range(np.uint64(first), np.uint64(last)):
         other = as_index(np.uint32(ratings.by_user.other[at]))
         _spend(table, work.stale, other, rate * min(changed, 2 * REACH))
@@ -95,17 +96,11 @@ def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
     while number >= 0:
         _, item, _, old, _ = change_at(ratings, number)
         pairs = min(last - first + changed, 2 * REACH)
+        count, revised = ratings.by_item.count[item], not math.isnan(old)
         # A long list's dot products hold only some of its pairs, so none can be taken back.
-        inexact = pairs > REACH and not math.isnan(old)
-        count = ratings.by_item.count[item]
-        misplaced = (count >= FEWEST_LISTED) != (table.length[item] > 0) and count <= FEWEST_LISTED
-        everything = max(table.credit[item] + 1, 0)
-        _spend(
-            table,
-            work.stale,
-            item,
-            everything if inexact or misplaced or not count else rate * pairs,
-        )
+        at_once = (revised and pairs > REACH) or count <= FEWEST_LISTED
+        pairs *= _HASTE if revised else rate
+        _spend(table, work.stale, item, max(table.credit[item] + 1, 0) if at_once else pairs)
         number = work.previous[number]
 
 

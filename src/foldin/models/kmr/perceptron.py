@@ -10,7 +10,7 @@ from foldin.data.store import RATING_KIND
 from foldin.models.kmr.kernels import KernelScratch
 from foldin.models.kmr.perceptron_loops import FORGOTTEN, Backlog, Perceptron, note_changes, take
 from foldin.models.kmr.state import KernelModel, KernelParts, KernelState, column, published
-from foldin.models.matrix import bound
+from foldin.models.matrix import RowSet, bound
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import I32, I64, Array, Arrays, grown
 from foldin.numerics.threads import spans
@@ -97,7 +97,7 @@ class PerceptronState(KernelState):
         counts = ratings.by_user.count[: self.training.store.shape[self._side]]
 
         def piece(first: int, last: int) -> None:
-            backlog = Backlog.whole(ratings, first, last)
+            backlog = Backlog.of(ratings, RowSet.between(first, last))
             bound(take, self.mapping, self.scratch.work, self.perceptron, backlog)()
 
         self.training.workers.over(piece, spans(counts, _RATINGS_A_PIECE))
@@ -120,7 +120,7 @@ class PerceptronState(KernelState):
 
     def _weight_learners(self, work: KernelScratch) -> list[Callable[[], object]]:
         ratings = self.neighbours.ratings
-        backlog = Backlog.empty(ratings)
+        backlog = Backlog.of(ratings, RowSet.empty(len(ratings.by_user.count)))
         return [
             bound(note_changes, ratings, self.alpha, self.perceptron, backlog),
             bound(take, self.mapping, work, self.perceptron, backlog),

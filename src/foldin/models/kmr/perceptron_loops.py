@@ -34,17 +34,7 @@ class Backlog(NamedTuple):
     counts: I32
 
     @classmethod
-    def empty(cls, ratings: RatingMatrix) -> "Backlog":
-        return cls._of(ratings, RowSet.empty(len(ratings.by_user.count)))
-
-    @classmethod
-    def whole(cls, ratings: RatingMatrix, first: int, last: int) -> "Backlog":
-        """All the ratings of a run of users."""
-        rows = np.arange(first, last, dtype=np.int32)
-        return cls._of(ratings, RowSet.full(0)._replace(rows=rows, size=np.array([len(rows)])))
-
-    @classmethod
-    def _of(cls, ratings: RatingMatrix, users: RowSet) -> "Backlog":
+    def of(cls, ratings: RatingMatrix, users: RowSet) -> "Backlog":
         keys = np.empty((2, len(ratings.by_item.count)), np.int64)
         return cls(users, np.zeros(len(users.rows), np.int32), keys, np.empty(257, np.int32))
 

@@ -10,15 +10,20 @@ import numpy as np
 from foldin.data.saved import checked
 from foldin.models.centring import Centring
 from foldin.models.drift import Drift
-from foldin.models.holdout import Holdout, variance_factor
+from foldin.models.holdout import HeldOutState, Holdout
 from foldin.models.kmr import mapping, tuning
-from foldin.models.kmr.estimates import Estimates, estimate_pairs, estimate_visitor
+from foldin.models.kmr.estimates import (
+    LARGEST_RESIDUAL,
+    Estimates,
+    estimate_pairs,
+    estimate_visitor,
+)
 from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
 from foldin.models.kmr.mapping import KernelMapping
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.kmr.tuning import KernelSettings, shrunk
 from foldin.models.matrix import RatingLists, bound, in_turn
-from foldin.models.protocol import Model, State, Training, Visitor
+from foldin.models.protocol import Model, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
 from foldin.numerics.jit import bind
@@ -103,9 +108,9 @@ class KernelModel(Model):
         trial.sketch()
 
         def estimates(gamma: float, mix: float, final: bool) -> Estimates:
-            kernels = trial.mapping.kernels._replace(gamma=gamma, mix=mix)
             mode = int(final and self.prediction == "mode")
-            trial.mapping = trial.mapping._replace(kernels=kernels, mode=mode)
+            kernels = trial.mapping.kernels._replace(gamma=gamma, mix=mix, mode=mode)
+            trial.mapping = trial.mapping._replace(kernels=kernels)
             if final and self.shrinkage is None:
                 trial.solve()  # where many items are alike, the true weights need more shrinking
             return trial.estimates(held.users, held.items)
@@ -120,7 +125,7 @@ def column(arrays: Mapping[str, Array], name: str, dtype: type[Any], size: int) 
     return checked(arrays, name, dtype, size) if arrays else np.zeros(size, dtype)
 
 
-class KernelState(State):
+class KernelState(HeldOutState):
     def __init__(self, model: KernelModel, parts: KernelParts, arrays: Mapping[str, Array]) -> None:
         self.training, self.centring, self.neighbours, self.settings = parts
         self._model, self.transposed = model, model.basis == "user"
@@ -156,19 +161,18 @@ class KernelState(State):
         self.neighbours.grow()
         features = training.user_features if self.transposed else training.item_features
         table, ratings = self.neighbours.table, self.neighbours.ratings
-        mix = settings.mix if features.width else 0.0
+        mix, mode = settings.mix if features.width else 0.0, int(model.prediction == "mode")
         self.mapping = KernelMapping(
-            Kernels(table, ratings, features.matrix, settings.gamma, mix, model.sigma**-2 / 4),
+            Kernels(
+                table, ratings, features.matrix, settings.gamma, mix, model.sigma**-2 / 4, mode
+            ),
             self.centring.transposed() if self.transposed else self.centring,
             self.alpha,
             self.drift,
             settings.shrinkage,
-            int(model.prediction == "mode"),
+            np.inf if self.centring.plain else LARGEST_RESIDUAL,
         )
         self.scratch = ThreadScratch(len(table.row))
-
-    def learn(self) -> None:
-        self.learner()()
 
     def learner(self) -> Callable[[], object]:
         work, log = self.scratch.work, self.training.store.arrays  # no read runs beside a write
@@ -191,19 +195,14 @@ class KernelState(State):
         work = KernelScratch.of(len(self.neighbours.table.row))
         return bind(mapping.predict_one, pack(self.mapping, work), then=(0, 0))
 
-    def variance(self, users: I32, items: I32) -> F64:
-        return self.noise**2 * variance_factor(self.training.store, users, items)
-
     def visit(self, items: I32, values: F64) -> Visitor:
         centring, model = self.centring, self.mapping
         bias, item_bias = centring.visitor_bias(items, values), centring.items.bias
 
         def by_items(targets: I32) -> F64:
             residuals = centring.standardised(values) - bias - item_bias[items]
-            history = items, residuals, self._visitor_weights(items)
-            found = estimate_visitor(
-                model.kernels, self.scratch.work, history, model.mode > 0, targets
-            )
+            history = items, residuals.clip(-model.cap, model.cap), self._visitor_weights(items)
+            found = estimate_visitor(model.kernels, self.scratch.work, history, targets)
             return shrunk(found, model.shrinkage)
 
         def by_users(targets: I32) -> F64:

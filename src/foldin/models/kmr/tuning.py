@@ -11,6 +11,7 @@ from foldin.numerics.arrays import F64
 
 # With fewer held ratings than this a choice would be chance, so the first of each is taken.
 _FEWEST_HELD = 100
+# The grids span what MovieLens and sparse sets need. The last shrinkage leaves the biases alone.
 _GAMMAS = (10.0, 3.0, 6.0, 15.0, 20.0, 28.0)
 _MIXES = (0.0, 0.05, 0.1, 0.2, 0.4)
 _SHRINKAGES = (4.0, 0.0, 0.25, 0.5, 1.0, 2.0, 8.0, 16.0, 32.0, 100.0, 300.0, 1000.0, 1e6)
@@ -66,7 +67,7 @@ def choose(
 
 
 def _loss(residuals: F64, predicted: F64) -> _Loss:
-    """First, no more squared error than the levels alone leave. Then the least MAE + RMSE."""
+    """First, no more squared error than the biases alone leave. Then the least MAE + RMSE."""
     errors, count = residuals - predicted, max(len(residuals), 1)
     harm = max(float(errors @ errors - residuals @ residuals), 0.0)
     return harm, float(np.abs(errors).sum() / count + np.sqrt(errors @ errors / count))

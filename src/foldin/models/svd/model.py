@@ -9,9 +9,9 @@ import numpy as np
 from foldin.data.saved import checked
 from foldin.models.centring import Centring
 from foldin.models.factors import Factors
-from foldin.models.holdout import Holdout, variance_factor
+from foldin.models.holdout import HeldOutState, Holdout
 from foldin.models.matrix import RatingLists, RatingMatrix, bound
-from foldin.models.protocol import Model, State, Training, Visitor
+from foldin.models.protocol import Model, Training, Visitor
 from foldin.models.settings import Span, setting
 from foldin.models.svd import basis
 from foldin.models.svd.basis import BIAS_COLUMNS, Projection
@@ -109,7 +109,7 @@ class FoldInSVD(Model):
         return rank, float(weights[rank - 1]), held.noise(errors[:, rank - 1])
 
 
-class FoldInState(State):
+class FoldInState(HeldOutState):
     factors: Factors
 
     def __init__(
@@ -119,22 +119,19 @@ class FoldInState(State):
         projections: tuple[Projection, Projection],
         noise: float,
     ) -> None:
-        self._training, self.centring, self._projections = training, centring, projections
+        self.training, self.centring, self._projections = training, centring, projections
         self.mean, self.noise = centring.mean, noise
         blank = Factors.blank(0, 0, projections[0].fill.shape[1], self.mean)
         self.factors = blank._replace(scale=centring.deviation)
         self.grow()
 
     def grow(self) -> None:
-        store, (for_users, for_items) = self._training.store, self._projections
+        store, (for_users, for_items) = self.training.store, self._projections
         self.centring = self.centring.grown(store)
         self.factors = self.factors.grown(*store.capacity[:2], for_users.fill[0], for_items.fill[0])
 
-    def learn(self) -> None:
-        self.learner()()
-
     def learner(self) -> Callable[[], object]:
-        ratings = RatingMatrix.of(self._training.store)
+        ratings = RatingMatrix.of(self.training.store)
         factors = self.factors.users, self.factors.items
         return bound(basis.learn, self.centring, ratings, self._projections, factors)
 
@@ -144,10 +141,7 @@ class FoldInState(State):
             onto.vectors[rows] = onto.bias[rows] = 0
 
     def predict(self, users: I32, items: I32) -> F64:
-        return self.factors.predict(users, items, self._training.workers)
-
-    def variance(self, users: I32, items: I32) -> F64:
-        return self.noise**2 * variance_factor(self._training.store, users, items)
+        return self.factors.predict(users, items, self.training.workers)
 
     def visit(self, items: I32, values: F64) -> Visitor:
         centring, vector = self.centring, np.empty_like(self.factors.users[:1])
@@ -158,7 +152,7 @@ class FoldInState(State):
         return lambda targets: self.mean + self.factors.items[targets] @ scaled
 
     def arrays(self) -> Arrays:
-        store = self._training.store
+        store = self.training.store
         return {
             **prefixed("centring", self.centring.arrays(store)),
             **prefixed("for_users", self._projections[0].arrays()),
