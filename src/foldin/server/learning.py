@@ -1,7 +1,7 @@
 """One request's events: the model is judged on them, and then learns them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
 
@@ -44,37 +44,33 @@ class Learner:
         """All of the rows or none. `outcome` is added to only if they are learned."""
         if not rows:
             return
-        recommender = self._recommender
-        # A pair counts once. One that the model has seen is no test of it.
-        rated = {(id_key(row.user), id_key(row.item)): row for row in rows if row.is_rating}
-        clicks = not rated and isinstance(rows[0], RatingBody)
-        has_ratings = (rated or clicks) and recommender.has_ratings
-        if clicks and has_ratings:
+        recommender, only_ratings = self._recommender, isinstance(rows[0], RatingBody)
+        if only_ratings and not rows[0].is_rating and recommender.has_ratings:
             raise InputError(
                 "This model holds ratings, so the rating is missing. "
                 "For a click or a purchase, use POST /events."
             )
-        before = [recommender.rating(*pair) for pair in rated]
-        errors = [
-            abs(recommender.predict(*pair) - row.number)
-            for (pair, row), held in zip(rated.items(), before, strict=True)
-            if held is None and has_ratings
-        ]
         hits = self._hits(rows) if monotonic() > self._free_at else []
-        clicked = 0
-        if clicks:
-            pairs = {(id_key(row.user), id_key(row.item)) for row in rows}
-            clicked = sum(not recommender.knows(user=user, item=item) for user, item in pairs)
+        new, errors, rated_before = 0, [], []
+        for row in _last_of_each_pair(rows):
+            user, item = row.user, row.item
+            if not row.is_rating:
+                new += only_ratings and not recommender.knows(user, item)
+            elif (held := recommender.rating(user, item)) is not None:
+                rated_before.append((user, item, held))  # a pair that it has seen is no test
+            else:
+                new += 1
+                if recommender.has_ratings:
+                    errors.append(abs(recommender.predict(user, item) - row.number))
 
         self._store(rows)
 
+        for user, item, held in rated_before:
+            new += recommender.rating(user, item) != held  # a later timestamp may have won
+        outcome.ratings_learned += new
+        outcome.events_recorded += 0 if only_ratings else len(rows)
         outcome.errors += errors
         outcome.hits += hits
-        outcome.events_recorded += len(rows) * isinstance(rows[0], EventBody)
-        outcome.ratings_learned += clicked + sum(
-            held is None or recommender.rating(*pair) != held  # a later timestamp may have won
-            for pair, held in zip(rated, before, strict=True)
-        )
 
     def _store(self, rows: Rows) -> None:
         recommender, first = self._recommender, rows[0]
@@ -108,6 +104,12 @@ class Learner:
         weight = 0.0 if row.is_rating else self._recommender.weight(row.event)
         columns = np.array([row.number]), np.array([row.is_rating]), np.array([weight])
         return bool(is_liked(*columns, liked_from(*scale) if scale else math.inf)[0])
+
+
+def _last_of_each_pair(rows: Rows) -> Iterable[RatingBody | EventBody]:
+    if len(rows) == 1:
+        return rows
+    return {(id_key(row.user), id_key(row.item), row.is_rating): row for row in rows}.values()
 
 
 def _table(rows: Rows) -> EventTable:
