@@ -19,13 +19,13 @@ def shop(tmp_path_factory):
         {"item": f"p{k}", "title": f"Product {k}", "brand": "ABCD"[k % 4], "price": 1 + k}
         for k in range(60)
     ]
-    shop = Recommender(auto_refresh=False).update(items=items)
+    events = []
     for step in range(2000):
         user = rng.randrange(100)
         item = 4 * rng.randrange(15) + (user if rng.random() < 0.9 else step) % 4
         kind = rng.choice(["view", "view", "cart", "purchase"])
-        shop.record(f"c{user}", f"p{item}", kind, timestamp=START + step * 999)
-    shop.refresh().save(path)
+        events.append((f"c{user}", f"p{item}", kind, 1, START + step * 999))
+    Recommender(auto_refresh=False).fit(events, items).save(path)
     with Server(path) as running:
         yield running
 

@@ -30,6 +30,18 @@ def warm_up(recommender: Recommender) -> None:
 
 
 def _read(recommender: Recommender) -> None:
-    for item in (each.item for each in recommender.recommend_for([], 1)):
-        recommender.recommend_for([item])
-        recommender.similar_items(item)
+    with recommender.consistent():
+        for item in (each.item for each in recommender.trending(1)):
+            recommender.recommend_for([item])
+            recommender.similar_items(item)
+            for user in (each.user for each in recommender.audience(item, 1, include_rated=True)):
+                recommender.recommend(user)
+                recommender.recommend(user, exclude=[item], recent=[item])
+                recommender.recommend_again(user)
+                recommender.similar_users(user)
+                recommender.explain(user, item)
+                recommender.ratings(user)
+                recommender.rating(user, item)
+                recommender.knows(user, item)
+                if recommender.has_ratings:
+                    recommender.predict_interval(user, item)
