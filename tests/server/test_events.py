@@ -5,7 +5,7 @@ import random
 import pytest
 
 from foldin import Recommender
-from tests.server.running import Server, refusal
+from tests.server.running import Server, refusal, wait_until
 
 DAY = 86_400
 START = 1_700_000_000
@@ -131,6 +131,7 @@ def test_a_kinds_weight_can_be_read_and_set(shop, user):
     kinds = shop.put("/kinds", {"share": 4})
     assert (kinds["share"]["weight"], kinds["purchase"]["weight"]) == (4, 5)
     assert "finite number" in refusal(shop.http.put("/kinds", json={"share": "high"}), 422)
+    wait_until(lambda: shop.get("/info")["refreshes"] == 1)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ def test_every_list_takes_every_rule(shop, library, query, rules):
     ):
         assert shop.get("/recommendations", user="c1", **asked, **query) == as_json(expected)
         assert shop.post("/recommendations", {"user": "c1", **body, **rules}) == as_json(expected)
-    visit = shop.post("/recommendations", {"ratings": cart, **rules})
+    visit = shop.post("/recommendations", {"ratings": cart, "recent": [], **rules})
     assert visit == as_json(library.recommend_for(cart, **rules))
     assert shop.get("/trending", **query) == as_json(library.trending(**rules))
 

@@ -34,6 +34,7 @@ def add_routes(router: APIRouter, recommender: Recommender, reads: Reads) -> Non
             return await for_user(body.user, body)
         if body.again or body.recent or body.reasons or body.level:
             raise InputError("'again', 'recent', 'reasons' and 'level' need a user.")
+        body.recent = None  # it may be an empty list
         visit = {row.item: row.rating for row in body.ratings}
         return await listed(partial(recommender.recommend_for, visit), body)
 
