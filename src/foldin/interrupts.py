@@ -3,17 +3,23 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+_NOTHING_TO_DO = nullcontext()
 _holding = False  # blocks nest, and changing the handler costs more than replaying an event
 
 
-@contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> AbstractContextManager[None]:
     """Deliver a Ctrl-C only once the block is done. Only the main thread ever gets one."""
+    if _holding or threading.get_ident() != threading.main_thread().ident:
+        return _NOTHING_TO_DO
+    return _holding_back()
+
+
+@contextmanager
+def _holding_back() -> Iterator[None]:
     global _holding
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if _holding or not on_main_thread or not callable(usual := signal.getsignal(signal.SIGINT)):
+    if not callable(usual := signal.getsignal(signal.SIGINT)):
         yield
         return
     pressed: list[int] = []

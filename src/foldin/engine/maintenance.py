@@ -86,7 +86,7 @@ def repair(path: Location) -> None:
 def _require_finite(engine: Engine) -> None:
     """Every user and every item takes part in one prediction."""
     users, items = engine.data.store.shape
-    results: list[Array] = [engine.ranker.item_vectors()]
+    results: list[Array] = [engine.ranker.item_vectors(), engine.ranker.user_vectors()]
     if engine.state:
         rows = np.arange(max(users, items) + 1, dtype=np.int32)
         results.append(engine.state.predict(rows % (users + 1), rows % (items + 1)))

@@ -31,12 +31,11 @@ class Replica(Follower):
 
     def apply(self, change: Change) -> int:
         erases_users = isinstance(change, Forget) and change.erases_users
+        if self._transacting == get_ident():  # in a group, whose end does the rest
+            self._group_erases |= erases_users
+            return self._apply_known(change)
         with self._transaction():
-            held = _without_strangers(change, self.engine.data)
-            count = 0 if held is None else super().apply(held)
-            if self._group is not None:
-                self._group_erases |= erases_users
-                return count
+            count = self._apply_known(change)
         self._after_write(erases_users)
         return count
 
@@ -117,9 +116,6 @@ class Replica(Follower):
         self._require_not_reading()
         with self._writing:
             self._require_writable()
-            if self._transacting is not None:
-                yield self._sql
-                return
             while True:
                 with self._db.writing() as sql:
                     with damage_in("log", self._db.name):
@@ -134,6 +130,18 @@ class Replica(Follower):
                                 self._transacting = None
                         return
                 self._reload(start)
+
+    def _apply_known(self, change: Change) -> int:
+        """Forgetting must not put an id on disk that was not there."""
+        users, items = self.engine.data.users.ids, self.engine.data.items.ids
+        if isinstance(change, Merge) and users.find(change.visitor) == len(users):
+            return 0
+        if isinstance(change, Forget):
+            known = change.users and tuple(u for u in change.users if users.find(u) < len(users))
+            if known == () or (change.item is not None and items.find(change.item) == len(items)):
+                return 0
+            change = replace(change, users=known)
+        return super().apply(change)
 
     def _commit(self, change: Change, commit: Commit) -> int:
         with uninterrupted():
@@ -178,18 +186,3 @@ class Replica(Follower):
                 old = self._swap(engine)
                 self._tip, self._fit, self._outdated, self._superseded = tip, fit, False, False
         return old
-
-
-def _without_strangers(change: Change, data: Dataset) -> Change | None:
-    """Forgetting must not put an id on disk that was not there. None if nothing is left to do."""
-    users, items = data.users.ids, data.items.ids
-    if isinstance(change, Merge) and users.find(change.visitor) == len(users):
-        return None
-    if not isinstance(change, Forget):
-        return change
-    if change.item is not None and items.find(change.item) == len(items):
-        return None
-    if change.users is None:
-        return change
-    known = tuple(user for user in change.users if users.find(user) < len(users))
-    return replace(change, users=known) if known else None

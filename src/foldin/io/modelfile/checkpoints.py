@@ -1,25 +1,28 @@
 """Reading the checkpoint and its log, and writing the next checkpoint beside the one in use."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
 from foldin.io.modelfile import chunks, log
-from foldin.io.modelfile.database import FORMAT, Connection, Database, damage_in
+from foldin.io.modelfile.database import (
+    FORMAT,
+    Connection,
+    Database,
+    batches,
+    damage_in,
+    insert,
+    places,
+)
 from foldin.io.modelfile.entries import Entry
 from foldin.io.modelfile.image import Image, Manifest
 from foldin.io.modelfile.leases import Lease
 from foldin.io.modelfile.log import Query, Tip
 from foldin.io.modelfile.plain import from_json, to_json
 
-_Item = TypeVar("_Item")
-
-_AT_ONCE = 64  # chunks in a transaction: 4 MB, so that other writes wait only for moments
-_PAUSE_SECONDS = 0.002  # between two, in which a waiting write goes first
+_PAUSE_SECONDS = 0.002  # between two transactions, in which a waiting write goes first
 
 
 @dataclass(frozen=True)
@@ -72,15 +75,14 @@ class Draft:
         self._chunks = iter(list(self._chunks))
 
     def stage(self, lease: Lease) -> None:
-        for batch in _batches(self._chunks):
+        for batch in batches(self._chunks):
             with lease.writing() as sql:
                 _insert(lease.db, sql, batch)
             time.sleep(_PAUSE_SECONDS)
 
     def switch(self, db: Database, sql: Connection) -> None:
         """Put it to use, with any chunks that were not staged, and drop the entries it covers."""
-        for batch in _batches(self._chunks):
-            _insert(db, sql, batch)
+        _insert(db, sql, self._chunks)
         raw = to_json(self.manifest)
         sql("DELETE FROM manifest")
         sql("INSERT INTO manifest VALUES (?, ?)", xxh3_64_hexdigest(raw), raw)
@@ -91,9 +93,9 @@ def sweep(lease: Lease, manifest: Manifest) -> None:
     """Delete the chunks of earlier checkpoints, and of drafts whose writers died."""
     used = hashes_in(manifest)
     held = lease.db.read(lambda sql: sql("SELECT hash FROM chunks"))
-    for batch in _batches(key for (key,) in held if key not in used):
+    for batch in batches(key for (key,) in held if key not in used):
         with lease.writing() as sql:
-            sql(f"DELETE FROM chunks WHERE hash IN ({','.join('?' * len(batch))})", *batch)
+            sql(f"DELETE FROM chunks WHERE hash IN {places(batch)}", *batch)
         time.sleep(_PAUSE_SECONDS)
 
 
@@ -118,12 +120,6 @@ def erase_up_to(db: Database, position: int) -> None:
             log.mark_erased(sql, position)
 
 
-def _insert(db: Database, sql: Connection, batch: list[tuple[int, bytes]]) -> None:
-    rows = ",".join(["(?, ?, ?)"] * len(batch))
-    values = [each for key, raw in batch for each in (key, db.padding(len(raw)), raw)]
-    sql(f"INSERT INTO chunks VALUES {rows} ON CONFLICT DO NOTHING", *values)
-
-
-def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
-    while batch := list(islice(items, _AT_ONCE)):
-        yield batch
+def _insert(db: Database, sql: Connection, new: Iterable[tuple[int, bytes]]) -> None:
+    rows = ((key, db.padding(len(raw)), raw) for key, raw in new)
+    insert(sql, "chunks", rows, "ON CONFLICT DO NOTHING")

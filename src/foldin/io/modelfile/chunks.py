@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from foldin.io.modelfile.database import Connection
+from foldin.io.modelfile.database import Connection, batches, places
 from foldin.io.modelfile.plain import typed
 from foldin.numerics.arrays import Array, zeros_with_room
 
@@ -21,7 +21,6 @@ Described = dict[str, Any]
 
 CHUNK_BYTES = 1 << 16  # forgetting a user rewrites one for each of her items, in each array
 _BLOCK = np.dtype("V64")
-_AT_ONCE = 32  # chunks in one query
 _DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQefd"}
 
 
@@ -72,9 +71,8 @@ def read_array(sql: Connection, name: str, described: Described) -> Array:
     hashes = hashes_of(described)
     array, raw = blank_array(name, described, len(hashes) * CHUNK_BYTES)
     wanted = [(place * CHUNK_BYTES, key) for place, key in enumerate(hashes) if key != _ZEROS]
-    for first in range(0, len(wanted), _AT_ONCE):
-        batch = wanted[first : first + _AT_ONCE]
-        query = f"SELECT hash, bytes FROM chunks WHERE hash IN ({','.join('?' * len(batch))})"
+    for batch in batches(wanted):
+        query = f"SELECT hash, bytes FROM chunks WHERE hash IN {places(batch)}"
         found: dict[int, bytes] = dict(sql(query, *(key for _, key in batch)))
         for start, key in batch:
             content = raw[start : start + CHUNK_BYTES]

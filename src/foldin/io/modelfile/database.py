@@ -2,18 +2,21 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, islice
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from foldin import forks
 from foldin.errors import DamagedFileError, FileInUseError, ModelFileError, UnavailableError, shown
 
 _Result = TypeVar("_Result")
+_Item = TypeVar("_Item")
 Rows = list[tuple[Any, ...]]
 
 FORMAT = 2
 BUSY_SECONDS = 60.0  # the longest write, replacing a model of 100M ratings, fits in this
+_AT_ONCE = 64  # rows in a statement: 4 MB of chunks, so that other writes wait only for moments
 
 _TABLES = {
     "tip": "position BIGINT, stamp TEXT, removed BIGINT, erased BIGINT",
@@ -197,6 +200,22 @@ class Database(ABC):
                     with suppress(ModelFileError):  # there may be nothing left to roll back
                         lane.connection("ROLLBACK")
                 raise
+
+
+def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    rest = iter(items)
+    while batch := list(islice(rest, _AT_ONCE)):
+        yield batch
+
+
+def insert(sql: Connection, table: str, rows: Iterable[tuple[object, ...]], tail: str = "") -> None:
+    for batch in batches(rows):
+        marks = ",".join([places(batch[0])] * len(batch))
+        sql(f"INSERT INTO {table} VALUES {marks} {tail}", *chain.from_iterable(batch))
+
+
+def places(values: Sized) -> str:
+    return f"({','.join('?' * len(values))})"
 
 
 def busy(name: str) -> FileInUseError:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from foldin.io.modelfile import entries
-from foldin.io.modelfile.database import Connection, Rows
+from foldin.io.modelfile.database import Connection, Rows, insert
 from foldin.io.modelfile.entries import Entry
 
 Query = Callable[..., Rows]
 
 ROW_BYTES = 1 << 20  # a longer entry spans rows, as a database limits the size of one
-_INSERT = "INSERT INTO log VALUES (?, ?, ?, ?)"
 _SELECT = "SELECT * FROM log WHERE position > ? AND position <= ? ORDER BY position"
 
 
@@ -47,15 +46,16 @@ def tip_of(query: Query) -> Tip:
 
 def append(sql: Connection, tip: Tip, added: Iterable[Entry]) -> Tip:
     """Add entries after `tip`, which is the log's end. Returns the new end."""
-    removed = None
+    removed, rows = None, []
     for entry in added:
         raw = entries.encoded(entry)
         for start in range(0, len(raw), ROW_BYTES):
             part, more = raw[start : start + ROW_BYTES], int(start + ROW_BYTES < len(raw))
             tip = tip.followed_by(part, more)
-            sql(_INSERT, tip.position, more, tip.stamp, part)
+            rows.append((tip.position, more, tip.stamp, part))
         if entries.removes(entry):
             removed = tip.position
+    insert(sql, "log", rows)
     sql("UPDATE tip SET position = ?, stamp = ?, removed = coalesce(?, removed)", *tip, removed)
     return tip
 
@@ -83,8 +83,7 @@ def trim(sql: Connection, position: int) -> None:
     """Drop the entries up to `position`."""
     later = sql(_SELECT, position, 2**62)
     sql("DELETE FROM log")  # in SQLite, only emptying a table zeroes all that its pages ever held
-    for row in later:
-        sql(_INSERT, *row)
+    insert(sql, "log", later)
 
 
 def holds_removed(query: Query, up_to: int = 2**62) -> bool:

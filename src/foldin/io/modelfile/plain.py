@@ -10,12 +10,12 @@ from foldin.data.ids import Id, Ids
 from foldin.data.tables import Cell
 from foldin.numerics.arrays import F64
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _LARGEST = 2.0**63  # of a time, or of amounts that were added up
 
 
 def to_json(value: object) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="surrogatepass")
+    return _ENCODER.encode(value).encode(errors="surrogatepass")
 
 
 def from_json(raw: bytes) -> Any:
