@@ -4,7 +4,7 @@ import itertools
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from benchmarks.interfaces import command_seconds, served
 from benchmarks.report import Tables, duration
 from benchmarks.running import TINY, Row, Shape, synthetic
 from foldin import Recommender
-from foldin.models import DEFAULT_MODEL, MODELS
+from foldin.models import DEFAULT_MODEL
 
 # Each input: its shape, and how many items its keenest user has rated.
 INPUTS: dict[str, tuple[Shape, int]] = {
@@ -27,12 +27,12 @@ KEEN = 999_999_999
 Times = dict[str, float]
 
 
-def tables(tiny: bool) -> Tables:
+def tables(tiny: bool, models: Sequence[str] = (DEFAULT_MODEL,)) -> Tables:
     found: Tables = {}
     for size, (shape, keenness) in ({"small": (TINY, 100)} if tiny else INPUTS).items():
         ratings = _ratings(shape, keenness)
         lines: dict[str, Row] = {}
-        for model in [DEFAULT_MODEL] if tiny else MODELS:
+        for model in models:
             print(f"  {model}, {size}", flush=True)
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "model.foldin")
@@ -77,10 +77,18 @@ def _library(model: str, ratings: pl.DataFrame, path: Path) -> Times:
         "`recommend`, among 1,000": lambda k: rec.recommend(k, among=items),
         "`recommend_for`": lambda k: rec.recommend_for(dict.fromkeys(some[k : k + 5], 5)),
         "`recommend_many`, 100 users": lambda _: rec.recommend_many(users[:100]),
+        "`recommend`, with a cart": lambda k: rec.recommend(k, recent=some[k : k + 3]),
+        "`recommend`, diversity 0.5": lambda k: rec.recommend(k, diversity=0.5),
+        "`recommend_again`": lambda k: rec.recommend_again(k),
+        "`trending`": lambda _: rec.trending(),
+        "`audience`": lambda k: rec.audience(some[k]),
+        "`similar_items_many`, 100 items": lambda _: rec.similar_items_many(some[:100]),
+        "`item_vectors`": lambda _: rec.item_vectors(),
         "`similar_items`": lambda k: rec.similar_items(some[k]),
         "`similar_users`": lambda k: rec.similar_users(k),
         "`explain`": lambda k: rec.explain(k, some[k]),
         "`ratings`": lambda _: rec.ratings(),
+        "`events`": lambda _: rec.events(),
         "`save`": lambda _: rec.save(path, overwrite=True),
         "`load`": lambda _: Recommender.load(path),
         "`rate`": lambda k: rec.rate(k, some[k], 4),
@@ -89,6 +97,8 @@ def _library(model: str, ratings: pl.DataFrame, path: Path) -> Times:
         "`update`, 1,000 ratings": lambda k: rec.update(
             pl.DataFrame({"user": np.roll(users, k), "item": items, "rating": 3.0})
         ),
+        "`record`": lambda k: rec.record(f"guest {k}", some[k], "purchase"),
+        "`merge_users`": lambda k: rec.merge_users(f"guest {k}", into=k),
         "`forget`, a user": lambda k: rec.forget(user=k),
     }
     return {name: _median(call, 3 if name == "`fit`" else 30) for name, call in work.items()}
@@ -101,6 +111,8 @@ def _http(path: Path) -> Times:
             "POST /recommendations": lambda k: request(
                 "POST", "/recommendations", {"ratings": [{"item": k, "rating": 5}]}
             ),
+            "GET /trending": lambda _: request("GET", "/trending"),
+            "GET /audience": lambda k: request("GET", f"/audience?item={k}"),
             "GET /prediction": lambda k: request("GET", f"/prediction?user={k}&item={k}"),
             "GET /similar": lambda k: request("GET", f"/similar?item={k}"),
             "GET /explanation": lambda k: request("GET", f"/explanation?user={k}&item={k}"),
@@ -108,6 +120,7 @@ def _http(path: Path) -> Times:
             "POST /ratings": lambda k: request(
                 "POST", "/ratings", {"user": k, "item": k, "rating": 4}
             ),
+            "POST /events": lambda k: request("POST", "/events", {"user": k, "item": k}),
             "DELETE /ratings, one": lambda k: request("DELETE", f"/ratings?user={k}&item={k}"),
         }
         return {name: _median(call) for name, call in work.items()}
@@ -121,6 +134,9 @@ def _commands(model: str, ratings: pl.DataFrame, path: Path) -> Times:
         ("fit", whole, "-o", path, "--force", "--model", model, "--threads", 1),
         ("recommend", path, 1),
         ("similar", path, 1),
+        ("trending", path),
+        ("audience", path, 1),
+        ("record", path, 1, 2, "purchase"),
         ("export", path, "-o", out),
         ("rate", path, 1, 2, 3),
         ("update", path, more),

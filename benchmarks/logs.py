@@ -1,5 +1,6 @@
 """The public logs on which lists are judged in time order, from a folder that holds them."""
 
+import os
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,38 @@ LOGS = {
     "beauty": "sequences.csv.gz",
     "lastfm": "plays.csv.gz",  # no times: for folds
 }
+TITLES = {
+    "ml-100k": "MovieLens 100K",
+    "ml-latest-small": "MovieLens latest small",
+    "movietweetings": "MovieTweetings",
+    "amazon-music": "Amazon music",
+    "online-retail": "Online Retail",
+    "deskdrop": "Deskdrop",
+    "ml-1m": "MovieLens 1M",
+    "beauty": "Amazon Beauty",
+}
+
+_BOTH, _ALL = ["replay", "period"], ["replay", "period", "last_out"]
+TESTS_OF = {
+    "ml-100k": _ALL,
+    "ml-latest-small": _BOTH,
+    "movietweetings": _BOTH,
+    "amazon-music": _BOTH,
+    "online-retail": _BOTH,
+    "deskdrop": _BOTH,
+    "ml-1m": ["last_out"],
+    "beauty": ["last_out"],
+}
+
+
+def data_folder() -> Path:
+    if not os.environ.get("FOLDIN_DATA"):
+        raise SystemExit("Set FOLDIN_DATA to a folder of logs, as docs/performance.md lists them.")
+    return Path(os.environ["FOLDIN_DATA"])
+
+
+def public_log(name: str) -> pl.DataFrame:
+    return read_log(data_folder(), name)
 
 
 def read_log(folder: Path, name: str) -> pl.DataFrame:

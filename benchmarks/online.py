@@ -1,42 +1,69 @@
-"""Predict then learn: the incremental models beside online matrix factorisation."""
+"""Predict then learn: every incremental model beside online matrix factorisation."""
 
-import numpy as np
+from benchmarks.report import Tables, duration, times
+from benchmarks.running import (
+    TINY,
+    Row,
+    from_empty,
+    in_time_order,
+    real,
+    run_job,
+    run_peer,
+    synthetic,
+)
+from foldin.models import DEFAULT_MODEL
 
-from benchmarks.contenders.job import Split
-from benchmarks.report import Tables, duration
-from benchmarks.running import SIZES, TINY, Row, real, run_job, split_at, synthetic
-
-NAMES = {
-    "ours.online_default": "foldin",
-    "ours.online_kmr": "foldin KMR-incr",
-    "ours.online_perceptron": "foldin perceptron",
-    "peers.river": "River BiasedMF",
-    "peers.vowpal_wabbit": "Vowpal Wabbit",
+MODELS = {
+    DEFAULT_MODEL: "The default",
+    "svd": "`FoldInSVD`",
+    "perceptron": "`PerceptronKMR`",
+    "kmr": "`KMR`",
+    "blend": "`Blend`",
 }
-_EVENTS = 20_000
+PEERS = {"river": "River `BiasedMF`", "vowpal_wabbit": "Vowpal Wabbit"}
+STREAMS = {"ml-100k": "100K", "ml-latest-small": "Latest small"}
 
 
 def tables(tiny: bool) -> Tables:
-    names = dict(list(NAMES.items())[:1]) if tiny else NAMES
-    replayed = {name: {"Learner": label} for name, label in names.items()}
-    for data in ["tiny"] if tiny else ["ml-100k", "ml-latest-small"]:
-        whole = synthetic(TINY) if tiny else real(data)[0]
-        assert whole.times is not None
-        in_order = whole.take(np.argsort(whole.times, kind="stable"))
-        _add(replayed, data, Split(whole.take(slice(0)), in_order), pauses=True)
-    loaded = {name: {"Learner": label} for name, label in names.items()}
-    for size, shape in {"tiny": TINY}.items() if tiny else list(SIZES.items())[:2]:
-        whole = synthetic(shape)
-        held = np.arange(len(whole)) % max(len(whole) // _EVENTS, 5) == 0
-        _add(loaded, size, split_at(whole, held), pauses=False)
-    return {"online-real": list(replayed.values()), "online-synthetic": list(loaded.values())}
+    """Every learner starts empty, and foldin pays for its refreshes."""
+    lines: dict[str, Row] = {}
+    for data, title in {"tiny": "tiny"}.items() if tiny else STREAMS.items():
+        split = from_empty(synthetic(TINY) if tiny else real(data))
+        runs = {
+            MODELS[model]: run_job("ours.online", split, 1, model=model)
+            for model in ([DEFAULT_MODEL] if tiny else [DEFAULT_MODEL, "perceptron", "kmr"])
+        } | {name: run_peer(peer, data, split) for peer, name in ({} if tiny else PEERS).items()}
+        river = runs.get(PEERS["river"], runs["The default"])[0]["seconds"]
+        for name, (stream, *pause) in runs.items():
+            lines.setdefault(name, {"Learner": name}).update(
+                {
+                    f"{title}: RMSE": f"{stream['rmse']:.3f}",
+                    f"{title}: time over River's": times(stream["seconds"] / river),
+                    f"{title}: each event": duration(stream["seconds"]),
+                }
+                | {f"{title}: longest pause": duration(each["seconds"]) for each in pause}
+            )
+    return {"online": list(lines.values())}
 
 
-def _add(lines: dict[str, Row], data: str, split: Split, pauses: bool) -> None:
-    for job, line in lines.items():
-        for row in run_job(job, split, 1):
-            if row["work"] == "stream":
-                line[f"{data}: RMSE"] = f"{row['rmse']:.4f}"
-                line[f"{data}: each event"] = duration(row["seconds"])
-            elif row["work"] == "longest pause" and pauses:
-                line[f"{data}: longest pause"] = duration(row["seconds"])
+def model_tables(tiny: bool) -> Tables:
+    """Each model's calls after a fit, as multiples of the quickest way to do the like."""
+    split = in_time_order(synthetic(TINY) if tiny else real("ml-100k"))
+    seconds = {
+        model: {row["work"]: row["seconds"] for row in run_job("ours.calls", split, 1, model=model)}
+        for model in ([DEFAULT_MODEL] if tiny else MODELS)
+    }
+    default = seconds[DEFAULT_MODEL]
+    river = default["stream"] if tiny else run_peer("river", "ml-100k", split)[0]["seconds"]
+    lines = [
+        {
+            "Model": MODELS[model],
+            "`predict` then `rate`, over River's": times(its["stream"] / river),
+            "`recommend`, over the default's": times(its["recommend"] / default["recommend"]),
+            "`recommend_for`, over `recommend`": times(its["recommend_for"] / its["recommend"]),
+            "`predict_interval`, over `predict`": times(its["predict_interval"] / its["predict"]),
+        }
+        | {work: duration(each) for work, each in its.items()}
+        for model, its in seconds.items()
+    ]
+    return {"models": lines}

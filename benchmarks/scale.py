@@ -5,7 +5,7 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,28 +18,25 @@ from benchmarks.report import Tables, duration
 from benchmarks.running import SIZES, TINY, WORK, Row, Shape
 from foldin import BayesianSVD, Recommender
 from foldin.data.synthetic import long_tailed_ratings
-from foldin.models.protocol import Model
 
 _SAME_SETTINGS = BayesianSVD(rank=30, sweeps=16)  # what the default is at most, at these sizes
 _EVENTS = 100_000
 
 
-def tables(tiny: bool) -> Tables:
-    default, kernels = [], []
-    for size, shape in ({"tiny": TINY} if tiny else SIZES).items():
+def tables(tiny: bool, sizes: Sequence[str] = ("1M", "10M")) -> Tables:
+    lines = []
+    for size, shape in ({"tiny": TINY} if tiny else {k: SIZES[k] for k in sizes}).items():
         print(f"  {size}", flush=True)
         with tempfile.TemporaryDirectory(dir=None if tiny else WORK) as folder:
             table, model = Path(folder, "ratings.csv"), Path(folder, "model.foldin")
             _apart(_write, shape, table)
-            line = {"Ratings": size} | _apart(_fit_and_save, _SAME_SETTINGS, shape, table, model)
+            line = {"Ratings": size} | _apart(_fit_and_save, shape, table, model)
             start = time.perf_counter()
             with served(model) as request:
                 request("GET", "/recommendations?user=1")
                 line["Serve, to the first list"] = duration(time.perf_counter() - start)
-            default.append(line | _apart(_refresh, shape, model))
-            for name in ("kmr", "perceptron") if size == "10M" else ():
-                kernels.append({"Model": name} | _apart(_fit_and_save, name, shape, table, model))
-    return {"scale": default, "scale-kernels": kernels}
+            lines.append(line | _apart(_refresh, shape, model))
+    return {"scale": lines}
 
 
 def _apart(work: Callable[..., Any], *arguments: object) -> Any:
@@ -61,10 +58,10 @@ def _peak(ratings: int) -> str:
     return f"{size / 1e9:.2f} GB, {size / ratings:.0f} B a rating"
 
 
-def _fit_and_save(model: Model | str, shape: Shape, table: Path, path: Path) -> Row:
+def _fit_and_save(shape: Shape, table: Path, path: Path) -> Row:
     ratings = shape[0]
     warm = next(long_tailed_ratings(*TINY))
-    rec = Recommender(model, threads=1, auto_refresh=False).fit(np.column_stack(warm))
+    rec = Recommender(_SAME_SETTINGS, threads=1, auto_refresh=False).fit(np.column_stack(warm))
     rec.rate(0, 0, 3)
     moments = [time.perf_counter()]
     rec.fit(table)
@@ -75,22 +72,13 @@ def _fit_and_save(model: Model | str, shape: Shape, table: Path, path: Path) -> 
         "Read and fit": duration(moments[1] - moments[0]),
         "For each rating": duration((moments[1] - moments[0]) / ratings),
         "Save": duration(moments[2] - moments[1]),
-        "Peak memory": _peak(ratings),
+        "Peak memory, to read, fit and save": _peak(ratings),
     }
-    # Users and items as often as in the data, in new pairs.
-    count = min(_EVENTS if isinstance(model, Model) else 1000, ratings // 10)
-    with rec.reading() as engine:
-        held, rng = engine.data.store.arrays, np.random.default_rng(0)
-        who, what = (
-            column[rng.integers(ratings, size=4 * count)] for column in (held.user, held.item)
-        )
-        pairs = [
-            p
-            for p in zip(who.tolist(), what.tolist(), strict=True)
-            if engine.data.store.find(*p) < 0
-        ]
-        users, items = engine.data.users.ids.given, engine.data.items.ids.given
-        events = [(users[u], items[i], 1 + (u + i) % 5) for u, i in pairs[:count]]
+    # Users and items as often as in the data, in pairs that are mostly new.
+    users, items, values, _ = next(long_tailed_ratings(*shape))
+    rows = np.random.default_rng(0).integers(len(users), size=(2, min(_EVENTS, ratings // 10)))
+    columns = users[rows[0]], items[rows[1]], values[rows[1]]
+    events = list(zip(*(column.tolist() for column in columns), strict=True))
     start = time.perf_counter()
     for event in events:
         rec.rate(*event)

@@ -1,14 +1,27 @@
-"""Speed and accuracy beside the peers, on fold 0 of MovieLens 100K and 1M."""
+"""Speed and accuracy beside the peers, on MovieLens 100K and 1M, with no times and with them."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-import numpy as np
+import polars as pl
 
-from benchmarks.report import Tables, duration
-from benchmarks.running import CHECKOUT, TINY, WORK, Row, real, run_job, split_at, synthetic
+from benchmarks.contenders.job import Part, Split
+from benchmarks.logs import LOGS, data_folder
+from benchmarks.report import Tables, duration, times
+from benchmarks.running import (
+    CHECKOUT,
+    TINY,
+    Row,
+    first_fold,
+    in_time_order,
+    real,
+    run_job,
+    run_peer,
+    synthetic,
+    tuned,
+)
 
 DATA = {"ml-100k": "100K", "ml-1m": "1M"}
+TIMED = " in time order"
 NAMES = {
     "ours.default": "foldin",
     "ours.quick": "foldin, quick fit",
@@ -20,84 +33,112 @@ NAMES = {
     "peers.surprise_knn": "Surprise KNNBaseline",
     "peers.implicit": "implicit ALS",
     "peers.ease": "EASE",
-    "peers.river": "River BiasedMF",
+    "peers.river": "River",
     "peers.vowpal_wabbit": "Vowpal Wabbit",
 }
+# These are slow, so their results are those that the search recorded, where it ran.
+RECORDED = "peers.myfm", "peers.surprise_svd", "peers.surprise_knn", "peers.ease"
+IN_TIME_ORDER = "ours.default", "peers.cmfrec", "peers.implicit", "peers.river"
 THREADED = "ours.default", "ours.quick", "peers.cmfrec", "peers.implicit"
 
 # What is compared: its label, our job, the work, and the peers whose times are added up.
 RACES = [
-    ("Fit to cmfrec's RMSE", "ours.quick", "fit", ["peers.cmfrec"]),
-    ("Default fit, to the first list", "ours.default", "fit", ["peers.cmfrec", "peers.implicit"]),
-    ("Default fit, to the first list", "ours.default", "fit", ["peers.myfm"]),
+    ("Fit, to the first list", "ours.default", "fit", ["peers.cmfrec", "peers.implicit"]),
+    ("Fit, to the first list", "ours.default", "fit", ["peers.myfm"]),
+    ("Quick fit", "ours.quick", "fit", ["peers.cmfrec"]),
     ("`predict`, then `rate`", "ours.default", "stream", ["peers.river"]),
     ("`predict`, then `rate`", "ours.default", "stream", ["peers.vowpal_wabbit"]),
-    ("`update`, each rating", "ours.default", "update", ["peers.river"]),
+    ("`update`", "ours.default", "update", ["peers.river"]),
     ("`recommend`, top 10", "ours.default", "recommend", ["peers.implicit"]),
     ("A new user's rating, then top 10", "ours.default", "newcomer", ["peers.implicit"]),
-    ("`recommend_many`, each user", "ours.default", "recommend_many", ["peers.implicit"]),
-    ("`predict_many`, each pair", "ours.default", "predict_many", ["peers.cmfrec"]),
+    ("`recommend_many`", "ours.default", "recommend_many", ["peers.implicit"]),
+    ("`similar_items`", "ours.default", "similar_items", ["peers.implicit"]),
+    ("`predict_many`", "ours.default", "predict_many", ["peers.cmfrec"]),
     ("`KMR`: fit, and predict the fold", "ours.kmr", "fold", ["peers.surprise_knn"]),
 ]
+HEADLINES = "Fit, to the first list", "`predict`, then `rate`", "`recommend`, top 10"
 
 
-def tables(tiny: bool) -> Tables:
-    if tiny:
-        whole = synthetic(TINY)
-        split = split_at(whole, np.arange(len(whole)) % 5 == 0)
-        return summary(
-            [row | {"data": "tiny"} for job in THREADED[:2] for row in run_job(job, split, 1)]
-        )
+def tables(tiny: bool, threads: int = 1) -> Tables:
     rows = []
-    for name, label in DATA.items():
-        split = real(name)[1]
-        for job, threads in [*((job, 1) for job in NAMES), *((job, 2) for job in THREADED)]:
-            rows += [row | {"data": label} for row in run_job(job, split, threads)]
-    (WORK / "side_by_side.json").write_text(json.dumps(rows))
-    plot(rows)
-    return summary(rows)
-
-
-def summary(rows: list[Row]) -> Tables:
-    found = {(r["data"], r["threads"], r["job"], r["work"]): r for r in rows}
+    for data, label in {"tiny": "tiny"}.items() if tiny else DATA.items():
+        whole = synthetic(TINY) if tiny else real(data)
+        jobs = THREADED[:2] if tiny else NAMES if threads == 1 else THREADED
+        rows += _measured(jobs, data, label, first_fold(whole), threads)
+        if threads == 1 and not tiny:
+            timed = in_time_order(_sequences() if data == "ml-1m" else whole)
+            rows += _measured(IN_TIME_ORDER, data, label + TIMED, timed, threads)
+    found = {(row["data"], row["job"], row["work"]): row for row in rows}
     sets = list(dict.fromkeys(row["data"] for row in rows))
-    races: Tables = {"one-thread": [], "two-threads": []}
-    for threads, lines in enumerate(races.values(), 1):
-        for label, job, work, peers in RACES:
-            for data in sets:
-                ours, *theirs = (found.get((data, threads, name, work)) for name in (job, *peers))
-                if ours and all(theirs):
-                    lines.append({"Work": label, "Data": data} | _race(ours, theirs))
-    fits = []
+    races = [line for race in RACES if len(line := _race(found, sets, *race)) > 2]
+    if threads > 1:
+        return {"two-threads": races}
+    if not tiny:
+        plot(rows)
+    headline = [
+        {"Work": line["Work"], "Beside": line["Beside"]}
+        | {"No times": line["1M"], "With times": line.get("1M" + TIMED)}
+        for line in races
+        if line["Work"] in HEADLINES and "1M" in line
+    ]
+    return {"speed": races, "accuracy": _accuracy(found, sets), "headline-speed": headline}
+
+
+def _sequences() -> Part:
+    """MovieLens 1M in each user's own order, with the times that Last out gives it."""
+    log = pl.read_csv(data_folder() / "ml-1m" / LOGS["ml-1m"])
+    later = pl.max("order").over("user") - pl.col("order")
+    log = log.select("user", "item", pl.col("rating").cast(float), time=1e9 - later)
+    return Part(*(column.to_numpy() for column in log.sample(fraction=1, shuffle=True, seed=0)))
+
+
+def _measured(jobs: Iterable[str], data: str, label: str, split: Split, threads: int) -> list[Row]:
+    rows = []
+    for job in jobs:
+        side, name = job.split(".")
+        if job in RECORDED:
+            results = tuned(name).get(data, {}).get("results", [])
+        elif side == "peers":
+            results = run_peer(name, data, split, threads)
+        else:
+            results = run_job(job, split, threads)
+        rows += [result | {"job": job, "data": label} for result in results]
+    return rows
+
+
+def _race(
+    found: dict[tuple[str, str, str], Row],
+    sets: list[str],
+    label: str,
+    job: str,
+    work: str,
+    peers: list[str],
+) -> Row:
+    """How many times as fast foldin is, on each data set."""
+    ratios, raw = {}, {}
+    for data in sets:
+        ours, *theirs = (found.get((data, name, work)) for name in (job, *peers))
+        if ours and all(theirs):
+            seconds = sum(row["seconds"] for row in theirs)
+            ratios[data] = times(seconds / ours["seconds"])
+            raw |= {
+                f"{data}: ours": duration(ours["seconds"]),
+                f"{data}: theirs": duration(seconds),
+            }
+    return {"Work": label, "Beside": " + ".join(NAMES[name] for name in peers)} | ratios | raw
+
+
+def _accuracy(found: dict[tuple[str, str, str], Row], sets: list[str]) -> list[Row]:
+    lines = []
     for job, name in NAMES.items():
         line: Row = {"Library": name}
         for data in sets:
-            if fit := found.get((data, 1, job, "fit")):
+            if not data.endswith(TIMED) and (fit := found.get((data, job, "fit"))):
+                metrics = (metric for metric in ("rmse", "mae", "ndcg") if metric in fit)
+                line |= {f"{data}: {metric.upper()}": f"{fit[metric]:.3f}" for metric in metrics}
                 line[f"{data}: fit"] = duration(fit["seconds"])
-                line |= {
-                    f"{data}: {m.upper()}": f"{fit[m]:.4f}"
-                    for m in ("rmse", "mae", "ndcg")
-                    if m in fit
-                }
-        fits += [line] if len(line) > 1 else []
-    return {**races, "accuracy": fits}
-
-
-def _race(ours: Row, theirs: Sequence[Row]) -> Row:
-    seconds = sum(row["seconds"] for row in theirs)
-    scores = [
-        f"{metric.upper()} {ours[metric]:.3f} / {row[metric]:.3f}"
-        for row in theirs
-        for metric in ("rmse", "ndcg")
-        if metric in row and metric in ours
-    ]
-    return {
-        "foldin": duration(ours["seconds"]),
-        "Peer": " + ".join(NAMES[row["job"]] for row in theirs),
-        "Its time": duration(seconds),
-        "Ratio": f"**{seconds / ours['seconds']:.1f}×**",
-        "Accuracy, foldin / peer": "; ".join(scores),
-    }
+        lines += [line] if len(line) > 1 else []
+    return lines
 
 
 def plot(rows: list[Row]) -> None:
@@ -106,7 +147,7 @@ def plot(rows: list[Row]) -> None:
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     for axes, data in zip(figure.subplots(1, 2), DATA.values(), strict=True):
         for row in rows:
-            if (row["data"], row["threads"], row["work"]) == (data, 1, "fit") and "rmse" in row:
+            if (row["data"], row["work"]) == (data, "fit") and "rmse" in row:
                 point, ours = (row["seconds"], row["rmse"]), row["job"].startswith("ours.")
                 colour = "#0b6bcb" if ours else "#555555"
                 axes.plot(*point, "o" if ours else "s", color=colour)

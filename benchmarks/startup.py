@@ -22,7 +22,7 @@ cross_validate(SVD(), Dataset.load_from_file(sys.argv[1], Reader("ml-100k")), ["
 
 def tables(tiny: bool) -> Tables:
     def median(*arguments: object) -> float:
-        return statistics.median(command_seconds(*arguments) for _ in range(1 if tiny else 5))
+        return statistics.median(command_seconds(*arguments) for _ in range(1 if tiny else 3))
 
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "ratings.csv"), Path(folder, "model.foldin")
@@ -34,7 +34,7 @@ def tables(tiny: bool) -> Tables:
         }
         if not tiny:
             times |= _first_run(Path(folder)) | _cross_validation()
-    processes = [{"Work": work, "Time": duration(each)} for work, each in times.items()]
+    processes = [{"Work": work, "Time": f"{each:.1f} s"} for work, each in times.items()]
     return {"processes": processes, "reading": _reading(tiny)}
 
 

@@ -1,5 +1,5 @@
-"""What each library is asked to do. Every job runs in a process of its own.
+"""What each library is asked to do. Peers run in environments of their own.
 
-A job takes a `Split` and a thread count, and yields `Result`s. Peers run in their own
-environment, so only `ours` may import foldin.
+A job in `ours` or `peers` takes a `Split`, a thread count and settings, and yields `Result`s.
+The classes in `sequential` are judged by `foldin.evaluation`, as any user's would be.
 """

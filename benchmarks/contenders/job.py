@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Event = tuple[int, int, float]
+Event = tuple[Any, ...]  # user, item, rating and, if asked for, time
 
 LIST_LENGTH = 10
 NEWCOMERS = 500
-_RUNS, _LEAST_SECONDS, _ENOUGH_SECONDS = 7, 1.0, 10.0
+_RUNS, _LEAST_SECONDS, _ENOUGH_SECONDS = 7, 0.5, 5.0
+
+once = False
+"""Set by the search for settings, and by a check: all work then runs once, in CPU seconds."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,10 @@ class Part:
         times = None if self.times is None else self.times[rows]
         return Part(self.users[rows], self.items[rows], self.ratings[rows], times)
 
-    def events(self) -> list[Event]:
-        columns = self.users.tolist(), self.items.tolist(), self.ratings.tolist()
-        return list(zip(*columns, strict=True))
+    def events(self, timed: bool = False) -> list[Event]:
+        times = [self.times] if timed and self.times is not None else []
+        columns = self.users, self.items, self.ratings, *times
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,10 @@ def timed(
     work: Callable[[Any], Any], prepare: Callable[[], Any] = lambda: None
 ) -> tuple[float, Any]:
     """The median seconds of seven runs, more if short and fewer if long, and the last answer."""
+    if once:
+        subject, start = prepare(), time.process_time()
+        answer = work(subject)
+        return time.process_time() - start, answer
     seconds: list[float] = []
     began = time.perf_counter()
     while time.perf_counter() - began < (

@@ -3,9 +3,10 @@
 import copy
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -38,13 +39,17 @@ def default(split: Split, threads: int) -> Iterator[Result]:
     yield Result("fit", fit.seconds, fit.predicted, listed)
     yield predict_many
     yield Result("recommend_many", seconds / len(users), lists=listed)
-    seconds, _ = timed(lambda _: [rec.recommend(user, LIST_LENGTH)[0][0] for user in users])
+    seconds, _ = timed(lambda _: [rec.recommend(user, LIST_LENGTH)[:1] for user in users])
     yield Result("recommend", seconds / len(users), lists=listed)
+
+    asked = np.unique(train.items)[:: max(len(np.unique(train.items)) // 500, 1)].tolist()
+    seconds, _ = timed(lambda _: [rec.similar_items(item, LIST_LENGTH) for item in asked])
+    yield Result("similar_items", seconds / len(asked))
 
     def fresh() -> Recommender:
         return copy.deepcopy(rec)
 
-    events, batch, firsts = test.events(), frame(test), split.newcomers()
+    events, batch, firsts = test.events(timed=True), frame(test), split.newcomers()
     fresh().rate(*events[0])
     seconds, predicted = timed(lambda r: predict_then_learn(r.predict, r.rate, events), fresh)
     yield Result("stream", seconds / len(events), np.array(predicted))
@@ -59,7 +64,7 @@ def default(split: Split, threads: int) -> Iterator[Result]:
 
 
 def quick(split: Split, threads: int) -> Iterator[Result]:
-    """The least work that matches tuned cmfrec's RMSE."""
+    """Fewer factors and sweeps, for about tuned cmfrec's RMSE."""
     yield _fitted(split, threads, BayesianSVD(rank=14, sweeps=2), tune_lists=False)[1]
 
 
@@ -106,27 +111,35 @@ def _fitted(
     )
 
 
-def online_default(split: Split, threads: int) -> Iterator[Result]:
-    return _online(split, threads, "bayesian-svd")
+def calls(split: Split, threads: int, model: str) -> Iterator[Result]:
+    """One model's single calls, after a fit."""
+    rec = Recommender(model, threads=threads, auto_refresh=False).fit(frame(split.train))
+    events = split.test.events(timed=True)
+    some = events[:: max(len(events) // 500, 1)]
+    visitors = [{item: rating for _, item, rating, *_ in events[k : k + 5]} for k in range(500)]
+    work = {
+        "predict": (rec.predict, [event[:2] for event in some]),
+        "predict_interval": (rec.predict_interval, [event[:2] for event in some]),
+        "recommend": (rec.recommend, [event[:1] for event in some]),
+        "recommend_for": (rec.recommend_for, [(visitor,) for visitor in visitors]),
+    }
+    for name, (call, arguments) in work.items():
+        call(*arguments[0])
+        seconds, _ = timed(lambda _, c=call, a=arguments: deque(starmap(c, a), 0))
+        yield Result(name, seconds / len(arguments))
+    copy.deepcopy(rec).rate(*events[0])
+    seconds, _ = timed(
+        lambda r: predict_then_learn(r.predict, r.rate, events), lambda: copy.deepcopy(rec)
+    )
+    yield Result("stream", seconds / len(events))
 
 
-def online_kmr(split: Split, threads: int) -> Iterator[Result]:
-    return _online(split, threads, "kmr")
-
-
-def online_perceptron(split: Split, threads: int) -> Iterator[Result]:
-    return _online(split, threads, "perceptron")
-
-
-def _online(split: Split, threads: int, model: str) -> Iterator[Result]:
+def online(split: Split, threads: int, model: str) -> Iterator[Result]:
     """Predict then learn, with refreshes on and paid for."""
-    test = split.test
-    events: list[Any] = test.events()
-    if test.times is not None:
-        events = [(*event, when) for event, when in zip(events, test.times.tolist(), strict=True)]
+    events = split.test.events(timed=True)
     warm = Recommender(model, threads=threads)
     predict_then_learn(warm.predict, warm.rate, events[:3000])
-    rec = Recommender(model, threads=threads).fit(frame(split.train))
+    rec = Recommender(model, threads=threads)
     predicted, moments = [], [time.perf_counter()]
     for event in events:
         predicted.append(rec.predict(event[0], event[1]))

@@ -1,11 +1,7 @@
-"""The peers, each given ready-made input in its own form.
-
-The penalties and step sizes of implicit, EASE, Surprise's SVD, River and Vowpal Wabbit won a
-coordinate search for accuracy within fold 0's training part: for each MovieLens set, but on 100K
-alone for the last two.
-"""
+"""The peers, each given ready-made input in its own form. `benchmarks.tuning` finds settings."""
 
 import copy
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -22,6 +18,9 @@ from benchmarks.contenders.job import (
     timed,
     with_whole_fold,
 )
+
+_BURN_IN = 5  # myFM's own default
+_PATIENCE, _GAIN = 20, 0.001  # it has stopped once so many sweeps lower the RMSE by less
 
 
 class Numbered:
@@ -41,16 +40,11 @@ class Numbered:
         return flat_lists(self.user_ids, self.item_ids[items])
 
 
-def _small(split: Split) -> bool:
-    """Whether the settings for MovieLens 100K apply, or those for 1M."""
-    return len(split.train) < 500_000
-
-
-def cmfrec(split: Split, threads: int) -> Iterator[Result]:
+def cmfrec(split: Split, threads: int, **settings: Any) -> Iterator[Result]:
     from cmfrec import CMF
 
     data = Numbered(split)
-    settings = {"k": 40, "lambda_": 15.0, "add_implicit_features": True, "nthreads": threads}
+    settings = settings | {"add_implicit_features": True, "nthreads": threads}
     seconds, model = timed(
         lambda _: CMF(**settings, precompute_for_predictions=False).fit(data.ratings)
     )
@@ -59,8 +53,11 @@ def cmfrec(split: Split, threads: int) -> Iterator[Result]:
     yield Result("predict_many", each / len(predicted), predicted)
 
 
-def myfm(split: Split, threads: int) -> Iterator[Result]:
-    """Gibbs sampling, with each user's items and each item's users as features (SVD++)."""
+def myfm(split: Split, threads: int, rank: int) -> Iterator[Result]:
+    """Gibbs sampling, with each user's items and each item's users as features (SVD++).
+
+    It is stopped, and timed, where its held-out error stops falling. Watching that is free.
+    """
     from myfm import MyFMRegressor, RelationBlock
 
     data = Numbered(split)
@@ -77,26 +74,44 @@ def myfm(split: Split, threads: int) -> Iterator[Result]:
         return [RelationBlock(row, table) for row, table in zip(rows, tables, strict=True)]
 
     train, shapes = blocks(data.users, data.items), [*pattern.shape, *pattern.shape[::-1]]
-    rank = 10 if _small(split) else 32
-    seconds, model = timed(
-        lambda _: MyFMRegressor(rank).fit(
-            None, split.train.ratings, train, n_iter=200, group_shapes=shapes
-        )
+    test, actual = blocks(data.test_users, data.test_items), split.test.ratings
+    no_features, total = sparse.csr_matrix((len(actual), 0)), np.zeros(len(actual))
+    steps: list[tuple[float, Result]] = []
+    start = time.process_time()
+
+    def watch(sweep: int, sample: Any, *_: Any) -> tuple[bool, None]:
+        nonlocal start
+        seconds = time.process_time() - start
+        if sweep >= _BURN_IN:
+            total[:] += sample.predict_score(no_features, test)
+            mean = (total / (len(steps) + 1)).clip(actual.min(), actual.max())
+            steps.append((np.sqrt(np.mean((mean - actual) ** 2)), Result("fit", seconds, mean)))
+        start = time.process_time() - seconds
+        gain = steps[-1 - _PATIENCE][0] - steps[-1][0] if len(steps) > _PATIENCE else np.inf
+        return bool(gain < _GAIN), None
+
+    MyFMRegressor(rank).fit(
+        None,
+        split.train.ratings,
+        train,
+        n_iter=1000,
+        n_kept_samples=1,
+        group_shapes=shapes,
+        callback=watch,
     )
-    yield Result("fit", seconds, model.predict(None, blocks(data.test_users, data.test_items)))
+    yield steps[-1 - _PATIENCE][1]
 
 
-def implicit(split: Split, threads: int) -> Iterator[Result]:
+def implicit(split: Split, threads: int, power: float, **settings: Any) -> Iterator[Result]:
     from implicit.cpu.als import AlternatingLeastSquares
 
     data = Numbered(split)
     liked = data.ratings.tocsr()
-    penalty, power = (25.0, 2) if _small(split) else (40.0, 1)
     liked.data **= power
     liked.data /= liked.data.mean()
 
     def fit(_: None) -> Any:
-        model = AlternatingLeastSquares(64, penalty, 2.0, num_threads=threads, random_state=0)
+        model = AlternatingLeastSquares(**settings, num_threads=threads, random_state=0)
         model.fit(liked, show_progress=False)
         return model
 
@@ -113,6 +128,10 @@ def implicit(split: Split, threads: int) -> Iterator[Result]:
     )
     yield Result("recommend", each / len(rows), lists=lists)
 
+    asked = np.unique(data.items)[:: max(liked.shape[1] // 500, 1)].tolist()
+    each, _ = timed(lambda _: [model.similar_items(item, LIST_LENGTH + 1) for item in asked])
+    yield Result("similar_items", each / len(asked))
+
     firsts = [
         sparse.csr_matrix(([1.0], ([0], [item])), (1, liked.shape[1]), np.float32)
         for item in np.searchsorted(data.item_ids, [event[1] for event in split.newcomers()])
@@ -126,11 +145,10 @@ def implicit(split: Split, threads: int) -> Iterator[Result]:
     yield Result("newcomer", timed(welcome, lambda: copy.deepcopy(model))[0] / len(firsts))
 
 
-def ease(split: Split, threads: int) -> Iterator[Result]:
+def ease(split: Split, threads: int, penalty: float) -> Iterator[Result]:
     """Steck's closed form, which no package is needed for."""
     data = Numbered(split)
     seen = (data.ratings.toarray() > 0).astype(np.float32)
-    penalty = 500 if _small(split) else 2000
 
     def fit(_: None) -> Array:
         inverse = np.linalg.inv(seen.T @ seen + penalty * np.eye(seen.shape[1], dtype=np.float32))
@@ -141,18 +159,17 @@ def ease(split: Split, threads: int) -> Iterator[Result]:
     yield Result("fit", seconds, lists=data.lists(best))
 
 
-def surprise_svd(split: Split, threads: int) -> Iterator[Result]:
+def surprise_svd(split: Split, threads: int, **settings: Any) -> Iterator[Result]:
     from surprise import SVD
 
-    penalty = 0.11 if _small(split) else 0.08
-    return _surprise(split, lambda: SVD(100, 50, lr_all=0.01, reg_all=penalty, random_state=0))
+    return _surprise(split, lambda: SVD(**settings, random_state=0))
 
 
-def surprise_knn(split: Split, threads: int) -> Iterator[Result]:
+def surprise_knn(split: Split, threads: int, k: int, shrinkage: float) -> Iterator[Result]:
     from surprise import KNNBaseline
 
-    likeness = {"name": "pearson_baseline", "user_based": False}
-    return _surprise(split, lambda: KNNBaseline(sim_options=likeness, verbose=False))
+    likeness = {"name": "pearson_baseline", "user_based": False, "shrinkage": shrinkage}
+    return _surprise(split, lambda: KNNBaseline(k, sim_options=likeness, verbose=False))
 
 
 def _surprise(split: Split, make: Callable[[], Any]) -> Iterator[Result]:
@@ -170,14 +187,16 @@ def _surprise(split: Split, make: Callable[[], Any]) -> Iterator[Result]:
     )
 
 
-def river(split: Split, threads: int) -> Iterator[Result]:
+def river(
+    split: Split, threads: int, factors: int, bias_rate: float, rate: float, spread: float
+) -> Iterator[Result]:
     from river import optim, reco
 
     model = reco.BiasedMF(
-        10,
-        bias_optimizer=optim.SGD(0.025),
-        latent_optimizer=optim.SGD(0.05),
-        latent_initializer=optim.initializers.Normal(0, 0.1, seed=0),
+        factors,
+        bias_optimizer=optim.SGD(bias_rate),
+        latent_optimizer=optim.SGD(rate),
+        latent_initializer=optim.initializers.Normal(0, spread, seed=0),
     )
     for event in split.train.events():
         model.learn_one(*event)
@@ -195,7 +214,7 @@ def river(split: Split, threads: int) -> Iterator[Result]:
         yield Result("update", seconds / len(events))
 
 
-def vowpal_wabbit(split: Split, threads: int) -> Iterator[Result]:
+def vowpal_wabbit(split: Split, threads: int, rank: int, rate: float) -> Iterator[Result]:
     """Low-rank interactions, through its Python package, with the lines made beforehand."""
     from vowpalwabbit import Workspace
 
@@ -206,7 +225,7 @@ def vowpal_wabbit(split: Split, threads: int) -> Iterator[Result]:
     )
 
     def fresh() -> Any:
-        model = Workspace("--quiet -b 24 --lrq ui10 --lrqdropout --adaptive -l 0.1")
+        model = Workspace(f"--quiet -b 24 --lrq ui{rank} --lrqdropout --adaptive -l {rate}")
         for line in earlier:
             model.learn(line)
         return model
