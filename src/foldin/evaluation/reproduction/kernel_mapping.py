@@ -95,10 +95,14 @@ def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> I
     first, rest = first_and_rest(split.train, growth.new, size)
     model = _full(growth.dataset, basis)
     keys = {"dataset": growth.dataset, "basis": basis, "new": growth.new, "size": size}
-    plotted = plan.iterations if size == growth.table_size else [published.UPDATE_ITERATIONS]
+    tabled = size == growth.table_size  # the figures vary the iterations only there
     for method, start, counts in (
-        ("incremental", model, plan.iterations),
-        ("printed start", replace(model, update_start="mean"), plotted),
+        ("incremental", model, plan.iterations if tabled else plan.iterations[::5]),
+        (
+            "printed start",
+            replace(model, update_start="mean"),
+            plan.iterations if tabled else [published.UPDATE_ITERATIONS],
+        ),
     ):
         for iterations in counts:
             updated = fitted(replace(start, update_iterations=iterations), first).update(rest)

@@ -7,12 +7,12 @@ from string import Template
 
 import polars as pl
 
+from foldin import __version__
 from foldin.evaluation.reproduction import drift, published
 from foldin.evaluation.reproduction.plan import FULL, Plan
 from foldin.evaluation.reproduction.published import FILMTRUST, METRICS, MOVIELENS, TITLES
 from foldin.evaluation.reproduction.results import Results
 from foldin.evaluation.reproduction.shared import Row
-from foldin.models.kmr import KMR, PerceptronKMR
 from foldin.numerics.threads import Workers
 
 _DRIFT_COLUMNS = (0, 10, 20, 40, 100)
@@ -20,7 +20,7 @@ _DRIFT_COLUMNS = (0, 10, 20, 40, 100)
 
 def report(results: Results, plan: Plan) -> str:
     template = files(__package__).joinpath("template.md").read_text(encoding="utf-8")
-    tables, kmr = results.tables(), KMR.paper()
+    tables = results.tables()
     return Template(template).substitute(
         extent=(
             "Each result is a mean ± standard deviation over five folds."
@@ -30,12 +30,7 @@ def report(results: Results, plan: Plan) -> str:
         checks=_checks(results),
         table_I=_characteristics(results),
         **{f"table_{name}": _compared(tables.filter(table=name)) for name in ("II", "III", "IV")},
-        gamma=f"{kmr.gamma:g}",
-        user_gamma=f"{KMR.paper(basis='user').gamma:g}",
-        sigma=f"{kmr.sigma:g}",
-        budget=f"{kmr.budget:g}",
-        neighbours=kmr.neighbours,
-        beta=f"{PerceptronKMR.paper().beta:g}",
+        version=__version__,
         slides=_slides(results),
         machine=f"{platform.system()} {platform.machine()} with {Workers().threads} cores",
         drift=_drift(results.following),
