@@ -62,7 +62,7 @@ def kept(parts: RDD[Any], work: Callable[..., object]) -> RDD[Any]:
 
 
 def total(parts: RDD[Any], work: Callable[..., Mapping[str, Any]]) -> Totals:
-    """One pass: the sum over the partitions of each thing that `work` returns."""
+    """One pass: the sum over the partitions of each thing that `work`, no lambda, returns."""
     shared = parts.context.broadcast(work)
     try:
         pieces = each(parts, lambda *objects: _sliced(shared.value(*objects)))

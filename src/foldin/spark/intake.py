@@ -89,9 +89,9 @@ def event_pieces(events: DataFrame, roles: Roles, partitions: int) -> RDD[Any]:
     # Names stay, since they say what an amount counts, and whether 20240131 is a date. The
     # rating's goes, or a piece whose ratings are all missing would pass for exported clicks.
     names = ["stars" if role == "rating" else events.columns[roles[role]] for role in read]
-    columns = events.select(*(column_at(events, roles[role]) for role in read)).toDF(*names)
+    columns = events.select(*(column_at(events, roles[role]) for role in read)).toDF(*read)
     options = ReadOptions.of({role: at + 1 for at, role in enumerate(read) if role in ROLES})
-    return _scattered(columns, partial(_checked_pieces, partitions, options), partitions)
+    return _scattered(columns, partial(_checked_pieces, partitions, options, names), partitions)
 
 
 def stored_pieces(events: DataFrame, partitions: int) -> RDD[Any]:
@@ -164,8 +164,9 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _checked_pieces(
-    partitions: int, options: ReadOptions, rows: pa.Table
+    partitions: int, options: ReadOptions, names: list[str], rows: pa.Table
 ) -> Iterable[tuple[int, pl.DataFrame | Faults]]:
+    rows = rows.rename_columns(names)
     try:
         return _by_home(_narrow(rating_table(rows, options, _ANY_SCALE)), partitions)
     except InputError as error:

@@ -301,12 +301,16 @@ def _saved(
 def _summarised(parts: RDD[Any]) -> Iterator[LogSummary]:
     """Fill the partitions' cache and refuse bad rows. If anything fails, the cache is freed."""
     try:
-        log = total(parts, lambda part: {"log": LogSummary.of(part)})["log"]
+        log = total(parts, _summary)["log"]
         log.faults.refuse()
         yield log
     except BaseException:
         parts.unpersist()
         raise
+
+
+def _summary(part: Partition) -> dict[str, LogSummary]:
+    return {"log": LogSummary.of(part)}
 
 
 def _check_scale(parts: RDD[Any], log: LogSummary, accepted: Scale) -> None:

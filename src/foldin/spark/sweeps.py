@@ -23,7 +23,7 @@ from foldin.numerics.threads import even_spans
 from foldin.spark import start
 from foldin.spark.cluster import kept, total
 from foldin.spark.fitted import ClusterSetup, ItemModel
-from foldin.spark.partitions import LogSummary
+from foldin.spark.partitions import LogSummary, Partition
 from foldin.spark.ranking import on_sample
 from foldin.spark.users import (
     ITEMS_AT_ONCE,
@@ -107,14 +107,22 @@ def move_items(
         solver = UserSolver.of(beliefs, vectors, old.user_prior)
         inverse_values = old.item_population["inverse_values"]
         work = partial(revisit_items, solver, old.item_prior.terms, inverse_values, changed)
-        matrix = partial(setup.matrix, old.standardiser)
-        totals = total(partitions, lambda partition: work(matrix(partition)))
+        totals = total(partitions, partial(_on_matrix, work, setup, old.standardiser))
         beliefs.reliability[unrated, ROOT_WEIGHT] = 1
         sums[changed], outside = totals["pattern_sums"], changed[~in_basis[changed]]
         vectors[outside] = folded(sums[outside], count[outside], inverse_values)
         _solve(beliefs, old.item_prior, sums, count, changed, totals["sums"])
     patterns = {"pattern_sums": sums, "pattern_vectors": vectors, "in_basis": in_basis}
     return replace(old, beliefs=beliefs, count=count, **patterns)  # type: ignore[arg-type]
+
+
+def _on_matrix(
+    work: Callable[..., Any],
+    setup: ClusterSetup,
+    standardiser: tuple[float, float],
+    part: Partition,
+) -> Any:
+    return work(setup.matrix(standardiser, part))
 
 
 def _set_strangers(beliefs: Beliefs, rows: Mask, population: Arrays) -> None:
