@@ -21,8 +21,8 @@ Top = Callable[[int, Mask | None], Ranked]
 """The best so many items among those allowed."""
 
 _FIRST_POOL, _LARGEST_POOL = 100, 6_400  # each pool is twice the last; its cost is its size squared
-_DIVERSITY_POWER = 4  # at full diversity, an item half like a chosen one keeps a sixteenth
-_LEAST_FACTOR = 1e-3  # of diversity's, so that copies of a chosen item keep their own order
+_DIVERSITY_RATE = 5.0  # at full diversity, a copy of a chosen item keeps under a hundredth
+_SHRINKAGE = 0.3  # of the pool's median count: a rare item's likeness is less sure
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class Rules:
         caps, allowed, size = _Caps(self.caps, items), self.allowed, _FIRST_POOL
         while len(chosen) < n:
             rows, scores, ratings = self._boosted(top, size, allowed)
+            if not rows:
+                break
             base = np.array(scores)
             if self.novelty:
                 base = _scaled(base, (ranker.item_counts()[rows] + 1.0) ** -self.novelty)
@@ -116,13 +118,16 @@ class _Likeness:
     """Maximal marginal relevance: an item counts for less, the more like a chosen one it is."""
 
     def __init__(self, ranker: Ranker, rows: list[int], diversity: float) -> None:
-        self._vectors, self._power = ranker.item_vectors(), _DIVERSITY_POWER * diversity
+        self._vectors, counts = ranker.item_vectors(), ranker.item_counts()[rows] + 1.0
         self._pool, self._nearest = unit_rows(self._vectors[rows]), np.zeros(len(rows))
+        trust = (1 + _SHRINKAGE) * counts / (counts + _SHRINKAGE * np.median(counts))
+        self._rates = _DIVERSITY_RATE * diversity * trust
 
     def after(self, chosen: int) -> F64:
+        """The factor on each score of the pool, once one more item has been chosen."""
         cosines = np.einsum("ij,j->i", self._pool, unit_rows(self._vectors[[chosen]])[0])
         np.maximum(self._nearest, cosines, out=self._nearest)
-        return np.maximum(1 - self._nearest, _LEAST_FACTOR) ** self._power
+        return np.exp(-self._rates * self._nearest)  # type: ignore[no-any-return]
 
 
 def _scaled(scores: F64, factor: F64 | float) -> F64:
