@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Option, echo, style
 
 from foldin.cli.options import ModelOption
-from foldin.cli.output import frame_of, progress_bars, show_frame, table_lines
+from foldin.cli.output import compile_notice, frame_of, progress_bars, show_frame, table_lines
 from foldin.cli.serve import DEFAULT_HOST, DEFAULT_PORT, PortOption, run_server
 from foldin.errors import InputError, require
 from foldin.models import DEFAULT_MODEL
@@ -58,8 +58,12 @@ def demo(
         _serve(story, model, port)
     else:
         with progress_bars():
-            type(story)().tell(model)  # a rehearsal, so that no time below includes compiling
-            story.tell(model)
+            recommender, took = _timed(story.fitted, model)
+            took += ", with compiling" * compile_notice.said
+            story.tell(recommender, "")  # a rehearsal, so that no other time includes it
+            recommender.forget(user=_NEWCOMER)
+            story.lines.clear()
+            story.tell(recommender, took)
         echo("\n".join(story.lines[1:]))
 
 
@@ -144,8 +148,7 @@ class _FilmStory(_Story):
         self.tables = {"ratings": log, "movies": [film._asdict() for film in films]}
         self._films: dict[Any, Film] = {film.item: film for film in films}
 
-    def tell(self, model: str) -> None:
-        recommender, took = _timed(self.fitted, model)
+    def tell(self, recommender: "Recommender", took: str) -> None:
         info = recommender.info()
         self._heading(f"Fit {info['model']} to a synthetic catalogue")
         self._say(
@@ -182,8 +185,7 @@ class _ShopStory(_Story):
         self.tables = {"orders": orders, "products": products}
         self._products = {product["sku"]: product for product in products}
 
-    def tell(self, model: str) -> None:
-        recommender, took = _timed(self.fitted, model)
+    def tell(self, recommender: "Recommender", took: str) -> None:
         info, skus = recommender.info(), {p["title"]: sku for sku, p in self._products.items()}
         self._heading("Fit a synthetic shop's orders")
         self._say(f"{info['events']:,} order lines, {info['items']} products", took)

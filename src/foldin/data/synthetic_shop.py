@@ -70,7 +70,7 @@ def _order_lines(
     category = np.array([list(_CATEGORIES).index(each.category) for each in products])
     brand = np.array([_BRANDS.index(each.brand) for each in products])
     fame = rng.normal(0, 0.6, len(products)) + (again > 0)
-    interests = rng.normal(0, 1.5, (customers, len(_CATEGORIES)))
+    interests = rng.normal(0, 3, (customers, len(_CATEGORIES)))
     loyalty = rng.normal(0, 0.7, (customers, len(_BRANDS)))
     activity = rng.lognormal(0, 0.7, customers)
     owned = np.zeros((customers, len(products)), bool)
@@ -79,7 +79,7 @@ def _order_lines(
         zip(np.sort(rng.uniform(0, _DAYS, orders)), buyers, strict=True), 1001
     ):
         interest = interests[who] + rng.gumbel(size=len(_CATEGORIES))  # what she came for today
-        interest[-1] += 2 if day > _DAYS - _SEASON else -3
+        interest[-1] += 3 if day > _DAYS - _SEASON else -1
         appeal = (
             5.0 * (category == interest.argmax()) + fame + loyalty[who, brand] + again * owned[who]
         )
