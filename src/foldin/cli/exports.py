@@ -65,9 +65,9 @@ def _ratings(recommender: "Recommender", user: str | None) -> "pl.DataFrame":
     frame = frame.drop_nulls("rating") if recommender.has_ratings else frame.drop("rating")
     held = recommender.info()["events"] if user is None else len(recommender.history(user))
     if held > frame.height:
-        kept = "ratings" if recommender.has_ratings else "one click for each pair"
+        kept = "clicks, once for each pair," if frame.width < 4 and frame.height else "ratings,"
         notice(
-            f"This has only {kept}, and leaves out {counted(held - frame.height, 'event')}. "
+            f"Plain export writes only {kept} and leaves out {counted(held - frame.height, 'event')}. "
             "Give --events for the whole log."
         )
     return frame.with_columns(pl.when(time <= latest_time()).then(time))  # or it would be refused
