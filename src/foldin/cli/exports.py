@@ -67,8 +67,8 @@ def _ratings(recommender: "Recommender", user: str | None) -> "pl.DataFrame":
     if held > frame.height:
         kept = "clicks, once for each pair," if frame.width < 4 and frame.height else "ratings,"
         notice(
-            f"Plain export writes only {kept} and leaves out {counted(held - frame.height, 'event')}. "
-            "Give --events for the whole log."
+            f"Plain export writes only {kept} and leaves out "
+            f"{counted(held - frame.height, 'event')}. Give --events for the whole log."
         )
     return frame.with_columns(pl.when(time <= latest_time()).then(time))  # or it would be refused
 
