@@ -125,3 +125,18 @@ def test_filters_and_sliders_rule_the_shelves(shop, visit):
     for name in ("diversity", "novelty"):
         page.get_by_label(name).press("End")
         expect_change(**{name: 1})
+
+
+def test_with_ratings_and_events_together_a_removal_takes_only_its_own_row(scratch, visit, user):
+    scratch.put("/scale", {"low": 1, "high": 5})
+    scratch.post("/events", {"user": user, "item": "tea", "event": "cart", "timestamp": 1e9})
+    scratch.rate(user, "tea", 4)
+    page = visit(scratch, user)
+    expect(page.locator("#again .lit")).to_have_count(4)
+    button(page, "Remove your rating of tea").click()
+    expect_saved(page, "Saved: tea, rating removed.")
+    assert kinds_of(scratch, user) == ["cart"]
+    button(page.locator("#again"), "cart: tea").click()  # the model's own kind fills the cart too
+    expect_saved(page, "Saved: tea, cart.")
+    expect(page.locator("#cart .title")).to_have_text(["tea"])
+    assert kinds_of(scratch, user) == ["cart", "cart"]

@@ -32,7 +32,8 @@ function show() {
 function historyRow(row) {
   const { item, event, value, timestamp } = row, rating = event === "rating";
   const day = timestamp != null && new Date(timestamp * 1000).toLocaleDateString("en", { dateStyle: "medium" });
-  const what = [value === 1 ? event : `${event} × ${value}`, day].filter(Boolean).join(" · ");
+  const amount = value < 0 ? `, ${-value} returned` : value === 1 ? "" : ` × ${value}`;
+  const what = [event + amount, day].filter(Boolean).join(" · ");
   return element("li", { "data-key": JSON.stringify([item, event, rating || [value, timestamp]]) },
     element("div", { class: "about" }, title(row), !rating && element("p", {}, what)),
     rating ? controls(row, { kinds: false }) : status(unsavedOf(row).filter((write) => write.timestamp === timestamp)),
