@@ -96,7 +96,7 @@ class Image:
         store = Store(EventColumns(**columns), shape, kinds.weights)
         log = store.arrays
         for side, index in ((users, log.by_user), (items, log.by_item)):
-            _require_ids(side, np.flatnonzero(index.total).tolist())
+            _require_ids(side, np.flatnonzero(index.total))
         if store.blank_repeats():
             raise ValueError("a pair is rated twice")
         if len(store) and max(map(abs, store.range)) > limits.RATING_SIZE:
@@ -126,11 +126,15 @@ def _side(name: str, text: Array) -> Side:
     side.details.described[_require_ids(side, content["described"])] = True
     for column, stored in content["details"].items():
         rows, cells = _require_ids(side, stored["rows"]), map(stored_cell, stored["cells"])
-        side.details.columns[column] = dict(zip(rows, cells, strict=True))
+        side.details.columns[column] = dict(zip(rows.tolist(), cells, strict=True))
     return side
 
 
-def _require_ids(side: Side, rows: list[int]) -> list[int]:
-    if min(typed(rows, list), default=0) < 0 or None in map(side.ids.given.__getitem__, rows):
+def _require_ids(side: Side, rows: Array | list[int]) -> Array:
+    places, given = np.array(rows, np.int64), side.ids.given
+    if len(places) and (
+        not 0 <= places.min() <= places.max() < len(given)
+        or (None in given and None in map(given.__getitem__, places.tolist()))
+    ):
         raise ValueError("an event or a detail belongs to no id")
-    return rows
+    return places

@@ -39,15 +39,13 @@ def stored_id(value: object) -> Id:
 
 def stored_ids(side: str, given: Any) -> Ids:
     """Distinct ids, with None where one was forgotten."""
-    holes = typed(given, list).count(None)
-    if set(map(type, given)) == {int}:  # the common case, in a tenth of the time
-        checked = min(given), max(given)
-    else:
-        checked = (each for each in given if each is not None)  # type: ignore[assignment]
-    for each in checked:
+    types = set(map(type, typed(given, list)))
+    held = [each for each in given if each is not None] if type(None) in types else given
+    # Of integers, only the ends can be wrong.
+    for each in (min(held), max(held)) if types - {type(None)} == {int} else held:
         stored_id(each)
     ids = Ids(side, given)
-    if (len(ids.rows) if ids.all_integers else len(set(ids.rows.values()))) != len(given) - holes:
+    if (len(ids.rows) if ids.all_integers else len(set(ids.rows.values()))) != len(held):
         raise ValueError("an id is listed twice")
     return ids
 
