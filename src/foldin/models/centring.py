@@ -14,7 +14,7 @@ from foldin.models.matrix import RatingMatrix, RowSet, include, span
 from foldin.numerics.arrays import F64, I32, Array, Arrays, grown
 from foldin.numerics.jit import as_index, kernel
 
-_FARTHEST = 1e6  # deviations at which a rating is capped, so that float32 can hold its square
+FARTHEST = 1e6  # deviations at which a rating is capped, so that float32 can hold its square
 _PENALTIES = Baseline().penalties
 _FIT_SWEEPS = 10  # as many as `Baseline` takes
 _LEARN_SWEEPS = 2  # a change's user and item pull on each other, but only weakly
@@ -90,7 +90,7 @@ class Centring(NamedTuple):
         return self._replace(users=self.items, items=self.users)
 
     def standardised(self, values: F64) -> F64:
-        return np.minimum(np.maximum((values - self.mean) / self.deviation, -_FARTHEST), _FARTHEST)
+        return np.minimum(np.maximum((values - self.mean) / self.deviation, -FARTHEST), FARTHEST)
 
     def residuals(self, users: I32, items: I32, values: F64) -> F64:
         return self.standardised(values) - self.users.bias[users] - self.items.bias[items]
@@ -102,7 +102,7 @@ class Centring(NamedTuple):
 
 @kernel(inner=True, inline=True)
 def standardised(centring: Centring, value: float) -> float:
-    return min(max((value - centring.mean) * (1 / centring.deviation), -_FARTHEST), _FARTHEST)
+    return min(max((value - centring.mean) * (1 / centring.deviation), -FARTHEST), FARTHEST)
 
 
 @kernel(inner=True, inline=True)

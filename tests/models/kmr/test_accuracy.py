@@ -97,5 +97,5 @@ def test_from_empty_in_time_order_it_beats_online_factorisation(real_data, name,
 
 
 def test_movielens_lists(real_data):
-    train, test = fold(real_data, "ml-100k")
+    train, test = fold(real_data, "ml-100k").untimed()
     assert score(Recommender(KMR(), threads=1).fit(train), test)["ndcg"] >= 0.37

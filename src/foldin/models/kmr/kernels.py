@@ -44,11 +44,14 @@ class KernelScratch(NamedTuple):
     @classmethod
     def of(cls, items: int) -> "KernelScratch":
         size = 2 * items  # a history, and behind it copies of its old ratings
+        residual, alpha, weight = np.empty((3, size), np.float32)
         return cls(
             Cosines.of(items),
             np.empty(size, np.int32),
             np.empty(size, np.uint32),
-            *(np.empty(size, np.float32) for _ in range(3)),  # type: ignore[arg-type]
+            residual,
+            alpha,
+            weight,
             np.zeros(items, np.int32),
             np.empty(2 * REACH + 1, np.float32),
         )

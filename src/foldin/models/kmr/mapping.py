@@ -59,7 +59,10 @@ def lay_residuals(mapping: KernelMapping, work: KernelScratch, user: int, size: 
 
 @kernel(inner=True, inline=True)
 def capped_residual(mapping: KernelMapping, user: int, item: int, value: float) -> float:
-    return min(max(residual_of(mapping.centring, user, item, value), -mapping.cap), mapping.cap)
+    centring = mapping.centring
+    biases = centring.users.bias[user] + centring.items.bias[item]
+    residual: float = (value - centring.mean) * (1 / centring.deviation) - biases
+    return min(max(residual, -mapping.cap), mapping.cap)
 
 
 @kernel(inner=True, inline=True)

@@ -159,7 +159,8 @@ def _shift_in_lists(table: NeighbourTable, work: ListUpdate, owners: I32, item: 
     for k in range(len(owners)):
         owner = np.uint32(owners[k])
         places[count], searched[count] = table.row[owner] * width, owner
-        count += np.uint64((table.length[owner] > 0) & (work.gain[owner] == 0))
+        current = (table.length[owner] > 0) & (table.credit[owner] >= 0)
+        count += np.uint64(current & (work.gain[owner] == 0))
     left = width
     while left > 1:
         half = left // 2

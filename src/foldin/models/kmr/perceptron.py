@@ -116,7 +116,7 @@ class PerceptronState(KernelState):
     def _in_order(self) -> I64:
         """The ratings' slots in the order of the log, where ties keep the order given."""
         slots = self.training.store.order(seed=None)
-        return slots[self.training.store.arrays.kind[slots] == RATING_KIND]
+        return slots.compress(self.training.store.arrays.kind[slots] == RATING_KIND)
 
     def _weight_learners(self, work: KernelScratch) -> list[Callable[[], object]]:
         ratings = self.neighbours.ratings

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.centring import Centring
+from foldin.models.centring import FARTHEST, Centring
 from foldin.models.drift import Drift
 from foldin.models.holdout import HeldOutState, Holdout
 from foldin.models.kmr import mapping, tuning
@@ -170,7 +170,7 @@ class KernelState(HeldOutState):
             self.alpha,
             self.drift,
             settings.shrinkage,
-            np.inf if self.centring.plain else LARGEST_RESIDUAL,
+            FARTHEST if self.centring.plain else LARGEST_RESIDUAL,
         )
         self.scratch = ThreadScratch(len(table.row))
 

@@ -88,7 +88,8 @@ def fit_projections(
     columns = slice(BIAS_COLUMNS, BIAS_COLUMNS + rank)
     np.divide(svd.left, svd.values, out=u[:, columns], where=svd.values > 0)
     v[:, columns] = weight * svd.right
-    user_fill, item_fill = right.T @ v * np.float32([[1], [-1]]), (left.T @ u)[::-1].copy()
+    user_fill, item_fill = right.T @ v, (left.T @ u)[::-1].copy()
+    user_fill[1] *= -1
     user_fill[:, :BIAS_COLUMNS] = [[0, 1], [1, 0]]
     # By means, an item's bias is part of the matrix, and so already in its vector.
     item_fill[:, :BIAS_COLUMNS] = [[1, 0], [0, not plain]]
