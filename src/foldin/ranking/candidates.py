@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
+from foldin.numerics.arrays import F32, F64, I32, I64, U32, Array, Mask
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, lane_starts, load, paired, splat, store
+from foldin.numerics.lanes import LANES, load, splat, store
 from foldin.ranking.network import (
     FOLLOWS_LATEST,
     FOLLOWS_RECENT,
@@ -19,9 +19,10 @@ from foldin.ranking.network import (
     PRECEDES_RECENT,
     REPEAT,
 )
-from foldin.ranking.profile import FADING, SEARCHED, TAKEN, Profile
+from foldin.ranking.products import BLOCK, blank_products, multiply
+from foldin.ranking.profile import FADING, OWN_ITEMS, SEARCHED, TAKEN, Profile
 from foldin.ranking.selection import keep_best, key_of, score_of
-from foldin.ranking.state.bounds import BLOCK, Bounds
+from foldin.ranking.state.bounds import Bounds
 from foldin.ranking.state.lowrank import length
 from foldin.ranking.state.neighbours import Neighbours
 from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START, Transitions
@@ -35,11 +36,12 @@ ROWS = 20  # her latest items, whose transitions are read
 LATEST = (0.45 * 0.55 ** np.arange(ROWS)).astype(np.float32)  # weights that sum to about 1
 RECENT = (0.114 * 0.9 ** np.arange(ROWS)).astype(np.float32)
 SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get no large shares
-_SPREAD_ROWS = 10  # the earlier rows bring few new candidates
+_SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 
 class Listable(NamedTuple):
     vectors: F32
+    lengths: F32
     count: I32  # type: ignore[assignment]  # hides tuple.count
     rates: F32
     described: Mask
@@ -55,6 +57,7 @@ class Search(NamedTuple):
     keys: I64
     trend: F32  # what each of an item's rates counts for
     queue: I32
+    passed: U32
     products: F32
 
     @classmethod
@@ -67,7 +70,8 @@ class Search(NamedTuple):
             np.zeros(items + 1, np.int64),
             np.zeros(RATES, np.float32),
             np.zeros(BLOCK + 1, np.int32),
-            zeros((BLOCK // 4, LANES), np.float32),
+            np.zeros(BLOCK + 1, np.uint32),
+            blank_products(),
         )
 
 
@@ -106,13 +110,9 @@ def spread_transitions(
     search: Search, reached: int, profile: Profile, size: int, table: Transitions, mixture: F64
 ) -> int:
     """Add what follows and precedes her latest items, and her own items."""
-    fading = 1.0
-    for k in range(size):
-        item = profile.items[k]
-        fading += profile.own[item, FADING] / max(profile.own[item, TAKEN], 1)
-    for k in range(size if mixture[REPEAT] else 0):
+    for k in range(size if mixture[REPEAT] and profile.request[OWN_ITEMS] else 0):
         item = as_index(profile.items[k])
-        share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * fading)
+        share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * profile.fading[0])
         reached = reach(search, reached, item, np.float32(mixture[REPEAT] * share))
     for k in range(min(size, _SPREAD_ROWS)):
         item = as_index(profile.items[k])
@@ -129,27 +129,6 @@ def spread_transitions(
                 other = as_index(np.uint32(max(table.partners[np.uint64(bucket), lane] - 1, 0)))
                 reached = reach(search, reached, other, search.products[0, lane])
     return reached
-
-
-@kernel(inner=True, inline=True)
-def multiply(table: F32, row: int, vectors: F32, queue: I32, size: int, out: F32) -> None:
-    """`out`, read flat, gets table[row] · vector for a block of items, which share the summing."""
-    for group in range(BLOCK // 4):
-        at, last = 4 * group, size - 1
-        i, j = np.uint32(queue[min(at, last)]), np.uint32(queue[min(at + 1, last)])
-        k, m = np.uint32(queue[min(at + 2, last)]), np.uint32(queue[min(at + 3, last)])
-        a = b = c = d = splat(0.0)
-        for lane in lane_starts(vectors.shape[1]):
-            part = load(table, (row, lane))
-            a += part * load(vectors, (i, lane))
-            b += part * load(vectors, (j, lane))
-            c += part * load(vectors, (k, lane))
-            d += part * load(vectors, (m, lane))
-        store(out, (group, 0), paired(paired(a, b), paired(c, d)))
-    for part in range(BLOCK // LANES):
-        left = paired(load(out, (4 * part, 0)), load(out, (4 * part + 1, 0)))
-        right = paired(load(out, (4 * part + 2, 0)), load(out, (4 * part + 3, 0)))
-        store(out, (part, 0), paired(left, right))
 
 
 @kernel(inline=True)
@@ -172,14 +151,14 @@ def best_items(
     n: int,
 ) -> int:
     """Put the keys of the best n items first in `search.keys`, and count them."""
-    bounds, keys, mark, products = catalogue.bounds, search.keys, search.mark, search.products
+    bounds, keys, mark, products = catalogue.bounds, search.keys, search.mark, search.products[0]
     longest = length(tastes, as_index(SEARCHED)) * _SLACK
     found, worst = 0, np.float32(0)
     # First the items that were reached, then all others.
     for block in range(
         -((reached + BLOCK - 1) // BLOCK), 0 if only_reached else len(bounds.lengths)
     ):
-        needed = -math.inf  # the least dot product that could make a candidate
+        needed = np.float32(-math.inf)  # the least dot product that could make a candidate
         if block < 0:
             queue, due = (
                 search.reached[(-1 - block) * BLOCK : min(-block * BLOCK, reached)],
@@ -190,7 +169,7 @@ def best_items(
             if longest * bounds.lengths[np.uint64(block)] + most < worst:
                 continue
             if FLOOR * most < worst:
-                needed = worst / _SLACK - most
+                needed = np.float32(worst / _SLACK - most)
             queue, due = bounds.order[block * BLOCK : (block + 1) * BLOCK], FREE
         size = len(queue)
         if len(allowed):
@@ -201,18 +180,18 @@ def best_items(
             queue = search.queue
             if not size:
                 continue
-        multiply(tastes, as_index(SEARCHED), catalogue.vectors, queue, size, products)
-        for k in range(size):
-            personal = products[k // LANES, k % LANES]
-            if personal < needed:
-                continue
-            item = as_index(np.uint32(queue[k]))
+        multiply(tastes, as_index(SEARCHED), catalogue.vectors, queue[:size], search.products)
+        passed = 0
+        for k in range(size):  # with no branch on a score, which could not be predicted
+            search.passed[np.uint64(passed)] = k
+            passed += products[np.uint64(k)] >= needed
+        for at in search.passed[:passed]:
+            item = as_index(np.uint32(queue[at]))
             base = _trend(search.trend, catalogue.rates, item)
-            score = max(personal + search.extra[item] + base, np.float32(FLOOR) * base)
-            if score < worst or mark[item] != due or catalogue.hidden[item]:
-                continue
-            keys[np.uint64(found)] = key_of(np.float64(score), item)
-            found += catalogue.count[item] > 0 or catalogue.described[item]
+            score = max(products[at] + search.extra[item] + base, np.float32(FLOOR) * base)
+            keys[np.uint64(found)] = key_of(score, item)
+            known = (catalogue.count[item] > 0) | catalogue.described[item]
+            found += (score >= worst) & (mark[item] == due) & known & ~catalogue.hidden[item]
         if found >= 2 * n:
             worst, found = score_of(keep_best(keys[:found], n)), n
     keep_best(keys[:found], n)

@@ -15,7 +15,7 @@ from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.ranking.network import BURST, DETAILS_FOCUS, GAP, HISTORY, REPEATS
 from foldin.ranking.state.lowrank import RANK, READOUT, Embedding, combine, growth, source_weight
-from foldin.ranking.state.sequences import CODE, PLACE, PREVIOUS, Sequences
+from foldin.ranking.state.sequences import CODE, ITEM, PLACE, PREVIOUS, Sequences
 from foldin.ranking.state.trends import FAST, GROWTH, SLOW, Trends
 
 NEWCOMER = 10.0  # after this many liked items, popularity and dislikes count half
@@ -78,6 +78,7 @@ class Profile(NamedTuple):
     factors: F32  # spare weights
     axes: I32  # 0, 1, 2… for a product by `combine`
     own: F32  # by item; zero between calls
+    fading: F32  # one number: 1 + the sum of her FADING counts
     tastes: F32
     moment: F32
 
@@ -95,6 +96,7 @@ class Profile(NamedTuple):
             np.zeros(size, np.float32),
             np.arange(RANK, dtype=np.int32),
             np.zeros((items, 3), np.float32),
+            np.ones(1, np.float32),
             zeros((DETAILS + 1, RANK), np.float32),
             np.zeros(DETAILS_FOCUS + 1, np.float32),
         )
@@ -133,7 +135,7 @@ def gather(
         0.0,
         0,
     )
-    moment[GAP] = 0
+    moment[GAP], fading = 0, 1.0
     for k in range(given + (LATEST_EVENTS if ordered else histories.count[user])):
         age, strength = 0, 1.0
         if k < given:
@@ -144,7 +146,7 @@ def gather(
                 item, slot = as_index(histories.item[at]), as_index(histories.slot[at])
             elif link:
                 slot = as_index(link) - 1
-                item, link = as_index(steps[slot, CODE] >> 1) - 1, steps[slot, PREVIOUS]
+                item, link = as_index(steps[slot, CODE] // ITEM) - 1, steps[slot, PREVIOUS]
                 age = trends.now[0] - as_index(steps[slot, PLACE])
             else:
                 break
@@ -167,13 +169,16 @@ def gather(
             liked += value >= level
         if ordered:
             moment[GAP] = moment[GAP] or age + 1
-            burst += 1 / (1 + burst_rate * age) ** 2
+            if size < _RECENT_ITEMS:
+                burst += 1 / (1 + burst_rate * age) ** 2
             if strength > 0 and omitted != EVERY_ITEM:
                 repeats += own[item, TAKEN] > 0
-                own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
-                own[item, FADING] += math.exp(own_rate * np.float32(age))
                 own[item, TAKEN] += 1
-            profile.factors[size] = 1 / max(own[item, TAKEN], 1)
+                if profile.request[OWN_ITEMS]:
+                    faded = math.exp(own_rate * np.float32(age))
+                    own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
+                    own[item, FADING], fading = own[item, FADING] + faded, fading + faded
+            profile.factors[size] = np.float32(1) / max(own[item, TAKEN], np.float32(1))
         size += 1
     # A newcomer's low ratings count against. Other events count by their share of her strengths.
     fade, unit = NEWCOMER / (NEWCOMER + liked), events / strengths if strengths else 1.0
@@ -181,6 +186,7 @@ def gather(
         weight = 1 - weights[k] * fade if profile.rated[k] else weights[k] * (k < given or unit)
         weights[k] = weight * (omitted != EVERY_ITEM)
     moment[HISTORY], moment[BURST], moment[REPEATS] = size, burst, repeats / (size + 1)
+    profile.fading[0] = fading
     return size
 
 

@@ -230,7 +230,7 @@ class Ranker:
         if ordered not in searchers:
             searchers[ordered] = Searcher(self._tables, ordered=ordered)
         searcher = searchers[ordered]
-        searcher.reset(self._data.scale, state, include_rated)
+        searcher.reset(state, include_rated)
         if allowed is not None and len(allowed) > _FEW_ALLOWED >= np.count_nonzero(allowed):
             searcher.confine(np.flatnonzero(allowed).astype(np.int32))
         return searcher
@@ -262,9 +262,9 @@ class Ranker:
         if side not in made:
             log, rows = self._data.store.arrays, getattr(self._data, side)
             held = (
-                (tables["vectors"], tables["count"])
+                (tables["vectors"], tables["lengths"], tables["count"])
                 if of_items
-                else (tables["shares"], log.by_user.total)
+                else (tables["shares"], tables["share_lengths"], log.by_user.total)
             )
             indexes = (log.by_item, log.by_user) if of_items else (log.by_user, log.by_item)
             compared = Compared(

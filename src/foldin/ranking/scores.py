@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.scale import Scale
 from foldin.models.factors import Factors, predict_pairs
 from foldin.models.protocol import State
 from foldin.numerics.arrays import F64, I32, I64, Array, Mask
@@ -138,7 +137,7 @@ class Searcher:
         if listable is not None:
             masks = listable, np.zeros_like(listable)
         self.profile, self.search = Profile.blank(self._items), Search.blank(self._items)
-        self.evidence = Evidence.blank()
+        self.evidence, self._data = Evidence.blank(), tables.data
         self.request, self._liking_for = self.profile.request, object()
         self._requests = [self.request.copy(), self.request.copy()]
         self._requests[True][OWN_ITEMS] = True
@@ -147,7 +146,14 @@ class Searcher:
             self.search,
             self.evidence,
             histories or Histories.of(training.store),
-            Listable(tables["vectors"], tables["count"], tables["rates"], *masks, tables.bounds),
+            Listable(
+                tables["vectors"],
+                tables["lengths"],
+                tables["count"],
+                tables["rates"],
+                *masks,
+                tables.bounds,
+            ),
             Groups(training.user_features.matrix, tables["user_guess"]),
             training.item_features.matrix,
             *map(tables.group, (Embedding, Neighbours, Trends, Sequences)),
@@ -162,11 +168,13 @@ class Searcher:
         self.append = bind(_append, scratch, then=(finalists, lists, 0))
         self.single = [Round(self, 1, depth, self._items) for depth in range(_KEPT_ROUNDS)]
 
-    def reset(self, scale: Scale, state: State | None, own_items: bool) -> None:
+    def reset(self, state: State | None, own_items: bool) -> None:
         """Start a request for whole users, among all items."""
-        self.request[:] = self._requests[own_items]
-        if self._liking_for != (wanted := (scale, state and state.noise)):
-            self.profile.liking[:], self._liking_for = liking_of(scale, state), wanted
+        data, self.request[:] = self._data, self._requests[own_items]
+        if self._liking_for != (
+            wanted := (data.declared or data.store.range, state and state.noise)
+        ):
+            self.profile.liking[:], self._liking_for = liking_of(data.scale, state), wanted
 
     def give(self, items: I32, values: F64 | float) -> None:
         """Let these items, oldest first, be the latest of whoever is asked about next."""
@@ -253,13 +261,11 @@ def _nominate(
             signals.sum_up(evidence, profile, size, catalogue, successors, features)
             for at in range(0, found, CANDIDATES):
                 part = keys[at : min(at + CANDIDATES, found)]
-                signals.of_items(
-                    evidence, part, profile, size, catalogue.vectors, trends, successors, features
-                )
+                signals.of_items(evidence, part, profile, catalogue, trends, successors, features)
                 signals.of_transitions(evidence, profile, size, table, mixture)
                 forward(network, evidence.signals, evidence.inputs)
                 for k in range(len(part)):
-                    part[k] = key_of(np.float64(evidence.inputs[0, k]), item_of(part[k]))
+                    part[k] = key_of(evidence.inputs[0, k], item_of(part[k]))
             keep_best(keys[:found], width)
         finalists.size[row] = min(found, width)
         for k in range(width):

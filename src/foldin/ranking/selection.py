@@ -9,13 +9,14 @@ from foldin.numerics.arrays import I64
 from foldin.numerics.jit import as_index, kernel
 
 _ITEM_BITS = 0x7FFF_FFFF
-_LEAST, _MOST = 1e-35, 1e35  # scores are kept between these
+# Scores are kept between these, whose bits sort as they do.
+_LEAST, _MOST = np.array([1e-35, 1e35], np.float32).view(np.int32).tolist()
 
 
 @kernel(inline=True)
 def key_of(score: float, item: int) -> int:
-    bits = np.float32(min(score, _MOST) if score > _LEAST else _LEAST).view(np.int32)
-    return as_index(bits) << 32 | (_ITEM_BITS - item)
+    bits = as_index(np.float32(score).view(np.int32))
+    return min(max(bits, _LEAST), _MOST) << 32 | (_ITEM_BITS - item)
 
 
 @kernel(inline=True)
@@ -31,11 +32,11 @@ def score_of(key: int) -> float:
 @kernel(inner=True)
 def keep_best(keys: I64, n: int) -> int:
     """Move the n largest of distinct keys to the front. Returns a key that none of them is below."""
-    low, high = 0, key_of(_MOST, as_index(0)) + 1
+    low, high = 0, (_MOST + 1) << 32
     while len(keys) > n and high - low > 1:
         middle, above = low + (high - low) // 2, 0
         for k in range(len(keys)):
-            above += keys[k] >= middle
+            above += keys[np.uint64(k)] >= middle
         low, high = middle if above >= n else low, middle if above <= n else high
     kept = 0
     for key in keys:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.models.factors import dot
 from foldin.numerics.arrays import F32, F64, I32, I64, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import (
@@ -21,6 +20,7 @@ from foldin.ranking import candidates
 from foldin.ranking import network as net
 from foldin.ranking.candidates import LATEST, ROWS, SHRINKAGE, Listable
 from foldin.ranking.network import CANDIDATES, COMPONENTS, MOMENT, SIGNALS
+from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.profile import (
     DETAILS,
     DIRECTION,
@@ -66,6 +66,16 @@ _ROW_WEIGHTS = np.array(
 )
 _SHARE_AFTER, _SHARE_BEFORE, _LOG_AFTER, _LOG_BEFORE, _BOTH = range(5)
 _TERMS = np.array([*[_SHARE_AFTER] * 3, _SHARE_BEFORE, *[_LOG_AFTER] * 2, _LOG_BEFORE, _BOTH])
+# The signals that are dot products, and her side of each.
+_PRODUCTS = np.array(
+    [
+        (net.TASTE, WHOLE),
+        (net.RECENT_TASTE, RECENT),
+        (net.COSINE, DIRECTION),
+        (net.SUCCESSOR, NEXT),
+        (net.LIKE_DETAILS, DETAILS),
+    ]
+)
 _FOCUS_DECAY = 0.8  # her direction is that of about her last five items
 
 
@@ -74,11 +84,12 @@ class Evidence(NamedTuple):
     inputs: F32  # spare, of the same shape
     chosen: I32  # the candidates
     rows: I32  # spare
+    products: F32
 
     @classmethod
     def blank(cls) -> "Evidence":
         tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
-        return cls(*tables, np.zeros(CANDIDATES, np.int32), np.zeros(ROWS, np.int32))
+        return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())
 
 
 @kernel(inner=True)
@@ -103,7 +114,7 @@ def sum_up(
                     LATEST[k] * profile.weights[k],
                 )
             elif taste == DIRECTION:
-                factors[k] /= length(table, as_index(items[k])) + 1e-12
+                factors[k] /= catalogue.lengths[items[k]] + 1e-12
             decay *= _FOCUS_DECAY
         table = successors.leading if taste == NEXT else table
         combine(table, evidence.rows[: len(items)], factors, tastes, taste)
@@ -117,34 +128,35 @@ def of_items(
     evidence: Evidence,
     keys: I64,
     profile: Profile,
-    size: int,
-    vectors: F32,
+    catalogue: Listable,
     trends: Trends,
     successors: Successors,
     features: F32,
 ) -> None:
     """The signals that need no transitions. Spare columns repeat the last candidate."""
     signals, tastes, own, now = evidence.signals, profile.tastes, profile.own, trends.now[0]
-    fading = 1.0
-    for item in profile.items[:size]:
-        fading += own[item, FADING] / max(own[item, TAKEN], 1)
-    for k in range(signals.shape[1]):
-        item = item_of(keys[min(k, len(keys) - 1)])
-        evidence.chosen[k] = item
-        signals[net.TASTE, k] = dot(vectors, item, tastes, as_index(WHOLE))
-        signals[net.RECENT_TASTE, k] = dot(vectors, item, tastes, as_index(RECENT))
-        signals[net.COSINE, k] = dot(vectors, item, tastes, as_index(DIRECTION)) / (
-            length(vectors, item) + np.float32(1e-12)
-        )
-        row = as_index(successors.embedded[item])
-        signals[net.SUCCESSOR, k] = dot(successors.trailing, row, tastes, as_index(NEXT))
-        signals[net.LIKE_DETAILS, k] = dot(features, item, tastes, as_index(DETAILS))
+    chosen = evidence.chosen
+    for k in range(len(chosen)):
+        chosen[k] = item_of(keys[min(k, len(keys) - 1)])
+        evidence.rows[k] = successors.embedded[chosen[k]]
+    for at in range(len(_PRODUCTS)):
+        signal, taste = _PRODUCTS[at, 0], _PRODUCTS[at, 1]
+        table, rows = features if taste == DETAILS else catalogue.vectors, chosen
+        if taste == NEXT:
+            table, rows = successors.trailing, evidence.rows
+        for first in range(0, len(chosen), BLOCK):
+            multiply(tastes, taste, table, rows[first : first + BLOCK], evidence.products)
+            for lane in lane_starts(BLOCK):
+                store(signals, (signal, first + lane), load(evidence.products, (0, lane)))
+    for k in range(len(chosen)):
+        item = np.uint32(chosen[k])
+        signals[net.COSINE, k] /= catalogue.lengths[item] + np.float32(1e-12)
         for rate in range(RATES):
             signals[net.TREND + rate, k] = trends.rates[item, rate] + (rate == OVERALL)
         first = as_index(trends.seen[item, FIRST])
         signals[net.AGE, k] = now - first if first else 0
         signals[net.IDLE, k] = now - as_index(trends.seen[item, LAST])
-        signals[net.REPEAT, k] = own[item, FADING] / fading
+        signals[net.REPEAT, k] = own[item, FADING] / profile.fading[0]
         signals[net.TIMES_TAKEN, k], signals[net.JUST_TAKEN, k] = (
             own[item, TAKEN],
             own[item, LATELY],
@@ -174,8 +186,12 @@ def of_transitions(
             bucket = np.uint64(start + (hashed(other) & mask))
             lane = lane_of(table.partners, (bucket, 0), other + 1)
             held = np.float32(1 - (lane >> 4))
-            terms[_SHARE_AFTER, at] = table.counts[bucket, FOLLOWS, lane & (LANES - 1)] * held
-            terms[_SHARE_BEFORE, at] = table.counts[bucket, PRECEDES, lane & (LANES - 1)] * held
+            terms[_SHARE_AFTER, at] = (
+                table.counts[bucket, FOLLOWS, np.uint64(lane & (LANES - 1))] * held
+            )
+            terms[_SHARE_BEFORE, at] = (
+                table.counts[bucket, PRECEDES, np.uint64(lane & (LANES - 1))] * held
+            )
         after = table.totals[item, FOLLOWS] + SHRINKAGE
         before = table.totals[item, PRECEDES] + SHRINKAGE
         for lane in lane_starts(signals.shape[1]):

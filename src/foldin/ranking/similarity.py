@@ -13,17 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.store import Index
-from foldin.models.factors import dot
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
 from foldin.numerics.jit import as_index, bind, kernel
 from foldin.numerics.packing import Packed, pack, unpacked
+from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.selection import item_of, keep_best, key_of, score_of, sort_best
 from foldin.ranking.state.lowrank import length
 from foldin.ranking.state.neighbours import sampled
 
 SCANNED = 16_384  # rows whose vectors are compared: about a third of a millisecond
 
-_MOST_USERS, _MOST_ITEMS = 32, 64  # of a walk, which then takes about 10 µs
+_MOST_USERS, _MOST_STEPS = 32, 2048  # of a walk, which then takes about 10 µs
+_LEAST_COVER = 1 / 4  # a walk over less is mostly noise, unless it sees enough for agreement
 _TRUST = 3  # after this many users, a vector or an agreement counts half
 _DETAILS = 0.2  # their share of the score for a row with many users
 _SIGNS = 12  # of a row's features; rows that share them all have like details
@@ -35,6 +36,7 @@ class Compared(NamedTuple):
     """The items, or the users."""
 
     vectors: F32
+    lengths: F32
     count: I32  # type: ignore[assignment]  # hides tuple.count
     features: F32
     described: Mask
@@ -49,6 +51,8 @@ class Comparison(NamedTuple):
     queued: Mask  # by row; false between calls
     queue: I32
     keys: I64
+    products: F32
+    likeness: F32
     found: I32
     scores: F64
 
@@ -62,7 +66,9 @@ class Similarity:
         self._found, self._scores = np.zeros(size, np.int32), np.zeros(size)
         queue, keys = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int64)
         met, queued = zeros((size, 3), np.float32), np.zeros(size, np.bool_)
-        scratch = Comparison(met, queued, queue, keys, self._found, self._scores)
+        scratch = Comparison(
+            met, queued, queue, keys, blank_products(), blank_products(), self._found, self._scores
+        )
         self._compare = bind(_compare, pack(side, scratch), then=(0, 0, queue, queued))
 
     def most_like(
@@ -102,7 +108,13 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
     users = as_index(rows.total[row])
     visits, queued, steps, whole = min(users, _MOST_USERS), 0, 0, 0
     rated, summed, squares = 0, 0.0, 0.0
-    origin = ratings[rows.slot[rows.start[row]]] if users else 0.0  # so that equal ones give 0
+    for visit in range(visits):
+        total = as_index(others.total[rows.other[rows.start[row] + visit * users // visits]])
+        steps, whole = steps + min(total, _MOST_STEPS // visits), whole + total
+    of_users, of_items = visits / max(users, 1), steps / max(whole, 1)
+    if of_users * of_items < _LEAST_COVER and of_items < 0.5:
+        return 0, 0.0, 0.0, 0.0
+    origin = ratings[rows.slot[rows.start[row]]]  # so that equal ratings have no variance at all
     for visit in range(visits):
         at = visit * users // visits
         user, own = (
@@ -110,9 +122,9 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
             ratings[rows.slot[rows.start[row] + at]],
         )
         first, total = others.start[user], as_index(others.total[user])
-        start, size = sampled(row, user, first, total, as_index(_MOST_ITEMS))
+        start, size = sampled(row, user, first, total, _MOST_STEPS // visits)
         last_rated = first + others.count[user] if at < rows.count[row] else 0
-        weight, steps, whole = np.float32(1 / np.sqrt(total + 1.0)), steps + size, whole + total
+        weight = np.float32(1 / np.sqrt(total + 1.0))
         for step in range(start, start + size):
             other = np.uint32(others.other[np.uint64(step)])
             scratch.queue[np.uint64(queued)] = other
@@ -129,7 +141,7 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
                     squares + (value - origin) ** 2,
                 )
     variance = squares / rated - (summed / rated) ** 2 if rated else 0.0
-    return queued, visits / max(users, 1), steps / max(whole, 1), variance
+    return queued, of_users, of_items, variance
 
 
 @kernel()
@@ -146,42 +158,40 @@ def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> i
         queued += not scratch.queued[np.uint32(other)]
         scratch.queued[np.uint32(other)] = True
     by_overlap = np.float32(np.sqrt(of_users * of_items) / 2 if walked else 0.0)
-    by_vector = np.float32(
-        (side.count[row] > 0) * (1 - by_overlap) / (length(vectors, row) + 1e-30)
-    )
+    by_vector = np.float32((side.count[row] > 0) * (1 - by_overlap) / (side.lengths[row] + 1e-30))
     by_events = np.float32(1)
-    if dot(features, row, features, row):
+    if length(features, row):
         by_events = np.float32(side.count[row] / (side.count[row] + _TRUST) * (1 - _DETAILS))
     by_overlap /= np.float32(np.sqrt(largest))
+    agreeing, opposed = (
+        np.float32(of_items * (variance > 0)),
+        np.float32(0.5 / max(variance, 1e-30)),
+    )
     found, worst = 0, np.float32(-np.inf)
-    for at in range(queued):
-        other = as_index(np.uint32(scratch.queue[at]))
-        scratch.queued[other], count = False, np.float32(side.count[other])
-        score = by_vector * dot(vectors, row, vectors, other) * count
-        score /= (count + np.float32(_TRUST)) * length(vectors, other) + np.float32(1e-30)
-        if at < walked:
-            score += by_overlap * met[other, _OVERLAP] / np.sqrt(count + np.float32(2))
-            # Agreement adds at most a quarter.
-            if variance > 0 and (by_events < 1 or score > worst - 0.25):
-                shared = met[other, _SHARED]
-                agreement = max(shared - met[other, _SQUARES] / (2 * variance), -shared)
-                agreement *= of_items / (shared + _TRUST)
-                # Opposition takes a score towards 0, and agreement takes it towards 1.
-                score += np.float32(agreement * max(score, 0) * (1 - score if agreement > 0 else 1))
-            met[other, _OVERLAP] = met[other, _SHARED] = met[other, _SQUARES] = 0
+    products, likeness = scratch.products[0], scratch.likeness[0]
+    for first in range(0, queued, BLOCK):
+        block = scratch.queue[first : min(first + BLOCK, queued)]
+        multiply(vectors, row, vectors, block, scratch.products)
         if by_events < 1:
-            score = by_events * score + (np.float32(1) - by_events) * dot(
-                features, row, features, other
-            )
-        if (
-            score < worst
-            or other == row
-            or side.hidden[other]
-            or (len(allowed) and not allowed[other])
-        ):
-            continue
-        keys[np.uint64(found)] = key_of(score + 2.0, other)
-        found += count > 0 or side.described[other]
+            multiply(features, row, features, block, scratch.likeness)
+        for k in range(len(block)):
+            other = np.uint32(block[k])
+            scratch.queued[other], count = False, np.float32(side.count[other])
+            score = by_vector * products[k] * count
+            score /= (count + np.float32(_TRUST)) * side.lengths[other] + np.float32(1e-30)
+            if first + k < walked:
+                score += by_overlap * met[other, _OVERLAP] / np.sqrt(count + np.float32(2))
+                shared = met[other, _SHARED]
+                agreement = max(shared - met[other, _SQUARES] * opposed, -shared)
+                agreement *= agreeing / (shared + np.float32(_TRUST)) * max(score, np.float32(0))
+                # Opposition takes a score towards 0, and agreement takes it towards 1.
+                score += agreement - max(agreement, np.float32(0)) * score
+                met[other, _OVERLAP] = met[other, _SHARED] = met[other, _SQUARES] = 0
+            score = by_events * score + (np.float32(1) - by_events) * likeness[k]
+            if score < worst or other == row or side.hidden[other]:
+                continue
+            keys[np.uint64(found)] = key_of(score + np.float32(2), as_index(other))
+            found += (count > 0 or side.described[other]) and (not len(allowed) or allowed[other])
         if found >= 2 * n + 32:
             worst, found = score_of(keep_best(keys[:found], n)) - np.float32(2.001), n
     found = sort_best(keys[:found], n)

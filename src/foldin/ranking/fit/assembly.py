@@ -11,6 +11,7 @@ from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, I32, Array, Arrays, grown
 from foldin.numerics.svd import reciprocal
 from foldin.ranking.fit.details import guesses
+from foldin.ranking.fit.order import order_tells
 from foldin.ranking.fit.ordered import fit_ordered
 from foldin.ranking.fit.unordered import fit_unordered, overall_trends
 from foldin.ranking.network import COMPONENTS, NEIGHBOURS, TASTE, TREND
@@ -22,20 +23,17 @@ from foldin.ranking.state.lowrank import (
     USERS,
     embedding_arrays,
     folded_in,
+    lengths_of,
 )
-from foldin.ranking.state.sequences import CODE, PLACE, PREVIOUS
+from foldin.ranking.state.sequences import AGAINST, CODE, ITEM, PLACE, PREVIOUS
 from foldin.ranking.state.tables import Tables
 from foldin.ranking.state.trends import GAIN, GROWTH, SLOW
-
-_FEWEST_EVENTS = 50  # to tell a trend from chance
 
 
 def fit_tables(data: Dataset, training: Training, tune: bool) -> Tables:
     store = data.store
-    if tune and store.size >= _FEWEST_EVENTS and store.ordered:
-        arrays = fit_ordered(data, training)
-    else:
-        arrays = fit_unordered(data, training, tune)
+    ordered = tune and order_tells(store, training.seed)
+    arrays = fit_ordered(data, training) if ordered else fit_unordered(data, training, tune)
     means = folded_in(store.pairs_by_user(), arrays["vectors"], arrays["count"], training.workers)
     arrays |= guesses(training, arrays, means, store.pairs_by_user().count)
     arrays |= {"fitted": arrays["count"] > 0, "prominent_items": _prominent(arrays["count"])}
@@ -81,7 +79,12 @@ def _with_users(data: Dataset, training: Training, arrays: Arrays, means: F32) -
     arrays["sweep"][[USERS, ITEMS]] = data.store.shape
     shares = np.einsum("ij,jk->ik", means, arrays["matrices"][REFOLD], optimize=True)
     prominent = _prominent(data.store.pairs_by_user().count)
-    return Tables(data, training, arrays | {"shares": shares, "prominent_users": prominent})
+    return Tables(
+        data,
+        training,
+        arrays
+        | {"shares": shares, "share_lengths": lengths_of(shares), "prominent_users": prominent},
+    )
 
 
 def _link(tables: Tables, places: Array | None) -> None:
@@ -93,7 +96,7 @@ def _link(tables: Tables, places: Array | None) -> None:
     slots = slots[np.argsort(log.user[slots], kind="stable")]
     users, kinds = log.user[slots], log.kind[slots]
     against = (kinds != RATING_KIND) & ((log.weights[kinds] <= 0) | (log.value[slots] < 0))
-    steps[slots, CODE] = 2 * (log.item[slots].astype(np.int64) + 1) + against
+    steps[slots, CODE] = (log.item[slots].astype(np.int64) + 1) * ITEM + against * AGAINST
     steps[slots[1:], PREVIOUS] = (slots[:-1] + 1) * (users[1:] == users[:-1])
     tables["latest"][users] = slots + 1
     gain, growth = tables["decay"][[GAIN, GROWTH], SLOW]

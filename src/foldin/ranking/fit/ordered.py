@@ -24,9 +24,10 @@ from foldin.ranking.state.tables import Tables
 from foldin.ranking.state.transitions import Transitions, first_rows, fit_successors
 from foldin.ranking.state.trends import first_decay
 
-_EXAMPLES = 12_000  # half as many lose about 2% of NDCG, and twice as many gain little
+# A tenth of the events are examples, within these bounds. Each costs about 0.1 ms and 12 KB.
+_FEWEST_EXAMPLES, _MOST_EXAMPLES = 8_000, 20_000
 _STRETCH_SHARE = 0.15  # of a middling log; a short one gives up to half, for enough examples
-_LONG_STRETCH, _LONG_SHARE = 4 * _EXAMPLES, 0.01  # of a long one, whose end is most like now
+_LONG_STRETCH, _LONG_SHARE = 48_000, 0.01  # of a long one, whose end is most like now
 _REPEATS = 0.005  # with fewer among the events, own items are not learned about
 _MIXTURE_FITS = (200, 800, 3200)  # after so many examples, so that later candidates are better
 _PASSES = 3  # of an SVD's power iteration
@@ -37,7 +38,7 @@ _KEPT = "ordered", "rates", "seen", "activity", "decay", "now", "steps", "latest
 def fit_ordered(data: Dataset, training: Training) -> Arrays:
     store, seed, workers, log = data.store, training.seed, training.workers, data.store.arrays
     order = store.order(seed).astype(np.uint32)
-    stretch = min(max(_STRETCH_SHARE * len(order), _EXAMPLES), len(order) / 2)
+    stretch = min(max(_STRETCH_SHARE * len(order), _FEWEST_EXAMPLES), len(order) / 2)
     cut = len(order) - int(min(stretch, max(_LONG_STRETCH, _LONG_SHARE * len(order))))
 
     earlier, svd = _before(data, training, order[cut:])
@@ -126,13 +127,15 @@ def _record(tables: Tables, replay: _Replay, cut: int) -> Examples:
     # Half of the lists may hold her own items, and the others are judged by new items alone.
     with_own = (random.random(len(slots)) < 0.5) & (repeated.mean() > _REPEATS)
     chosen = np.flatnonzero((weights > 0) & (with_own | ~repeated))
-    chosen = np.sort(random.permutation(chosen)[:_EXAMPLES])
+    chosen = np.sort(
+        random.permutation(chosen)[: np.clip(len(order) // 10, _FEWEST_EXAMPLES, _MOST_EXAMPLES)]
+    )
 
     # The store's pairs include her future, so her sequence alone says what is her own.
     histories = Histories.of(tables.data.store)
     listable = np.zeros(len(tables["count"]), np.bool_)
     searcher = Searcher(tables, histories._replace(count=np.zeros_like(histories.count)), listable)
-    searcher.reset(tables.data.scale, None, own_items=False)
+    searcher.reset(None, own_items=False)
     examples = Examples(weights[chosen], bool(with_own.any()))
     first, request, mixture, items = (
         searcher.single[0],

@@ -43,16 +43,18 @@ class Examples:
         self._signals[at], self._found[at], self._missed[at] = signals, found, missed
 
     def mixture(self) -> F64:
-        """The components' weights, by expectation–maximisation on the items taken."""
-        shares = self._signals[: self.size, :COMPONENTS, 0].astype(np.float64).clip(min=0)
-        even = np.ones(COMPONENTS)
-        even[REPEAT] = self._with_own
-        mixture = even = even / even.sum()
+        """The components' weights that best give each candidate's chance, by Poisson regression."""
+        weights, hits = self._weights[: self.size], self._missed[: self.size] == 0
+        signals = self._signals[: self.size, :COMPONENTS].clip(min=0)
+        signals *= _candidates(self._found[: self.size], self._missed[: self.size])[:, None]
+        masses = weights @ signals.sum(axis=2) + _PRIOR_EXAMPLES
+        shares, weights = signals[hits, :, 0].astype(np.float64), weights[hits]
+        wanted = (np.arange(COMPONENTS) != REPEAT) | self._with_own
+        mixture = wanted / masses
         for _ in range(_EM_STEPS):
-            weights = self._weights[: self.size] / (shares @ mixture + 1e-300)
-            mixture = mixture * (weights @ shares) + _PRIOR_EXAMPLES * even
-            mixture /= mixture.sum()
-        return (1 - _EVEN_SHARE) * mixture + _EVEN_SHARE * even
+            taken = mixture * (weights / (shares @ mixture + 1e-300) @ shares) + wanted
+            mixture = taken / masses
+        return (1 - _EVEN_SHARE) * mixture + _EVEN_SHARE * taken.mean() * wanted / masses  # type: ignore[no-any-return]
 
     def network(self, mixture: F64, seed: int) -> Network:
         """Starts as the mixture, and minimises the cross-entropy of what was taken."""
@@ -90,8 +92,7 @@ class Examples:
         batches = order[: len(order) // _BATCH * _BATCH].reshape(-1, _BATCH)
         moments = [np.zeros((2, *each.shape), np.float32) for each in (layer, output)]
         # A last option stands for all items that are no candidates.
-        counted = np.arange(CANDIDATES) < self._found[:, None]
-        counted[:, 0] = self._missed == 0
+        counted = _candidates(self._found, self._missed)
         weights = (self._weights / self._weights.mean() / _BATCH).astype(np.float32)
         inputs = np.ones((SIGNALS + 1, _BATCH, CANDIDATES), np.float32)
         for step, batch in enumerate(batches, 1):
@@ -105,6 +106,13 @@ class Examples:
                 second += 0.01 * (slope * slope - second)
                 spread = np.sqrt(second / (1 - 0.99**step)) + 1e-8
                 values -= rate * (first / (1 - 0.9**step) / spread + _DECAY * values)
+
+
+def _candidates(found: Array, missed: Array) -> Array:
+    """Which columns of each list hold a candidate."""
+    counted = np.arange(CANDIDATES) < found[:, None]
+    counted[:, 0] = missed == 0
+    return counted
 
 
 def gradients(

@@ -12,7 +12,6 @@ from foldin.data.metrics import list_gains
 from foldin.data.store import RATING_KIND
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32, Array, Arrays
-from foldin.numerics.threads import even_spans
 from foldin.ranking.network import COMPONENTS, NEIGHBOURS, TASTE, TREND
 from foldin.ranking.profile import Histories
 from foldin.ranking.scores import NO_FILTER, Lists, Searcher
@@ -49,7 +48,6 @@ _MOST_LISTS, _MOST_PAIRS = 1500, 80_000  # in a trial, which keeps it to a fract
 _FOLDS = 4
 _PASSES = 4  # of the SVD's power iteration; half of that serves a trial
 _TOP = 10
-_LISTS_A_PIECE = 400
 
 
 def fit_unordered(data: Dataset, training: Training, tune: bool) -> Arrays:
@@ -120,17 +118,16 @@ class Trial(NamedTuple):
         histories = whole._replace(start=start, count=count, item=items[known], slot=slots[known])
         return cls(users, histories, (lists[wanted], items[np.nonzero(wanted)[1]]))
 
-    def gains(self, tables: Tables, mixture: F64) -> F64:
+    def searcher(self, tables: Tables) -> Searcher:
+        searcher = Searcher(tables, self.known, np.zeros(len(tables["count"]), np.bool_))
+        searcher.reset(None, own_items=False)
+        return searcher
+
+    def gains(self, searcher: Searcher, mixture: F64) -> F64:
         """The NDCG of each list that wants an item, by affinity alone."""
         rows = np.unique(self.wanted[0]).astype(np.int32)
-
-        def ranked(first: int, last: int) -> Lists:
-            searcher = Searcher(tables, self.known, np.zeros(len(tables["count"]), np.bool_))
-            searcher.reset(tables.data.scale, None, own_items=False)
-            return searcher.lists(rows[first:last], _TOP, NO_FILTER, mixture, None).lists
-
-        pieces = tables.training.workers.over(ranked, even_spans(len(rows), _LISTS_A_PIECE))
-        sizes, items, _, _ = Lists.joined(pieces, _TOP)
+        lists = searcher.lists(rows, _TOP, NO_FILTER, mixture, None).lists
+        sizes, items, _, _ = Lists.joined([lists], _TOP)
         return list_gains((np.repeat(rows, sizes), items), self.wanted, _TOP)
 
 
@@ -148,8 +145,10 @@ def _try_mixes(trial: Trial, data: Dataset, training: Training) -> tuple[Mix, Ar
     )
     near, nearness = neighbour_lists(by_item, others, count, workers, np.unique(theirs))
     common = overall_trends(count) | {"near": near, "nearness": nearness}
-    tables = lru_cache(2)(lambda rank: Tables(data, training, svd.arrays(rank) | common))
-    gains = cache(lambda mix: trial.gains(tables(mix.rank), mix.weights(count)))
+    searcher = lru_cache(2)(
+        lambda rank: trial.searcher(Tables(data, training, svd.arrays(rank) | common))
+    )
+    gains = cache(lambda mix: trial.gains(searcher(mix.rank), mix.weights(count)))
     return _climbed(gains), svd.right
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.numerics.arrays import F32, I32
-
-BLOCK = 32  # items that share one bound: two vectors of dot products
+from foldin.ranking.products import BLOCK
 
 
 class Bounds(NamedTuple):
@@ -16,8 +15,7 @@ class Bounds(NamedTuple):
     rates: F32  # at least its highest rates
 
     @classmethod
-    def of(cls, vectors: F32, rates: F32) -> "Bounds":
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    def of(cls, lengths: F32, rates: F32) -> "Bounds":
         order = np.argsort(-lengths).astype(np.int32)
         block = np.empty_like(order)
         block[order] = np.arange(len(order)) // BLOCK

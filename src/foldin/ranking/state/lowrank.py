@@ -47,11 +47,13 @@ _RIDGE = 1e-5  # of a matrix's mean diagonal, for components that the data lacks
 
 class Embedding(NamedTuple):
     vectors: F32
+    lengths: F32
     sources: NDArray[np.int8]  # y / √(n + 1) at the last sweep, in units of `grain`
     grain: F32
     count: I32  # type: ignore[assignment]  # each item's users; hides tuple.count
     assumed: F32  # how many users the guess from an item's details stands for
     shares: F32
+    share_lengths: F32
     user_news: I32  # pairs that came or went since each share was renewed
     matrices: F32
     damping: F64  # one number: λ
@@ -122,6 +124,7 @@ def embedding_arrays(vectors: F32, count: I32, squares: F64, damping: float) -> 
     unit = (abs(vectors).max(axis=1) / _GRAINS).clip(min=1e-30)
     return {
         "vectors": vectors,
+        "lengths": lengths_of(vectors),
         "sources": np.rint(vectors / unit[:, None]).astype(np.int8),
         "grain": (unit * (count > 0) / np.sqrt(count + 1)).astype(np.float32),
         "count": count.copy(),
@@ -129,6 +132,10 @@ def embedding_arrays(vectors: F32, count: I32, squares: F64, damping: float) -> 
         "damping": np.array([damping]),
         "sweep": np.array([pairs, pairs, 0, len(count), 0, 0, 0]),
     }
+
+
+def lengths_of(table: F32) -> F32:
+    return np.sqrt(np.einsum("ij,ij->i", table, table))  # type: ignore[no-any-return]
 
 
 def folded_in(by_user: Rows, vectors: F32, count: I32, workers: Workers) -> F32:
@@ -253,8 +260,8 @@ def _push(
     for lane in lane_starts(vectors.shape[1]):
         moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
         store(vectors, (item, lane), moved if kept else splat(0.0))
-    block = bounds.block[item]
-    bounds.lengths[block] = max(bounds.lengths[block], length(vectors, item))
+    block, embedding.lengths[item] = bounds.block[item], length(vectors, item)
+    bounds.lengths[block] = max(bounds.lengths[block], embedding.lengths[item])
 
 
 @kernel(inner=True)
@@ -271,7 +278,7 @@ def _renew_share(
         store(embedding.shares, (user, lane), load(rows, (1, lane)))
     for item in items:
         _push(embedding, bounds, as_index(item), 1.0, rows, as_index(0))
-    embedding.user_news[user] = 0
+    embedding.user_news[user], embedding.share_lengths[user] = 0, length(rows, as_index(1))
 
 
 @kernel(inner=True)

@@ -19,10 +19,14 @@ from foldin.ranking.state.transitions import (
 )
 from foldin.ranking.state.trends import FIRST, LAST, trend_weight
 
-# Columns of `Sequences.steps`. CODE is 2 · (1 + the item), plus 1 where the event counts against
-# it. A deleted event keeps its link with the code 0, so that no other distance changes.
+# Columns of `Sequences.steps`. CODE is (1 + the item) · ITEM, plus flags. A deleted event keeps its
+# link with no item, so that no other distance changes.
 CODE, PREVIOUS, PLACE = range(3)
+AGAINST = 1  # a return, or a negative kind: it is in no transition
+LATE = 2  # it came after a later one of hers: until a refresh, transitions pass it over
+ITEM = 4
 
+_DEEPEST = 16  # a late event goes under at most this many of hers; there it is hardly recent
 _ON_TIME = 32  # an event that is fewer places late, as clocks that differ make it, is the latest
 
 
@@ -99,51 +103,55 @@ def count_transitions(packed: Packed, first: int) -> None:
     feed, table, (steps, latest) = unpacked(packed)
     for k in range(first, feed.tally[EDITED]):
         edit = feed.edits[k]
-        newest = as_index(latest[edit.user])
-        if np.isnan(edit.new) and steps[edit.slot, CODE]:
-            _pair(table, steps, newest, len(steps), 0.0)
-            while newest and not steps[newest - 1, CODE]:
-                gone, newest = newest - 1, as_index(steps[newest - 1, PREVIOUS])
-                steps[gone, PREVIOUS] = 0
-            latest[edit.user] = newest
-        elif np.isnan(edit.old):
-            # A late event goes under her later ones, of which the nearest are paired anew.
-            later, earlier, nearest, passed = 0, newest, newest, 0
-            while earlier and feed.time[earlier - 1] > edit.time and passed < len(steps):
-                later, earlier = earlier, as_index(steps[earlier - 1, PREVIOUS])
-                passed += 1
-                if passed > WINDOW:
-                    nearest = as_index(steps[nearest - 1, PREVIOUS])
-            passed = min(passed, WINDOW)
-            against = edit.kind != RATING_KIND and (feed.weights[edit.kind] <= 0 or edit.new < 0)
-            steps[edit.slot, CODE] = 2 * (edit.item + 1) + against
-            steps[edit.slot, PREVIOUS] = earlier
-            if later:
-                _pair(table, steps, nearest, passed, -1.0)
-                steps[later - 1, PREVIOUS] = edit.slot + 1
-            else:
-                latest[edit.user] = nearest = edit.slot + 1
-            transitions.make_room(table, as_index(edit.item))
-            _pair(table, steps, nearest, passed + 1, 1.0)
+        item, earlier = as_index(edit.item), as_index(latest[edit.user])
+        if np.isnan(edit.new) and steps[edit.slot, CODE] >= ITEM:
+            latest[edit.user] = _unlink_deleted(table, steps, earlier)
+        if not np.isnan(edit.old):
+            continue
+        later, passed = 0, 0
+        while earlier and passed < _DEEPEST and feed.time[earlier - 1] > edit.time:
+            later, earlier, passed = earlier, as_index(steps[earlier - 1, PREVIOUS]), passed + 1
+        against = edit.kind != RATING_KIND and (feed.weights[edit.kind] <= 0 or edit.new < 0)
+        steps[edit.slot, CODE] = (item + 1) * ITEM + against * AGAINST + (later > 0) * LATE
+        steps[edit.slot, PREVIOUS] = earlier
+        transitions.make_room(table, item)
+        if later:
+            steps[later - 1, PREVIOUS] = edit.slot + 1
+            continue
+        latest[edit.user] = edit.slot + 1
+        distance = 0
+        while earlier and distance < WINDOW and passed < len(steps) and not against:
+            code = as_index(steps[earlier - 1, CODE])
+            other, amount = code // ITEM - 1, NEARNESS[distance]
+            if other >= 0 and other != item and not code % ITEM:
+                transitions.add(table, other, item, as_index(FOLLOWS), amount)
+                transitions.add(table, item, other, as_index(PRECEDES), amount)
+            earlier, passed = as_index(steps[earlier - 1, PREVIOUS]), passed + 1
+            distance += not code & LATE
 
 
 @kernel(inner=True)
-def _pair(table: Transitions, steps: U32, link: int, events: int, sign: float) -> None:
-    """Count the pairs of so many events, from `link` back, with those before each.
-
-    With the sign 0, take back only the pairs of deleted events, and blank those.
-    """
-    while link and events:
-        code, before = as_index(steps[link - 1, CODE]), as_index(steps[link - 1, PREVIOUS])
-        deleted = not steps[link - 1, PLACE]
-        if deleted and code:
-            table.rows[code // 2 - 1, EVENTS] -= 1
-            steps[link - 1, CODE] = 0
-        link, events, distance = before, events - 1, 0
-        while code and not code & 1 and before and distance < WINDOW:
-            other = as_index(steps[before - 1, CODE])
-            amount = NEARNESS[distance] * (sign or -1.0 * (deleted or not steps[before - 1, PLACE]))
-            if amount and other and other != code and not other & 1:
-                transitions.count(table, other // 2 - 1, code // 2 - 1, as_index(FOLLOWS), amount)
-                transitions.count(table, code // 2 - 1, other // 2 - 1, as_index(PRECEDES), amount)
-            before, distance = as_index(steps[before - 1, PREVIOUS]), distance + 1
+def _unlink_deleted(table: Transitions, steps: U32, newest: int) -> int:
+    """Take back the transitions of all a user's deleted events. Returns her new latest link."""
+    link, left = newest, len(steps)  # a damaged file could hold a circle
+    while link and left:
+        own, earlier = as_index(steps[link - 1, CODE]), as_index(steps[link - 1, PREVIOUS])
+        item, deleted, distance, passed = own // ITEM - 1, not steps[link - 1, PLACE], 0, 0
+        if deleted and item >= 0:
+            table.rows[item, EVENTS] -= 1
+            steps[link - 1, CODE] = own & LATE
+        if deleted and link == newest:
+            newest, steps[link - 1, CODE], steps[link - 1, PREVIOUS] = earlier, 0, 0
+        link, left = earlier, left - 1
+        while (
+            earlier and distance < WINDOW and passed < len(steps) and item >= 0 and not own % ITEM
+        ):
+            code = as_index(steps[earlier - 1, CODE])
+            other, amount = code // ITEM - 1, NEARNESS[distance]
+            either = deleted or not steps[earlier - 1, PLACE]
+            if either and other >= 0 and other != item and not code % ITEM:
+                transitions.take_back(table, other, item, as_index(FOLLOWS), amount)
+                transitions.take_back(table, item, other, as_index(PRECEDES), amount)
+            earlier, passed = as_index(steps[earlier - 1, PREVIOUS]), passed + 1
+            distance += not code & LATE
+    return newest

@@ -20,7 +20,7 @@ from foldin.ranking.state import lowrank, neighbours, sequences
 from foldin.ranking.state.bounds import Bounds
 from foldin.ranking.state.lowrank import CURSOR, ITEMS, PAIRS, PARTIAL, USERS, Embedding
 from foldin.ranking.state.neighbours import Neighbours, Walk
-from foldin.ranking.state.sequences import CODE, PREVIOUS, Feed, Sequences
+from foldin.ranking.state.sequences import CODE, ITEM, PREVIOUS, Feed, Sequences
 from foldin.ranking.state.transitions import MASK, MOST_BUCKETS, START, Transitions, buckets_needed
 from foldin.ranking.state.trends import GAIN, GROWTH, RATES, Trends
 
@@ -33,10 +33,12 @@ _FORMS: dict[str, tuple[Any, ...]] = {
     "vectors": (np.float32, "items", "width"),
     "sources": (np.int8, "items", "width"),
     "grain": (np.float32, "items"),
+    "lengths": (np.float32, "items"),
     "count": (np.int32, "items"),
     "assumed": (np.float32, "items"),
     "fitted": (np.bool_, "items"),  # whether the fit saw an event of it
     "shares": (np.float32, "users", "width"),
+    "share_lengths": (np.float32, "users"),
     "user_news": (np.int32, "users"),
     "matrices": (np.float32, 4, "width", "width"),
     "damping": (np.float64, 1),
@@ -109,7 +111,7 @@ class Tables:
                 kept = held[name][: used if size == "buckets" else None]
                 # Copying zeros would make their pages take memory.
                 held[name] = grown(kept if kept.any() else kept[:0], sizes[size])
-        self.bounds = Bounds.of(self["vectors"], self["rates"])
+        self.bounds = Bounds.of(self["lengths"], self["rates"])
         log = store.arrays
         self.by_user, self.by_item = (
             Rows(side.start, side.total, side.other, np.zeros(0, np.float32))
@@ -153,7 +155,7 @@ class Tables:
         vectors = guess[:, :-1] + product(users, self["shares"], self.training.workers)
         self["vectors"][items] = vectors
         self["assumed"][items] = np.where(guess.any(axis=1), guess[:, -1].clip(min=1), 0)
-        lengths = np.linalg.norm(vectors, axis=1)
+        lengths = self["lengths"][items] = np.linalg.norm(vectors, axis=1)
         np.maximum.at(self.bounds.lengths, self.bounds.block[items], lengths)
 
     def erase(self, users: I32, items: I32) -> None:
@@ -204,7 +206,7 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
         "counts": (arrays["count"], np.inf),
         "guesses": (arrays["assumed"], np.inf),
         "mixture": (arrays["mixture"], np.inf),
-        "steps": (steps[:, CODE], 2 * items + 1),
+        "steps": (steps[:, CODE], (items + 1) * ITEM - 1),
         "links": (
             np.array([x.max(initial=0) for x in (steps[:, PREVIOUS], arrays["latest"])]),
             slots,
@@ -225,6 +227,4 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
     for name, (values, limit) in ranges.items():
         if values.size and not 0 <= values.min() <= values.max() <= limit:
             raise ValueError(f"the ranking's {name} hold a value out of range")
-    if (steps[:, CODE] == 1).any():
-        raise ValueError("the ranking's steps hold a value out of range")
     return dict(arrays)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, zeros
-from foldin.numerics.jit import as_index, kernel
+from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import LANES, lane_of
 from foldin.numerics.sparse import Rows
 from foldin.numerics.svd import Svd, scaled_svd, widened
@@ -87,7 +87,7 @@ def make_room(table: Transitions, item: int) -> None:
     old, size = rows[item, START], rows[item, MASK] + 1 if rows[item, START] else 0
     start, larger = table.used[0], max(2 * size, 1)
     due = size < MOST_BUCKETS and rows[item, EVENTS] > size * _EVENTS_A_BUCKET
-    if not due or start + larger > len(partners):
+    if not (due or size == 0) or start + larger > len(partners):
         return
     rows[item, START], rows[item, MASK] = start, larger - 1
     table.used[0] += larger
@@ -102,28 +102,38 @@ def make_room(table: Transitions, item: int) -> None:
                 counts[source, kind, lane] = 0
 
 
-@kernel(inner=True)
-def count(table: Transitions, item: int, partner: int, way: int, amount: float) -> None:
-    """Add to one count. A negative amount takes back what the row still holds."""
+@kernel(inner=True, inline=True)
+def add(table: Transitions, item: int, partner: int, way: int, amount: float) -> None:
+    """It has no branch, so that the cache misses of an event's twenty additions overlap."""
     partners, counts = table.partners, table.counts
-    table.totals[item, way] = max(table.totals[item, way] + amount, 0.0)
+    table.totals[item, way] += amount
+    bucket = np.uint32(table.rows[item, START] + (hashed(partner) & table.rows[item, MASK]))
+    weakest = np.int32(2**31 - 1)
+    for lane in range(LANES):  # a priority's bits sort as it does; an empty place has 0
+        priority = counts[bucket, FOLLOWS, lane] + counts[bucket, PRECEDES, lane]
+        priority += counts[bucket, INHERITED, lane]
+        weakest = min(weakest, np.int32(np.float32(priority).view(np.int32) & -LANES | lane))
+    found = lane_of(partners, (bucket, 0), partner + 1)
+    new = found // LANES
+    at, kept = np.uint32((found | weakest * new) & (LANES - 1)), np.float32(1 - new)
+    follows, precedes = counts[bucket, FOLLOWS, at], counts[bucket, PRECEDES, at]
+    counts[bucket, INHERITED, at] += (follows + precedes) * np.float32(new)
+    counts[bucket, FOLLOWS, at], counts[bucket, PRECEDES, at] = follows * kept, precedes * kept
+    counts[bucket, way, at] += amount
+    partners[bucket, at] = partner + 1
+
+
+@kernel(inner=True)
+def take_back(table: Transitions, item: int, partner: int, way: int, amount: float) -> None:
+    """Undo `add`, as far as the row still holds it."""
+    partners, counts = table.partners, table.counts
+    table.totals[item, way] = max(table.totals[item, way] - amount, 0.0)
     bucket = table.rows[item, START] + (hashed(partner) & table.rows[item, MASK])
     lane = lane_of(partners, (bucket, 0), partner + 1)
-    if lane == LANES:
-        if amount < 0 or not bucket:
-            return
-        least = np.float32(np.inf)
-        for other in range(LANES):  # an empty place has the priority 0
-            priority = counts[bucket, FOLLOWS, other] + counts[bucket, PRECEDES, other]
-            priority += counts[bucket, INHERITED, other]
-            lane = as_index(other) if priority < least else lane
-            least = min(least, priority)
-        lane &= LANES - 1
-        partners[bucket, lane], counts[bucket, INHERITED, lane] = partner + 1, least
-        counts[bucket, FOLLOWS, lane] = counts[bucket, PRECEDES, lane] = 0
-    counts[bucket, way, lane] = max(counts[bucket, way, lane] + amount, 0.0)
-    if amount < 0 and not counts[bucket, FOLLOWS, lane] + counts[bucket, PRECEDES, lane]:
-        partners[bucket, lane], counts[bucket, INHERITED, lane] = 0, 0
+    if lane < LANES:
+        counts[bucket, way, lane] = max(counts[bucket, way, lane] - amount, 0.0)
+        if not counts[bucket, FOLLOWS, lane] + counts[bucket, PRECEDES, lane]:
+            partners[bucket, lane], counts[bucket, INHERITED, lane] = 0, 0
 
 
 def fit_successors(table: Transitions, seed: int, workers: Workers, passes: int) -> Successors:
