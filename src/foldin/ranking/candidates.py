@@ -36,7 +36,7 @@ ROWS = 20  # her latest items, whose transitions are read
 LATEST = (0.45 * 0.55 ** np.arange(ROWS)).astype(np.float32)  # weights that sum to about 1
 RECENT = (0.114 * 0.9 ** np.arange(ROWS)).astype(np.float32)
 SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get no large shares
-_SPREAD_ROWS = 6  # the earlier rows bring few new candidates
+_SPREAD_ROWS = 10  # the earlier rows bring few new candidates
 
 
 class Listable(NamedTuple):
@@ -146,13 +146,15 @@ def best_items(
     reached: int,
     only_reached: bool,
     tastes: F32,
+    sharpness: float,
     catalogue: Listable,
     allowed: Mask,
     n: int,
 ) -> int:
     """Put the keys of the best n items first in `search.keys`, and count them."""
     bounds, keys, mark, products = catalogue.bounds, search.keys, search.mark, search.products[0]
-    longest = length(tastes, as_index(SEARCHED)) * _SLACK
+    size_of_taste = length(tastes, as_index(SEARCHED))
+    longest, sharp = size_of_taste * (1 + sharpness) * _SLACK, np.float32(sharpness)
     found, worst = 0, np.float32(0)
     # First the items that were reached, then all others.
     for block in range(
@@ -169,7 +171,9 @@ def best_items(
             if longest * bounds.lengths[np.uint64(block)] + most < worst:
                 continue
             if FLOOR * most < worst:
-                needed = np.float32(worst / _SLACK - most)
+                needed = np.float32(
+                    min(worst / _SLACK - most, (worst / _SLACK - most) / (1 + sharpness)) / _SLACK
+                )
             queue, due = bounds.order[block * BLOCK : (block + 1) * BLOCK], FREE
         size = len(queue)
         if len(allowed):
@@ -188,7 +192,11 @@ def best_items(
         for at in search.passed[:passed]:
             item = as_index(np.uint32(queue[at]))
             base = _trend(search.trend, catalogue.rates, item)
-            score = max(products[at] + search.extra[item] + base, np.float32(FLOOR) * base)
+            cosine = max(products[at], np.float32(0)) / (
+                size_of_taste * catalogue.lengths[item] + np.float32(1e-30)
+            )
+            personal = products[at] * (np.float32(1) + sharp * cosine * cosine)
+            score = max(personal + search.extra[item] + base, np.float32(FLOOR) * base)
             keys[np.uint64(found)] = key_of(score, item)
             known = (catalogue.count[item] > 0) | catalogue.described[item]
             found += (score >= worst) & (mark[item] == due) & known & ~catalogue.hidden[item]

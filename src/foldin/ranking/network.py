@@ -19,8 +19,10 @@ CANDIDATES = 96  # that are scored at a time, and for a first page
 
 # The signals. The first are the components of a mixture, each about a share of her next events.
 FOLLOWS_LATEST, FOLLOWS_RECENT, PRECEDES_RECENT, TASTE, RECENT_TASTE, REPEAT, TREND = range(7)
-NEIGHBOURS = FOLLOWS_RECENT  # in a log with no order
 COMPONENTS = TREND + 4
+# A mixture has a weight for each, then one for neighbours' votes, and two for how far a high cosine
+# counts besides: to anybody's taste, and to a fan's.
+NEIGHBOURS, SHARPNESS, FANS, WEIGHTS = range(COMPONENTS, COMPONENTS + 4)
 (
     MIXTURE,
     FOLLOWS_LAST,

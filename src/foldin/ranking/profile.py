@@ -14,7 +14,15 @@ from foldin.numerics.arrays import F32, F64, I32, I64, U32, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.ranking.network import BURST, DETAILS_FOCUS, GAP, HISTORY, REPEATS
-from foldin.ranking.state.lowrank import RANK, READOUT, Embedding, combine, growth, source_weight
+from foldin.ranking.state.lowrank import (
+    RANK,
+    READOUT,
+    Embedding,
+    combine,
+    growth,
+    length,
+    source_weight,
+)
 from foldin.ranking.state.sequences import CODE, ITEM, PLACE, PREVIOUS, Sequences
 from foldin.ranking.state.trends import FAST, GROWTH, SLOW, Trends
 
@@ -34,10 +42,12 @@ POOL = 3  # how many items the search is confined to; -1 for all
 TARGET = 4  # an item whose signals are wanted even if it is no candidate, or NO_ITEM
 MISSED, FOUND = 5, 6  # set to whether it was none, and to how many candidates there are
 
-_HALF_STEP = 1 / 8  # of a five-step scale: a prediction of 3.5 is as likely to be a 4 as not
+_ROUNDING = 1 / 12  # of the scale: ratings are whole steps, so a lower prediction rounds to a like
 _FULL_DISLIKE = 1.25  # what the lowest rating takes from a newcomer's weight of 1
 _RECENT_ITEMS, _RECENT_DECAY = 40, 0.85  # the fortieth counts a five-hundredth
+TYPICAL_COSINE = 0.2  # among one user's items, on MovieLens
 _GROUP_ITEMS, _GROUP_FADE = 10.0, 2.0  # her details count as 10 items, and half that after 2
+_BASKET = 2.0  # in bursts: what she took this recently is not yet due again
 _OWN_HALF_LIFE, _BURST_HALF_LIFE = 2.5, 1 / 8  # in half-lives of the SLOW and the FAST rate
 
 
@@ -78,7 +88,8 @@ class Profile(NamedTuple):
     factors: F32  # spare weights
     axes: I32  # 0, 1, 2… for a product by `combine`
     own: F32  # by item; zero between calls
-    fading: F32  # one number: 1 + the sum of her FADING counts
+    coherence: F64  # the mean cosine among her items: by their vectors, and by their details
+    fading: F32  # one number: the sum of her FADING counts, and some for new items
     tastes: F32
     moment: F32
 
@@ -96,6 +107,7 @@ class Profile(NamedTuple):
             np.zeros(size, np.float32),
             np.arange(RANK, dtype=np.int32),
             np.zeros((items, 3), np.float32),
+            np.zeros(2),
             np.ones(1, np.float32),
             zeros((DETAILS + 1, RANK), np.float32),
             np.zeros(DETAILS_FOCUS + 1, np.float32),
@@ -106,7 +118,7 @@ def liking_of(scale: Scale, state: State | None) -> tuple[float, float, float]:
     """What `Profile.liking` holds."""
     if not scale.known:
         return 0.0, 0.0, 1.0
-    level = liked_from(scale.low, scale.high) - _HALF_STEP * (scale.high - scale.low)
+    level = liked_from(scale.low, scale.high) - _ROUNDING * (scale.high - scale.low)
     return level, scale.low, float(state.noise) if state else 1.0
 
 
@@ -135,7 +147,7 @@ def gather(
         0.0,
         0,
     )
-    moment[GAP], fading = 0, 1.0
+    moment[GAP], fading = 0, NEWCOMER
     for k in range(given + (LATEST_EVENTS if ordered else histories.count[user])):
         age, strength = 0, 1.0
         if k < given:
@@ -175,7 +187,9 @@ def gather(
                 repeats += own[item, TAKEN] > 0
                 own[item, TAKEN] += 1
                 if profile.request[OWN_ITEMS]:
-                    faded = math.exp(own_rate * np.float32(age))
+                    faded = (
+                        math.exp(own_rate * np.float32(age)) * age / (age + _BASKET / burst_rate)
+                    )
                     own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
                     own[item, FADING], fading = own[item, FADING] + faded, fading + faded
             profile.factors[size] = np.float32(1) / max(own[item, TAKEN], np.float32(1))
@@ -188,6 +202,15 @@ def gather(
     moment[HISTORY], moment[BURST], moment[REPEATS] = size, burst, repeats / (size + 1)
     profile.fading[0] = fading
     return size
+
+
+@kernel(inline=True)
+def mean_cosine(summed: float, sizes: float, squares: float, items: int) -> float:
+    """The mean cosine among vectors, from the length of their sum and the sums of their lengths
+    and squares. It is shrunk to a typical one, which stands for a single item's."""
+    cosine = min(max(summed * summed - squares, 0.0) / max(sizes * sizes - squares, 1e-30), 1.0)
+    pairs = items * (items - 1) / 2
+    return (cosine * pairs + TYPICAL_COSINE) / (pairs + 1)
 
 
 @kernel(inner=True)
@@ -208,11 +231,18 @@ def fold_in(
         used, decay = min(size, _RECENT_ITEMS) if taste else size, 1.0
         group = 0.0 if taste else _GROUP_ITEMS * _GROUP_FADE / (_GROUP_FADE + size)
         mass = group * (tastes[SEARCHED, 0] != 0) + 1e-9
+        sizes = squares = 0.0
         for k in range(used):
             share = decay if taste or not ordered else factors[k]
             factors[k] = share * profile.weights[k] * source_weight(embedding, as_index(items[k]))
             mass, decay = mass + share, decay * _RECENT_DECAY if taste else decay
+            part = factors[k] * embedding.lengths[items[k]]
+            sizes, squares = sizes + abs(part), squares + part * part
         combine(embedding.vectors, items[:used], factors, tastes, as_index(SPARE))
+        if taste == WHOLE:
+            profile.coherence[0] = mean_cosine(
+                length(tastes, as_index(SPARE)), sizes, squares, size
+            )
         for lane in lane_starts(len(axes)):
             summed = load(tastes, (SPARE, lane)) + splat(group) * load(tastes, (SEARCHED, lane))
             store(tastes, (SPARE, lane), summed * splat(scale / mass if ordered else scale))

@@ -12,11 +12,11 @@ from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, Mask
 from foldin.numerics.threads import even_spans
 from foldin.ranking import audience, explanations
 from foldin.ranking.fit import fit_tables, migrated_tables, shard_tables
-from foldin.ranking.network import COMPONENTS, TREND
+from foldin.ranking.network import TREND, WEIGHTS
 from foldin.ranking.scores import NO_FILTER, Lists, Predict, Searcher
 from foldin.ranking.similarity import Compared, Similarity, detail_codes
 from foldin.ranking.state.tables import Tables, checked_arrays
-from foldin.ranking.state.trends import GROWTH, OVERALL
+from foldin.ranking.state.trends import GROWTH, OVERALL, RATES
 
 Ranked = tuple[list[int], list[float], list[float]]
 """Item rows, their scores, and their unclipped predicted ratings (NaN with no ratings)."""
@@ -157,11 +157,11 @@ class Ranker:
         return self._list(searcher, user, n, allowed, _predict(state))
 
     def trending(self, state: State | None, n: int, allowed: Mask | None) -> Ranked:
-        tables, mixture = self._tables, np.zeros(COMPONENTS)
+        tables, mixture = self._tables, np.zeros(WEIGHTS)
         # What a rate would draw from before the log's order began is drawn from all events.
         weights = _TRENDING * (1 - tables["decay"][GROWTH] ** -float(tables["now"][0]))
         weights[OVERALL] = 1 - weights.sum()
-        mixture[TREND:] = weights
+        mixture[TREND : TREND + RATES] = weights
         searcher, nobody = self._searcher(state, allowed, False, False), self._data.store.shape[0]
         return self._list(searcher, nobody, n, allowed, _predict(state), mixture)
 

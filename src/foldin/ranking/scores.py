@@ -20,7 +20,20 @@ from foldin.numerics.lanes import lane_starts, load, splat, store
 from foldin.numerics.packing import Packed, pack, unpacked
 from foldin.ranking import candidates, signals
 from foldin.ranking.candidates import BARRED, FREE, Listable, Search
-from foldin.ranking.network import CANDIDATES, RECENT_TASTE, TASTE, TREND, Network, forward
+from foldin.ranking.network import (
+    CANDIDATES,
+    COSINE,
+    DETAILS_FOCUS,
+    FANS,
+    FOCUS,
+    LIKE_DETAILS,
+    RECENT_TASTE,
+    SHARPNESS,
+    TASTE,
+    TREND,
+    Network,
+    forward,
+)
 from foldin.ranking.profile import (
     FADING,
     FOUND,
@@ -58,6 +71,11 @@ NO_FILTER = np.zeros(0, np.bool_)
 
 _PLACES, _FINALISTS = 10, 32  # in the first round
 _FURTHER = 4  # each round's sizes over the last's, so all earlier rounds cost a third of it
+# A log has too few fans to learn from. So where her items' mean cosine is c, affinity is raised by
+# up to _FAN · c² for an item like them, fading as her history grows. The sizes are the least with
+# which five horror films or westerns bring mostly their like on MovieLens.
+_FAN, _DETAILS_FAN = 300.0, 150.0
+_LEAST_FAN = 0.5  # a smaller one is not worth the signals
 _KEPT_ROUNDS = 3  # ready for one user: up to 160 places
 
 
@@ -250,22 +268,44 @@ def _nominate(
             reached = candidates.spread_neighbours(
                 search, reached, profile, size, neighbours, catalogue.count, mixture
             )
-        confined, wanted = request[POOL] >= 0, wide if ordered else width
+        # A fan's few items are much alike, and so is what she wants: see `_FAN`.
+        fade, coherence = NEWCOMER / (NEWCOMER + size), profile.coherence
+        fade *= mixture[FANS]
+        fan, by_details = _FAN * coherence[0] ** 2 * fade, 0.0
+        if ordered or features.shape[1]:
+            signals.sum_up(evidence, profile, size, catalogue, successors, features)
+            by_details = _DETAILS_FAN * coherence[1] ** 4 * fade * (features.shape[1] > 0)
+        rescored = ordered or by_details > _LEAST_FAN
+        sharpness = fan + coherence[0] * mixture[SHARPNESS]
+        confined, wanted = request[POOL] >= 0, wide if rescored else width
         found = candidates.best_items(
-            search, searched if confined else reached, confined, tastes, catalogue, allowed, wanted
+            search,
+            searched if confined else reached,
+            confined,
+            tastes,
+            sharpness,
+            catalogue,
+            allowed,
+            wanted,
         )
         if request[TARGET] >= 0:
             found = _include(keys, found, wanted, request)
 
-        if ordered:
-            signals.sum_up(evidence, profile, size, catalogue, successors, features)
+        if rescored:
             for at in range(0, found, CANDIDATES):
                 part = keys[at : min(at + CANDIDATES, found)]
                 signals.of_items(evidence, part, profile, catalogue, trends, successors, features)
-                signals.of_transitions(evidence, profile, size, table, mixture)
-                forward(network, evidence.signals, evidence.inputs)
+                if ordered:
+                    signals.of_transitions(evidence, profile, size, table, mixture)
+                    forward(network, evidence.signals, evidence.inputs)
                 for k in range(len(part)):
-                    part[k] = key_of(evidence.inputs[0, k], item_of(part[k]))
+                    affinity = evidence.inputs[0, k] if ordered else score_of(part[k])
+                    cosine = max(evidence.signals[COSINE, k], 0) / (profile.moment[FOCUS] + 1e-9)
+                    alike = max(evidence.signals[LIKE_DETAILS, k], 0) / (
+                        profile.moment[DETAILS_FOCUS] + 1e-9
+                    )
+                    factor = (1 + ordered * fan * cosine**4) * (1 + by_details * alike**4)
+                    part[k] = key_of(np.float32(affinity * factor), item_of(part[k]))
             keep_best(keys[:found], width)
         finalists.size[row] = min(found, width)
         for k in range(width):

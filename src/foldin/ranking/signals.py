@@ -31,6 +31,7 @@ from foldin.ranking.profile import (
     TAKEN,
     WHOLE,
     Profile,
+    mean_cosine,
 )
 from foldin.ranking.selection import item_of
 from foldin.ranking.state.lowrank import combine, length
@@ -105,7 +106,7 @@ def sum_up(
     items, factors, tastes = profile.items[: min(size, ROWS)], profile.factors, profile.tastes
     for taste in range(DIRECTION, DETAILS + 1):
         table = catalogue.vectors if taste == DIRECTION else features
-        decay = 1.0
+        decay, sizes, squares = 1.0, 0.0, 0.0
         for k in range(len(items)):
             evidence.rows[k], factors[k] = items[k], decay * profile.weights[k]
             if taste == NEXT:
@@ -115,11 +116,13 @@ def sum_up(
                 )
             elif taste == DIRECTION:
                 factors[k] /= catalogue.lengths[items[k]] + 1e-12
+            sizes, squares = sizes + abs(factors[k]), squares + factors[k] ** 2
             decay *= _FOCUS_DECAY
         table = successors.leading if taste == NEXT else table
         combine(table, evidence.rows[: len(items)], factors, tastes, taste)
     profile.moment[net.FOCUS] = length(tastes, as_index(DIRECTION))
     profile.moment[net.DETAILS_FOCUS] = length(tastes, as_index(DETAILS))
+    profile.coherence[1] = mean_cosine(profile.moment[net.DETAILS_FOCUS], sizes, squares, size)
     profile.moment[net.LAST_COUNT] = catalogue.count[items[0]] if size else 0
 
 

@@ -14,7 +14,7 @@ from foldin.ranking.fit.details import guesses
 from foldin.ranking.fit.order import order_tells
 from foldin.ranking.fit.ordered import fit_ordered
 from foldin.ranking.fit.unordered import fit_unordered, overall_trends
-from foldin.ranking.network import COMPONENTS, NEIGHBOURS, TASTE, TREND
+from foldin.ranking.network import NEIGHBOURS, TASTE, TREND, WEIGHTS
 from foldin.ranking.similarity import SCANNED
 from foldin.ranking.state.lowrank import (
     ITEMS,
@@ -67,7 +67,7 @@ def migrated_tables(data: Dataset, training: Training, old: Mapping[str, Array])
     vectors = checked(old, "vectors", np.float32, items, None)
     count = checked(old, "count", np.int32, items, within=(0, 2**31))
     squares = reciprocal(checked(old, "inverse", np.float32, 1, vectors.shape[1])[0])
-    mixture = np.zeros(COMPONENTS)
+    mixture = np.zeros(WEIGHTS)
     mixture[[TASTE, TREND, NEIGHBOURS]] = 1, *checked(old, "terms", np.float64, 7)[2:4]
     shared = embedding_arrays(vectors, count, squares, 0.0) | overall_trends(count)
     shared |= {"mixture": mixture, "fitted": count > 0, "prominent_items": _prominent(count)}

@@ -14,8 +14,9 @@ from foldin.numerics.arrays import I32, Array, Arrays, Mask
 from foldin.numerics.lanes import LANES
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking.fit.details import guesses
+from foldin.ranking.fit.fans import fan_weight
 from foldin.ranking.fit.training import Examples
-from foldin.ranking.network import Network
+from foldin.ranking.network import FANS, Network
 from foldin.ranking.profile import FOUND, MISSED, OWN_ITEMS, TARGET, Histories
 from foldin.ranking.scores import NO_FILTER, Searcher
 from foldin.ranking.state.lowrank import RANK, Decomposition, folded_in
@@ -58,10 +59,11 @@ def fit_ordered(data: Dataset, training: Training) -> Arrays:
     by_user, by_item = store.pairs_by_user(), store.pairs_by_item()
     counts = by_user.count, by_item.count
     svd = Decomposition.of(by_user, by_item, counts, RANK, seed, workers, _PASSES - 1, svd.right)
-    mixture = examples.mixture()
+    mixture, arrays = examples.mixture(), svd.arrays()
+    mixture[FANS] = fan_weight(by_user, arrays)
     return (
         {name: tables[name] for name in (*_KEPT, *Transitions._fields)}
-        | svd.arrays()
+        | arrays
         | fit_successors(tables.group(Transitions), seed, workers, _PASSES - 1)._asdict()
         | examples.network(mixture, seed)._asdict()
         | {"mixture": mixture}

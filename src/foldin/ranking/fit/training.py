@@ -15,6 +15,7 @@ from foldin.ranking.network import (
     SIGNALS,
     TIMES_TAKEN,
     TREND,
+    WEIGHTS,
     Network,
     compress,
 )
@@ -54,13 +55,15 @@ class Examples:
         for _ in range(_EM_STEPS):
             taken = mixture * (weights / (shares @ mixture + 1e-300) @ shares) + wanted
             mixture = taken / masses
-        return (1 - _EVEN_SHARE) * mixture + _EVEN_SHARE * taken.mean() * wanted / masses  # type: ignore[no-any-return]
+        mixture = (1 - _EVEN_SHARE) * mixture + _EVEN_SHARE * taken.mean() * wanted / masses
+        return np.pad(mixture, (0, WEIGHTS - COMPONENTS))
 
     def network(self, mixture: F64, seed: int) -> Network:
         """Starts as the mixture, and minimises the cross-entropy of what was taken."""
         if self.size < _FEWEST_EXAMPLES:
             return Network.untrained()
         signals, random = self._signals, np.random.default_rng(seed)
+        mixture = mixture[:COMPONENTS]
         parts = np.array([mixture, mixture * FLOOR * (np.arange(COMPONENTS) >= TREND)], np.float32)
         signals[:, MIXTURE] = (parts @ signals[:, :COMPONENTS]).max(axis=1)
         sample = signals[:: self.size // _SAMPLED_LISTS]

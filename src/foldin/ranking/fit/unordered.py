@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.dataset import Dataset
-from foldin.data.liked import is_liked, liked_from
 from foldin.data.metrics import list_gains
 from foldin.data.store import RATING_KIND
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, I32, Array, Arrays
-from foldin.ranking.network import COMPONENTS, NEIGHBOURS, TASTE, TREND
+from foldin.ranking.fit.fans import fan_weight
+from foldin.ranking.network import FANS, NEIGHBOURS, SHARPNESS, TASTE, TREND, WEIGHTS
 from foldin.ranking.profile import Histories
 from foldin.ranking.scores import NO_FILTER, Lists, Searcher
 from foldin.ranking.state.lowrank import RANK, Decomposition
@@ -27,13 +27,16 @@ class Mix(NamedTuple):
     rank: int
     neighbours: float
     popularity: float  # for a stranger, ten times the most popular item's term
+    sharpness: float = 0.0  # how far a high cosine to anybody's taste counts besides
+    fans: float = 1.0  # the same for a fan's
 
     def weights(self, count: I32) -> F64:
-        pairs, mixture = count.sum(dtype=np.float64), np.zeros(COMPONENTS)
+        pairs, mixture = count.sum(dtype=np.float64), np.zeros(WEIGHTS)
         # The count of a typical pair's item, at which a vote for neighbours has its full weight.
         typical = np.square(count, dtype=np.float64).sum() / max(pairs, 1)
         popularity = self.popularity * (pairs + 1) / (count.max(initial=0) + 1)
         mixture[[TASTE, NEIGHBOURS, TREND]] = 1, self.neighbours * typical**0.25, popularity
+        mixture[[SHARPNESS, FANS]] = self.sharpness, self.fans
         return mixture
 
 
@@ -42,6 +45,8 @@ _LOW_RANK_ALONE = _UNTRIED._replace(neighbours=0.0)
 # The steps that a trial climbs. Finer ones differ by less than its noise.
 _RANKS = (RANK, 32, 16, 8, 4)
 _NEIGHBOURS = (0.0, 1.0, 4.0)
+_SHARPNESS = (0.0, 8.0, 24.0)
+
 _POPULARITY = (0.1, 0.5, 2.5, 12.0, 100.0)
 _FEWEST_USERS = 50  # of whom a fifth are tried
 _MOST_LISTS, _MOST_PAIRS = 1500, 80_000  # in a trial, which keeps it to a fraction of a second
@@ -61,6 +66,7 @@ def fit_unordered(data: Dataset, training: Training, tune: bool) -> Arrays:
     counts = by_user.count, count
     svd = Decomposition.of(by_user, by_item, counts, mix.rank, seed, workers, _PASSES, start)
     arrays = svd.arrays() | overall_trends(_popularity(data)) | {"mixture": mix.weights(count)}
+    arrays["mixture"][FANS] *= fan_weight(by_user, arrays)
     if mix.neighbours:
         arrays["near"], arrays["nearness"] = neighbour_lists(by_item, by_user, count, workers)
     return arrays
@@ -90,7 +96,7 @@ class Trial(NamedTuple):
 
     users: I32
     known: Histories
-    wanted: tuple[Array, Array]  # lists, and the liked items among those kept back
+    wanted: tuple[Array, Array]  # lists, and the items kept back that she did not turn down
 
     @classmethod
     def of(cls, data: Dataset, seed: int) -> "Trial":
@@ -111,10 +117,8 @@ class Trial(NamedTuple):
         count = np.bincount(lists[~kept_back], minlength=folds * len(users)).astype(np.int32)
         start = np.cumsum(count, dtype=np.int64) - count
 
-        rated, scale = whole.kind[slots] == RATING_KIND, data.scale
-        values = np.where(rated, whole.value[slots], 1.0)
-        threshold = liked_from(scale.low, scale.high) if scale.known else 0.0
-        wanted = kept_back & is_liked(values, rated, whole.strength[slots], threshold)
+        # Every rating counts, since P(likes it) is the rating model's part.
+        wanted = kept_back & ((whole.kind[slots] == RATING_KIND) | (whole.strength[slots] > 0))
         histories = whole._replace(start=start, count=count, item=items[known], slot=slots[known])
         return cls(users, histories, (lists[wanted], items[np.nonzero(wanted)[1]]))
 
@@ -148,7 +152,12 @@ def _try_mixes(trial: Trial, data: Dataset, training: Training) -> tuple[Mix, Ar
     searcher = lru_cache(2)(
         lambda rank: trial.searcher(Tables(data, training, svd.arrays(rank) | common))
     )
-    gains = cache(lambda mix: trial.gains(searcher(mix.rank), mix.weights(count)))
+    fans = fan_weight(others, svd.arrays())
+
+    @cache
+    def gains(mix: Mix) -> F64:
+        return trial.gains(searcher(mix.rank), mix._replace(fans=mix.fans * fans).weights(count))
+
     return _climbed(gains), svd.right
 
 
@@ -178,10 +187,16 @@ def _climbed(gains: Callable[[Mix], F64]) -> Mix:
 
     best = climb(_LOW_RANK_ALONE, "rank", _RANKS, margin=1)
     best = climb(best, "neighbours", _NEIGHBOURS, margin=0)
+    best = climb(best, "sharpness", _SHARPNESS, margin=1)
     # The trial knows less of its users than the final fit will, which flatters popularity.
     best = climb(best, "popularity", _POPULARITY, margin=2)
     if lead(best, best._replace(popularity=_POPULARITY[-1])) < 1:
         # No sign that personal lists beat popular ones, so lean on popularity.
         # Neighbours stay, since they can pick up tastes that show only later.
-        return Mix(best.rank, max(best.neighbours, 1.0), max(best.popularity, _POPULARITY[-2]))
+        return Mix(
+            best.rank,
+            max(best.neighbours, 1.0),
+            max(best.popularity, _POPULARITY[-2]),
+            fans=0.0,
+        )
     return best

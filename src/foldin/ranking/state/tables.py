@@ -15,7 +15,7 @@ from foldin.numerics.jit import bind
 from foldin.numerics.lanes import LANES, padded
 from foldin.numerics.packing import pack
 from foldin.numerics.sparse import Rows, product
-from foldin.ranking.network import COMPONENTS, HIDDEN, SIGNALS
+from foldin.ranking.network import HIDDEN, SIGNALS, WEIGHTS
 from foldin.ranking.state import lowrank, neighbours, sequences
 from foldin.ranking.state.bounds import Bounds
 from foldin.ranking.state.lowrank import CURSOR, ITEMS, PAIRS, PARTIAL, USERS, Embedding
@@ -29,7 +29,7 @@ _Group = TypeVar("_Group", bound=tuple[Any, ...])
 # Each array's type and shape. A word stands for a size that differs from model to model.
 _FORMS: dict[str, tuple[Any, ...]] = {
     "ordered": (np.int64, 1),
-    "mixture": (np.float64, COMPONENTS),
+    "mixture": (np.float64, WEIGHTS),
     "vectors": (np.float32, "items", "width"),
     "sources": (np.int8, "items", "width"),
     "grain": (np.float32, "items"),
