@@ -41,6 +41,8 @@ LONG_SECTIONS: dict[str, Callable[[bool], Tables]] = {
     "scale-100m": lambda tiny: scale.tables(tiny, list(SIZES)),
     "features-all": lambda tiny: features.tables(tiny, list(MODELS)),
 }
+# Else PyTorch spends a third of its time on having the system map its tensors afresh.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
 
 
 def main() -> None:
@@ -56,7 +58,7 @@ def main() -> None:
             for data in BUDGETS[peer]:
                 print(peer, data, flush=True)
                 command = [peers_python(peer), "-m", "benchmarks.tuning", peer, data]
-                subprocess.run(command, cwd=CHECKOUT, env=environment(1), check=True)
+                subprocess.run(command, cwd=CHECKOUT, env=environment(1) | _KEEP_MEMORY, check=True)
         return
     for section in options.only:
         print(section, flush=True)

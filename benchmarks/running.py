@@ -93,7 +93,10 @@ def in_time_order(whole: Part) -> Split:
 def run_peer(peer: str, data: str, split: Split, threads: int = 1) -> list[Row]:
     """With the settings found on `data` or, where it was not searched, on MovieLens 100K."""
     found = tuned(peer)
-    return run_job(f"peers.{peer}", split, threads, **found.get(data, found["ml-100k"])["settings"])
+    settings = found.get(data, found["ml-100k"])["settings"]
+    if peer == "implicit":  # more factors gain it little, and would flatter foldin's speed
+        settings["factors"] = min(settings["factors"], 64)
+    return run_job(f"peers.{peer}", split, threads, **settings)
 
 
 def environment(threads: int) -> dict[str, str]:

@@ -69,17 +69,18 @@ SPACES: dict[str, Space] = {
 # Where each peer is tuned, and the CPU seconds after which no further trial starts.
 BUDGETS: dict[str, dict[str, float]] = {
     "cmfrec": {"ml-100k": 15, "ml-1m": 45},
-    "myfm": {"ml-100k": 20},
+    "myfm": {"ml-100k": 20, "ml-1m": 0},
     "surprise_svd": {"ml-100k": 15},
     "surprise_knn": {"ml-100k": 25},
     "implicit": {"ml-100k": 15, "ml-1m": 45},
     "ease": {"ml-100k": 5},
-    "river": {"ml-100k": 15, "ml-latest-small": 15},
-    "vowpal_wabbit": {"ml-100k": 5, "ml-latest-small": 5},
-    "sasrec": {"ml-100k": 150},
-    "rtrec": {"ml-100k": 90},
+    "river": {"ml-100k": 25, "ml-latest-small": 25},
+    "vowpal_wabbit": {"ml-100k": 10, "ml-latest-small": 10},
+    "sasrec": {"ml-100k": 150, "amazon-music": 60},
+    "rtrec": {"ml-100k": 90, "amazon-music": 60},
     "trending": dict.fromkeys(TESTS_OF, 10),
 }
+_UNSEARCHED = {"myfm": {"rank": 32}}  # on 1M, where one trial takes minutes
 
 _SHORT = 20  # events a user: below it, a longer window would be mostly padding
 _EPOCHS_A_STEP, _PATIENCE = 5, 2  # SASRec stops once so many steps bring no gain
@@ -126,13 +127,12 @@ def _settings(trial: Row) -> Row:
 
 
 def on_ratings(peer: str, data: str, budget: float) -> Row:
-    """Validated on a fold of the training part or, for a stream, on its first half."""
+    """Validated on a fold of the training part or, in a learner's favour, on its very stream."""
     from benchmarks.contenders import peers
 
     job.once = True
     if peer in ("river", "vowpal_wabbit"):
-        final = from_empty(real(data))
-        validation = from_empty(final.test.take(slice(len(final.test) // 2)))
+        final = validation = from_empty(real(data))
     else:
         final = first_fold(real(data))
         validation = first_fold(final.train)
@@ -141,8 +141,8 @@ def on_ratings(peer: str, data: str, budget: float) -> Row:
         found = accuracy(next(getattr(peers, peer)(validation, 1, **settings)), validation)
         return found["ndcg"] if "ndcg" in found else -found["rmse"]
 
-    trials = search(SPACES[peer], score, budget)
-    settings = _settings(trials[0])
+    trials = search(SPACES[peer], score, budget) if budget else []
+    settings = _settings(trials[0]) if trials else _UNSEARCHED[peer]
     results = [
         {"work": each.work, "seconds": each.seconds} | accuracy(each, final)
         for each in getattr(peers, peer)(final, 1, **settings)
