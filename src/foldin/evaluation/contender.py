@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from inspect import signature
 from itertools import islice
@@ -12,7 +11,7 @@ import numpy as np
 
 from foldin import progress
 from foldin.data.ids import Id, clean_id, id_key
-from foldin.data.kinds import CLICK, RATING, clean_kind
+from foldin.data.kinds import CLICK, RATING
 from foldin.data.tables import EventTable, IdColumn
 from foldin.io.tables.export import events_frame
 from foldin.numerics.arrays import F64, Array
@@ -97,9 +96,6 @@ def items_by_user(table: EventTable) -> dict[Id, Array]:
 
 def event_rows(table: EventTable) -> Iterator[EventRow]:
     kind = CLICK if table.values is None else RATING
-    if table.kinds is not None:
-        names = list(map(clean_kind, table.kinds.distinct))
-        table = replace(table, kinds=IdColumn(table.kinds.codes, [*names]))
     for first in range(0, len(table), _ROWS_AT_ONCE):
         progress.report("Replaying", first, len(table))
         part = table.take(slice(first, first + _ROWS_AT_ONCE))

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldin.data.groups import pair_keys
 from foldin.data.ids import Ids, id_key
-from foldin.data.kinds import CLICK, RATING, Kinds, clean_kind
+from foldin.data.kinds import CLICK, RATING, Kinds
 from foldin.data.liked import is_liked
 from foldin.data.splits import latest, time_order, user_folds
 from foldin.data.tables import EventTable, IdColumn
@@ -31,7 +31,7 @@ class Split(NamedTuple):
 def rated_rows(table: EventTable) -> Mask:
     if table.kinds is None:
         return np.full(len(table), table.values is not None)
-    rated = np.array([clean_kind(kind) == RATING for kind in table.kinds.distinct], bool)
+    rated = np.array([kind == RATING for kind in table.kinds.distinct], bool)
     return rated[table.kinds.codes]
 
 

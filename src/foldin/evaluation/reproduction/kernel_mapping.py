@@ -1,6 +1,5 @@
 """The experiments of Ghazanfar, Szedmak and Prügel-Bennett."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,6 +11,7 @@ import polars as pl
 from foldin.data.splits import held_out
 from foldin.data.tables import EventTable
 from foldin.evaluation.comparison import summarised
+from foldin.evaluation.contender import event_rows
 from foldin.evaluation.reproduction import published
 from foldin.evaluation.reproduction.plan import Plan
 from foldin.evaluation.reproduction.published import BASES, Growth
@@ -117,14 +117,13 @@ def _sampled(dataset: str, ordered: EventTable, size: int, seed: int) -> Iterato
     for basis in BASES:
         full = fitted(_full(dataset, basis), split.train)
         yield keys | {"method": "full", "basis": basis} | scored(full, split)
-        batch = math.ceil(size / published.TABLE_SAMPLE)
-        perceptron = _fed(PerceptronKMR.paper(basis=basis), split.train, batch)
+        perceptron = _fed(PerceptronKMR.paper(basis=basis), split.train)
         yield keys | {"method": "perceptron", "basis": basis} | scored(perceptron, split)
 
 
-def _fed(model: PerceptronKMR, train: EventTable, batch: int) -> Recommender:
+def _fed(model: PerceptronKMR, train: EventTable) -> Recommender:
     """Each rating meets the means and the kernel as they were when it came, as in Algorithm 2."""
     recommender = fitted(model, train.take(np.arange(STARTING_RATINGS)))
-    for first in range(STARTING_RATINGS, len(train), batch):
-        recommender.update(train.take(np.arange(first, min(first + batch, len(train)))))
+    for user, item, _, rating, time in event_rows(train.take(slice(STARTING_RATINGS, None))):
+        recommender.rate(user, item, rating, time)
     return recommender
