@@ -33,12 +33,13 @@ class Estimators:
     def fit(cls, config: Config, data: Dataset, workers: Workers) -> "Estimators":
         with serial_blas():
             training = training_for(data, config.seed, workers)
-            # Side by side, each fills the other's stretches of serial work.
+            # Side by side, each fills the other's stretches of serial work. On one thread the
+            # ranking goes first, so that its scratch is gone before the model is at its largest.
             fits: list[Learner] = [
-                lambda: _fitted_state(config, training),
                 lambda: Ranker.fit(data, training, config.tune_lists),
+                lambda: _fitted_state(config, training),
             ]
-            state, ranker = workers.map(lambda fit: fit(), fits)
+            ranker, state = workers.map(lambda fit: fit(), fits)
         return cls(data, training, state, ranker, Census.of(data))  # type: ignore[arg-type]
 
     @classmethod
