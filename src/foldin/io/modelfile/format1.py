@@ -21,7 +21,7 @@ from foldin.numerics.arrays import Array
 _CHUNK_TABLES = "chunks_a", "chunks_b"
 _CHUNK_BYTES = 1 << 20
 _SETTINGS = "model", "settings", "seed", "auto_refresh", "shard", "tune_lists", "layouts", "edits"
-_NEW_COLUMNS = {"events.kind": np.dtype("u2"), "events.turn": np.dtype("u4")}
+_NEW_COLUMNS = {"events.kind": "u2", "events.turn": "u4"}
 
 TABLES = [
     "CREATE TABLE head (manifest BLOB, checksum INTEGER)",
