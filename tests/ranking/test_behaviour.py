@@ -5,6 +5,7 @@ import pytest
 
 from foldin import Recommender
 from tests.contract.samples import item_details, learned, listed, two_camps
+from tests.ranking.logs import readers
 
 TINY = [("a", "tea", 5), ("a", "scone", 5), ("b", "beer", 5), ("b", "crisps", 4), ("c", "gin", 2)]
 
@@ -68,9 +69,49 @@ def test_a_long_history_and_a_much_rated_item_fit_the_same_on_two_threads():
     assert len(one.recommend(0, 10, include_rated=True)) == 10
 
 
-def test_a_disliked_item_is_a_reason_only_where_no_liked_one_is():
+def test_a_disliked_item_is_no_reason_where_a_liked_one_is():
     rec = Recommender("baseline").fit(two_camps(200))
     rec.update([("ann", item, 1) for item in (1, 3, 5)])
-    assert {each.rating for each in rec.explain("ann", 2)} == {1}
     rec.rate("ann", 0, 5)
     assert [(each.item, each.rating) for each in rec.explain("ann", 2)] == [(0, 5)]
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_newcomer_with_only_details_gets_her_groups_items(timed):
+    rows = readers() if timed else [row[:2] for row in two_camps(200)]
+    group = (lambda item: item // 400) if timed else (lambda item: item % 2)
+    if timed:
+        rows = [row for row in rows if group(row["item"]) == row["user"] % 2]
+    users = [{"user": user, "town": f"town{user % 2}"} for user in range(300)]
+    rec = Recommender().fit(rows, users=users)
+    rec.update(users=[{"user": f"new {k}", "town": f"town{k}"} for k in range(2)])
+    for k in range(2):
+        assert [group(item) for item in listed(rec.recommend(f"new {k}", 5))] == [k] * 5
+
+
+@pytest.mark.parametrize(
+    ("odd", "even", "camp"),
+    [
+        (("purchase", 1), ("view", 1), 1),
+        (("play", 1), ("play", 200), 0),
+        (("purchase", -1), ("view", 1), 0),
+        (("view", 1), ("dislike", 1), 1),
+    ],
+)
+def test_kinds_amounts_and_returns_weigh_her_history(odd, even, camp):
+    rec = Recommender().fit([row[:2] for row in two_camps(200)])
+    for item in range(8):
+        rec.record("ann", item, *(odd if item % 2 else even))
+    assert [item % 2 for item in listed(rec.recommend("ann", 4))] == [camp] * 4
+
+
+def test_a_large_catalogue_gives_full_lists_under_any_filter():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.integers(500, size=20_000), rng.permutation(20_000)]).tolist()
+    rec = Recommender(tune_lists=False).fit(rows)
+    for among in (range(0, 20_000, 1000), range(17_000)):
+        assert len(rec.recommend(0, 12, among=among, include_rated=True)) == 12
+        assert set(listed(rec.similar_items(1, 12, among=among))) <= set(among)
+    similar = rec.similar_items(1, 10**6)
+    assert len(set(listed(similar))) == 19_999
+    assert similar[:50] == rec.similar_items(1, 50)

@@ -1,4 +1,4 @@
-"""Lists on real ratings: fold 0, default settings."""
+"""Lists on real logs, with default settings: in time order, and on fold 0 with no times."""
 
 from dataclasses import replace
 from functools import cache
@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 
 from foldin import Recommender
-from tests.real_data import fold, score
+from foldin.evaluation import judge_lists
+from foldin.ranking.network import FANS, TASTE
+from tests import real_data as sets
+from tests.ranking.logs import tables
+from tests.real_data import log, score
+
+
+def fold(folder, name):
+    return sets.fold(folder, name).untimed()
 
 
 @cache
@@ -42,10 +50,8 @@ def test_lists_reach_their_target(real_data, name, model, target):
 def test_lists_beat_popularity(real_data, name, clicks):
     train, test = (replace(t, values=None) if clicks else t for t in fold(real_data, name))
     rec = Recommender(threads=1).fit(train)
-    popular = Recommender(threads=1).fit(replace(train, values=None))
-    with popular.reading() as engine:
-        catalogue = engine.ranker._learned.catalogue
-        catalogue.vectors[:] = catalogue.nearness[:] = 0
+    popular = Recommender(threads=1, tune_lists=False).fit(replace(train, values=None))
+    tables(popular)["mixture"][[TASTE, FANS]] = 0
     wanted = test if clicks else test.take(test.values >= 0.75 * test.values.max())
     wanted = replace(wanted, values=None)
     assert ndcg(rec, wanted) > ndcg(popular, wanted)
@@ -88,3 +94,37 @@ def test_untuned_lists_still_beat_popularity_and_stay_untuned(real_data, tmp_pat
     refreshed = Recommender.load(tmp_path / "model.foldin").refresh()
     assert refreshed.recommend(1) == rec.recommend(1)
     assert score(rec, test, "ndcg")["ndcg"] > 0.37
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "target"),
+    [
+        ("ml-100k", "replay", 0.135),
+        ("ml-100k", "period", 0.20),
+        ("deskdrop", "replay", 0.57),
+        ("amazon-music", "replay", 0.14),
+        ("beauty", "last_out", 0.07),
+    ],
+)
+def test_lists_name_what_comes_next(real_data, name, test, target):
+    assert judge_lists(log(real_data, name), test=test, threads=1)["ndcg"] >= target
+
+
+@pytest.mark.parametrize(
+    ("genre", "films"),
+    [
+        ("Horror", [1982, 1347, 1997, 5679, 2459]),
+        ("Western", [1201, 1266, 1209, 2951, 4327]),
+        ("Musical", [899, 1035, 1947, 914, 1380]),
+    ],
+)
+def test_a_fan_gets_her_genre(real_data, genre, films):
+    rec = described(real_data)
+    top = rec.recommend_for(dict.fromkeys(films, 5))
+    assert sum(genre in rec.details(each.item)["genres"] for each in top) >= 5
+
+
+@cache
+def described(folder):
+    films = folder / "ml-latest-small"
+    return Recommender().fit(films / "ratings.csv", items=films / "movies.csv")

@@ -7,12 +7,12 @@ from foldin.ranking.state.lowrank import READOUT, REFOLD
 from foldin.ranking.state.tables import Tables
 from foldin.ranking.state.trends import SLOW, TOTAL
 
-_POPULAR = 1.0  # anybody may take it: this much of its share of all pairs is added to hers
+_POPULAR = 0.25  # anybody may take it: this much of its share of all pairs is added to hers
 _OVERALL = 0.5  # of her activity, by all her pairs; the rest is by her recent events
 
 
 def taste_map(tables: Tables) -> F32:
-    """From a user's share to her taste, whose product with an item's vector is its share of hers."""
+    """From a user's share to her taste: times an item's vector, its part of what she takes."""
     matrices = tables["matrices"].astype(np.float64)
     unfold = np.linalg.pinv(matrices[REFOLD], rcond=1e-6)
     return np.einsum("ij,jk->ik", unfold, matrices[READOUT]).astype(np.float32)  # type: ignore[no-any-return]

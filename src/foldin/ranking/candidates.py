@@ -8,8 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from foldin.numerics.arrays import F32, F64, I32, I64, U32, Array, Mask
+from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, load, splat, store
 from foldin.ranking.network import (
@@ -36,7 +37,7 @@ ROWS = 20  # her latest items, whose transitions are read
 LATEST = (0.45 * 0.55 ** np.arange(ROWS)).astype(np.float32)  # weights that sum to about 1
 RECENT = (0.114 * 0.9 ** np.arange(ROWS)).astype(np.float32)
 SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get no large shares
-_SPREAD_ROWS = 10  # the earlier rows bring few new candidates
+_SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 
 class Listable(NamedTuple):
@@ -53,11 +54,11 @@ class Search(NamedTuple):
     extra: F32  # by item, what her partners add; zero between calls
     mark: Array  # by item; FREE between calls
     pool: I32  # the only items to search, where a request says so
+    pool_scores: F32
     reached: I32
     keys: I64
     trend: F32  # what each of an item's rates counts for
     queue: I32
-    passed: U32
     products: F32
 
     @classmethod
@@ -66,11 +67,11 @@ class Search(NamedTuple):
             np.zeros(items, np.float32),
             np.zeros(items, np.uint8),
             np.zeros(items, np.int32),
+            np.zeros(items, np.float32),
             np.zeros(items + 1, np.int32),
             np.zeros(items + 1, np.int64),
             np.zeros(RATES, np.float32),
             np.zeros(BLOCK + 1, np.int32),
-            np.zeros(BLOCK + 1, np.uint32),
             blank_products(),
         )
 
@@ -185,11 +186,21 @@ def best_items(
             if not size:
                 continue
         multiply(tastes, as_index(SEARCHED), catalogue.vectors, queue[:size], search.products)
-        passed = 0
-        for k in range(size):  # with no branch on a score, which could not be predicted
-            search.passed[np.uint64(passed)] = k
-            passed += products[np.uint64(k)] >= needed
-        for at in search.passed[:passed]:
+        # Two sieves, as bits: a branch on a score could not be predicted.
+        within = passed = 0
+        for k in range(BLOCK):
+            within |= as_index(products[k] >= needed) << k
+        within &= (1 << size) - 1
+        while within:
+            at, within = np.uint64(trailing_zeros(within)), within & (within - 1)
+            item = as_index(np.uint32(queue[at]))
+            upper = max(
+                abs(products[at]) * sharp + products[at] + search.extra[item], np.float32(0)
+            )
+            upper += _trend(search.trend, catalogue.rates, item)
+            passed |= as_index(upper * np.float32(_SLACK) >= worst) << as_index(at)
+        while passed:
+            at, passed = np.uint64(trailing_zeros(passed)), passed & (passed - 1)
             item = as_index(np.uint32(queue[at]))
             base = _trend(search.trend, catalogue.rates, item)
             cosine = max(products[at], np.float32(0)) / (

@@ -11,7 +11,9 @@ from foldin.ranking.profile import EVERY_ITEM, NO_ITEM, OMITTED, OWN_ITEMS
 from foldin.ranking.scores import NO_FILTER, Searcher, chance
 from foldin.ranking.state.tables import Tables
 
-_PERSONAL = 0.5  # with less of an affinity from her own items, popularity or a trend put it there
+# Popularity or a trend put an item there if, with her events counting for nothing, it would be on
+# her first page and keep most of its affinity.
+_PAGE, _MOSTLY = 10, 0.5
 _LEAST_SHARE = 0.005  # of the score: less could be undone by what forgetting does to the counters
 _SUSPECTS = 20  # of her older items, besides the reasons asked for, that are tried
 
@@ -27,8 +29,11 @@ def reasons(
 ) -> tuple[I64, F64]:
     """The slots of her events, or −1 − k for `recent[k]`; and what the score loses without each."""
     profile, first, mixture = searcher.profile, searcher.single[0], tables["mixture"]
+    profile.request[OMITTED], profile.request[OWN_ITEMS] = EVERY_ITEM, False
+    anyway = searcher.lists(user, _PAGE, NO_FILTER, mixture, None)
+    listed_anyway = item in anyway.lists.items[0, : anyway.longest]
     searcher.confine(np.array([item], np.int32))
-    first.users[0], profile.request[OWN_ITEMS] = user, True
+    profile.request[OWN_ITEMS] = True
 
     def affinity(omitted: int) -> float:
         profile.request[OMITTED] = omitted
@@ -36,7 +41,7 @@ def reasons(
         return float(first.finalists.affinities[0] * first.finalists.size[0])
 
     impersonal, whole = affinity(EVERY_ITEM), affinity(NO_ITEM)
-    if impersonal >= (1 - _PERSONAL) * whole:
+    if impersonal >= (_MOSTLY if listed_anyway else 1 - _LEAST_SHARE) * whole:
         return np.zeros(0, np.int64), np.zeros(0)
     size = int(profile.moment[HISTORY])
     suspects = _suspects(tables, profile.items[:size], profile.weights[:size], item, n)

@@ -148,6 +148,12 @@ def gather(
         0,
     )
     moment[GAP], fading = 0, NEWCOMER
+    # Each link waits for the last. Fetching her events by the index first lets the misses overlap.
+    for k in range(
+        histories.count[user] if ordered and histories.count[user] <= LATEST_EVENTS else 0
+    ):
+        slot = as_index(histories.slot[histories.start[user] + k])
+        profile.factors[k] = steps[slot, PREVIOUS] + histories.value[slot]
     for k in range(given + (LATEST_EVENTS if ordered else histories.count[user])):
         age, strength = 0, 1.0
         if k < given:

@@ -10,19 +10,17 @@ from foldin.data.dataset import Dataset
 from foldin.models.protocol import State, Training
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, Mask
 from foldin.numerics.threads import even_spans
-from foldin.ranking import audience, explanations
+from foldin.ranking import audience, explanations, shelves
 from foldin.ranking.fit import fit_tables, migrated_tables, shard_tables
 from foldin.ranking.network import TREND, WEIGHTS
 from foldin.ranking.scores import NO_FILTER, Lists, Predict, Searcher
 from foldin.ranking.similarity import Compared, Similarity, detail_codes
 from foldin.ranking.state.tables import Tables, checked_arrays
-from foldin.ranking.state.trends import GROWTH, OVERALL, RATES
+from foldin.ranking.state.trends import RATES
 
 Ranked = tuple[list[int], list[float], list[float]]
 """Item rows, their scores, and their unclipped predicted ratings (NaN with no ratings)."""
 
-# By rate. Mostly the slow one, which is steady; the quick ones let a sudden hit through.
-_TRENDING = np.array([0.05, 0.8, 0.13, 0.02])
 _FEW_ALLOWED = 4096  # so few are scored one by one sooner than they are found among the blocks
 _PLACES_A_PIECE = 2560  # of a batch: a few milliseconds, which pays for handing it to a thread
 _NO_ITEMS = np.zeros(0, np.int32)
@@ -145,25 +143,16 @@ class Ranker:
         allowed: Mask | None,
         recent: I32 | None = None,
     ) -> Ranked:
-        """Her own items, but for those that she has only skipped, disliked or sent back."""
-        log, searcher = self._data.store.arrays, self._searcher(state, None, True)
-        at = log.by_user.start[user] + np.arange(log.by_user.total[user])
-        wanted = (at - at[:1] < log.by_user.count[user]) | (log.strength[log.by_user.slot[at]] > 0)
-        own = log.by_user.other[at[wanted]]
-        if recent is not None:
-            searcher.give(recent, np.nan)
-            own = np.union1d(own, recent)
-        searcher.confine(own)
-        return self._list(searcher, user, n, allowed, _predict(state))
+        searcher = self._searcher(state, None, True, by_order=False)
+        searcher.confine(
+            *shelves.habits(self._tables, user, _NO_ITEMS if recent is None else recent)
+        )
+        return self._list(searcher, user, n, allowed, _predict(state), np.zeros(WEIGHTS))
 
     def trending(self, state: State | None, n: int, allowed: Mask | None) -> Ranked:
-        tables, mixture = self._tables, np.zeros(WEIGHTS)
-        # What a rate would draw from before the log's order began is drawn from all events.
-        weights = _TRENDING * (1 - tables["decay"][GROWTH] ** -float(tables["now"][0]))
-        weights[OVERALL] = 1 - weights.sum()
-        mixture[TREND : TREND + RATES] = weights
-        searcher, nobody = self._searcher(state, allowed, False, False), self._data.store.shape[0]
-        return self._list(searcher, nobody, n, allowed, _predict(state), mixture)
+        searcher, mixture = self._searcher(state, allowed, False, by_order=False), np.zeros(WEIGHTS)
+        mixture[TREND : TREND + RATES] = shelves.trending_weights(self._tables)
+        return self._list(searcher, self._data.store.shape[0], n, allowed, _predict(state), mixture)
 
     def recommend_many(
         self, state: State | None, users: I32, n: int, allowed: Mask | None, include_rated: bool

@@ -75,6 +75,7 @@ _FURTHER = 4  # each round's sizes over the last's, so all earlier rounds cost a
 # up to _FAN · c² for an item like them, fading as her history grows. The sizes are the least with
 # which five horror films or westerns bring mostly their like on MovieLens.
 _FAN, _DETAILS_FAN = 300.0, 150.0
+_SEARCH_FAN = 0.1  # of that, in an ordered log's search, where more would crowd out what follows
 _LEAST_FAN = 0.5  # a smaller one is not worth the signals
 _KEPT_ROUNDS = 3  # ready for one user: up to 160 places
 
@@ -202,10 +203,10 @@ class Searcher:
             values if isinstance(values, float) else values[::-1][:size]
         )
 
-    def confine(self, items: I32) -> None:
-        """Search only these distinct items."""
+    def confine(self, items: I32, scores: F64 | float = 0.0) -> None:
+        """Search only these distinct items, each with a score to start from."""
         self.request[POOL] = len(items)
-        self.search.pool[: len(items)] = items
+        self.search.pool[: len(items)], self.search.pool_scores[: len(items)] = items, scores
 
     def lists(
         self, users: I32 | int, n: int, allowed: Mask, mixture: F64, predict: Predict
@@ -259,8 +260,10 @@ def _nominate(
             _fill(mark, stored, as_index(BARRED))
             _fill(mark, profile.items[:size], as_index(BARRED))
         reached = as_index(0)
-        for item in search.pool[:pooled]:
-            reached = candidates.reach(search, reached, as_index(item), np.float32(0))
+        for k in range(pooled):
+            reached = candidates.reach(
+                search, reached, as_index(search.pool[k]), search.pool_scores[k]
+            )
         searched = reached
         if ordered:
             reached = candidates.spread_transitions(search, reached, profile, size, table, mixture)
@@ -276,7 +279,7 @@ def _nominate(
             signals.sum_up(evidence, profile, size, catalogue, successors, features)
             by_details = _DETAILS_FAN * coherence[1] ** 4 * fade * (features.shape[1] > 0)
         rescored = ordered or by_details > _LEAST_FAN
-        sharpness = fan + coherence[0] * mixture[SHARPNESS]
+        sharpness = fan * _SEARCH_FAN if ordered else fan + coherence[0] * mixture[SHARPNESS]
         confined, wanted = request[POOL] >= 0, wide if rescored else width
         found = candidates.best_items(
             search,

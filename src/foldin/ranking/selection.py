@@ -31,7 +31,7 @@ def score_of(key: int) -> float:
 
 @kernel(inner=True)
 def keep_best(keys: I64, n: int) -> int:
-    """Move the n largest of distinct keys to the front. Returns a key that none of them is below."""
+    """Move the n largest of distinct keys to the front. Returns a lower bound of them."""
     low, high = 0, (_MOST + 1) << 32
     while len(keys) > n and high - low > 1:
         middle, above = low + (high - low) // 2, 0

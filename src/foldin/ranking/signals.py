@@ -184,6 +184,14 @@ def of_transitions(
     for k in range(min(size, ROWS)):
         item = profile.items[k]
         start, mask = as_index(table.rows[item, START]), as_index(table.rows[item, MASK])
+        # Reading the row in order fetches it several times as fast as the look-ups would.
+        fetched = splat(0.0)
+        for bucket in range(start, start + mask + 1):
+            fetched += load(table.counts, (bucket, FOLLOWS, 0)) * load(
+                table.counts, (bucket, PRECEDES, 0)
+            )
+            evidence.rows[0] = table.partners[np.uint64(bucket), 0] ^ evidence.rows[0]
+        store(terms, (_BOTH, 0), fetched)
         for at in range(len(evidence.chosen)):
             other = as_index(evidence.chosen[at])
             bucket = np.uint64(start + (hashed(other) & mask))

@@ -95,7 +95,7 @@ class Similarity:
 
 
 def detail_codes(features: F32) -> Array:
-    """A locality-sensitive hash. The first feature is left out, as nearly all rows share its sign."""
+    """A locality-sensitive hash. It leaves out the first feature, whose sign most rows share."""
     signs = np.packbits(features[:, 1 : _SIGNS + 1] > 0, axis=1)
     return np.ascontiguousarray(signs).view(np.uint16)[:, 0]
 

@@ -3,7 +3,8 @@
 The 0/1 matrix has its rows scaled by (n_u + 1)^−½ and its columns by (n_i + 1)^−¼. A user has a
 share z_u, and an item's vector y_i is the sum of its users' shares. With
 
-    T = Σ_i y_i y_iᵀ / √(n_i + 1),    M = Σ_u (n_u + 1) z_u z_uᵀ,    t_u = Σ_{j of hers} y_j / √(n_j + 1)
+    T = Σ_i y_i y_iᵀ / √(n_i + 1),    M = Σ_u (n_u + 1) z_u z_uᵀ,
+    t_u = Σ_{j of hers} y_j / √(n_j + 1)
 
 her affinity for i is y_iᵀ (T + λM)⁻¹ t_u, which weighs a component by s² / (s² + λ). Her share is
 M T⁻¹ t_u / (n_u + 1): a step of alternating least squares. Each event pays for a little of a sweep

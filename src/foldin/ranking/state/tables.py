@@ -82,6 +82,7 @@ class Tables:
                 self.held[name] = zeros(tuple(sizes.get(size, size) for size in shape), dtype)
         self.held["used"][0] = max(self.held["used"][0], 1)
         self.ordered = bool(self.held["ordered"][0])
+        self.bounds = Bounds.of(np.zeros(0, np.float32), self["rates"])
         self.grow()
 
     def __getitem__(self, name: str) -> Array:
@@ -108,10 +109,11 @@ class Tables:
         sizes["buckets"] = buckets_needed(used, sizes["items"] * self.ordered, spare)
         for name, (_, size, *_) in _FORMS.items():
             if len(held[name]) < sizes.get(size, 0):
-                kept = held[name][: used if size == "buckets" else None]
+                kept = held[name][:used] if size == "buckets" else held[name]
                 # Copying zeros would make their pages take memory.
                 held[name] = grown(kept if kept.any() else kept[:0], sizes[size])
-        self.bounds = Bounds.of(self["lengths"], self["rates"])
+        if len(self.bounds.order) != len(self["lengths"]):
+            self.bounds = Bounds.of(self["lengths"], self["rates"])
         log = store.arrays
         self.by_user, self.by_item = (
             Rows(side.start, side.total, side.other, np.zeros(0, np.float32))
