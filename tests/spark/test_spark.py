@@ -309,3 +309,12 @@ def test_a_saved_model_is_the_same_and_can_replace_its_own_files(spark, model, e
     next(path.glob("*/events/*.parquet")).unlink()
     with pytest.raises(DamagedFileError):
         foldin.spark.load(path)
+
+
+def test_a_ranking_from_a_sample_lists_every_item_and_can_forget(spark, monkeypatch, tmp_path):
+    monkeypatch.setattr("foldin.spark.ranking._SAMPLE", 600)
+    local = foldin.spark.fit(frame(spark, TRAIN), BayesianSVD(sweeps=1)).to_local()
+    local.forget(users=[f"viewer{k}" for k in range(500)])
+    local.save(tmp_path / "local")
+    listed = Recommender.load(tmp_path / "local").recommend("viewer550", 999, include_rated=True)
+    assert len(listed) == local.ratings()["item"].n_unique()

@@ -49,10 +49,6 @@ class HeldOutState(State):
 
     training: Training
 
-    def variance(self, users: I32, items: I32) -> F64:
-        log = self.training.store.arrays
-        return self.noise**2 * _excess(log.by_user.count[users], log.by_item.count[items])  # type: ignore[no-any-return]
-
     def pair_variance(self) -> Callable[[int, int], float]:
         log, variance = self.training.store.arrays, self.noise**2
         users, items = log.by_user.count.item, log.by_item.count.item

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from foldin.data.features import Features
 from foldin.data.store import Store
 from foldin.models.factors import Factors, predict_pair
@@ -76,12 +74,8 @@ class State(ABC):
         return bind(predict_pair, self.factors, then=(0, 0))
 
     @abstractmethod
-    def variance(self, users: I32, items: I32) -> F64:
-        """The variance of each pair's rating around its prediction."""
-
     def pair_variance(self) -> Callable[[int, int], float]:
-        """`variance` for one user and item, valid until `grow`."""
-        return lambda *pair: float(self.variance(*np.array(pair, np.int32)[:, None])[0])
+        """The variance of a user's rating of an item around its prediction, valid until `grow`."""
 
     @abstractmethod
     def visit(self, items: I32, values: F64) -> Visitor:

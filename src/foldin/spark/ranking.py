@@ -13,6 +13,7 @@ from foldin.engine import training_for
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F64, Arrays
 from foldin.ranking import Ranker
+from foldin.ranking.state.lowrank import PAIRS, SWEPT_PAIRS
 from foldin.spark.cluster import each, routed
 from foldin.spark.fitted import ClusterSetup
 from foldin.spark.intake import homes
@@ -45,7 +46,9 @@ class ItemRanking(NamedTuple):
             places = np.rint(np.nan_to_num(shares, nan=1) * self.shared["now"][0])
         # The sample may lack these users, and forgetting them must not take a count below zero.
         count = np.maximum(self.shared["count"], store.pairs_by_item().count)
-        return Ranker.of(data, training, self.shared | {"count": count}, places)
+        sweep = self.shared["sweep"].copy()
+        sweep[[PAIRS, SWEPT_PAIRS]] = count.sum()
+        return Ranker.of(data, training, self.shared | {"count": count, "sweep": sweep}, places)
 
 
 def on_sample(

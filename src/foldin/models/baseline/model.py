@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -114,13 +114,11 @@ class BaselineState(State):
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
 
-    def variance(self, users: I32, items: I32) -> F64:
-        variance: F64 = self._variance(self._counts[0][users], self._counts[1][items])
-        return variance
-
     def pair_variance(self) -> Callable[[int, int], float]:
-        users, items, variance = self._counts[0].item, self._counts[1].item, self._variance
-        return lambda user, item: variance(users(user), items(item))
+        """The noise, and the error of each bias as a mean of so many ratings."""
+        users, items, noise = self._counts[0].item, self._counts[1].item, self.noise**2
+        user_prior, item_prior = (penalty + 1 for penalty in self._penalties)
+        return lambda u, i: noise * (1 + 1 / (users(u) + user_prior) + 1 / (items(i) + item_prior))
 
     def visit(self, items: I32, values: F64) -> Visitor:
         residuals = values - self.mean - self.item_bias[items]
@@ -134,8 +132,3 @@ class BaselineState(State):
             "items": self.item_bias[:items],
             "moments": np.array([self.mean, self.noise]),
         }
-
-    def _variance(self, user_count: Any, item_count: Any) -> Any:
-        """The noise, and the error of each bias as a mean of so many ratings."""
-        user, item = self._penalties
-        return self.noise**2 * (1 + 1 / (user_count + user + 1) + 1 / (item_count + item + 1))

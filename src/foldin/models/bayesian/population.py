@@ -93,13 +93,15 @@ def typical_beliefs(terms: Terms, partner: Beliefs, partner_count: I32, seed: in
     """Row n has the mean covariance of imagined rows with n ratings, for each n below FEW."""
     width, rng = partner.mean.shape[1], np.random.default_rng(seed)
     typical = Beliefs.blank(FEW, width, terms.side).with_covariances(FEW)
-    chances = partner_count + 1 / len(partner_count)  # a shard's users may all have gone
-    others = rng.choice(len(chances), FEW * _IMAGINED_ROWS, p=chances / chances.sum())
+    # With no partners, as in a shard whose users have all gone, the imagined rows stay unrated.
+    ratings_held = int(partner_count.sum())
+    drawn = rng.integers(max(ratings_held, 1), size=FEW * _IMAGINED_ROWS)
+    others = np.searchsorted(partner_count.cumsum(), drawn, "right")
     chosen, scratch = np.arange(_IMAGINED_ROWS, dtype=np.int32), SolveScratch.of(width)
     pulls, report = zeros((len(chosen), width), np.float32), np.empty((len(chosen), 3))
     ratings = others.astype(np.int32), np.zeros(len(others), np.float32)
     for count in range(1, FEW):
-        rows = Rows.packed(np.full(len(chosen), count, np.int32), *ratings)
+        rows = Rows.packed(np.full(len(chosen), min(count, ratings_held), np.int32), *ratings)
         imagined, covariance = Beliefs.blank(len(chosen), width, terms.side), typical.covariance
         solve_rows(
             rows, chosen, partner, pulls, terms, imagined, scratch, report, covariance[count]

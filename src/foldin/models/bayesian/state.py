@@ -16,7 +16,7 @@ from foldin.models.factors import Factors
 from foldin.models.protocol import State, Training, Visitor
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
-from foldin.numerics.packing import Packed, pack
+from foldin.numerics.packing import pack
 
 # In deviations. Factors multiply, so in float32 they can take far less than biases alone.
 _REACH, _REACH_OF_BIASES = 50.0, 1e9
@@ -66,7 +66,7 @@ class BayesianState(State):
         features = max(len(side.population.pull) for side in (self.users, self.items))
         width = self.factors.users.shape[1]
         self._work = folding.StepScratch.of(width, features, max(users, items))
-        for name in "_learner", "_solve_visitor", "_beliefs":
+        for name in "_learner", "_solve_visitor":
             self.__dict__.pop(name, None)
 
     def learner(self) -> Callable[[], object]:
@@ -90,13 +90,10 @@ class BayesianState(State):
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
 
-    def variance(self, users: I32, items: I32) -> F64:
-        out = np.empty(len(users))
-        bind(stream.pair_variances, self._beliefs, users, items, out)()
-        return out
-
     def pair_variance(self) -> Callable[[int, int], float]:
-        return bind(stream.pair_variance, self._beliefs, then=(0, 0))
+        noise = 1 / self.users.terms.noise_precision
+        packed = pack(self.users.beliefs, self.items.beliefs, noise, self.factors.scale**2)
+        return bind(stream.pair_variance, packed, then=(0, 0))
 
     def visit(self, items: I32, values: F64) -> Visitor:
         vectors, mean = self.factors.items, np.float64(self.mean)
@@ -125,11 +122,6 @@ class BayesianState(State):
         examples = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.float32)
         packed = pack(*sides, self._standardiser, self._work)
         return bind(folding.solve_visitor, packed, then=examples)
-
-    @cached_property
-    def _beliefs(self) -> Packed:
-        noise = 1 / self.users.terms.noise_precision
-        return pack(self.users.beliefs, self.items.beliefs, noise, self.factors.scale**2)
 
 
 def state_arrays(

@@ -231,12 +231,6 @@ def pair_variance(packed: Packed, user: int, item: int) -> float:
     return float(noise * scale)
 
 
-@kernel()
-def pair_variances(packed: Packed, users: I32, items: I32, out: F64) -> None:
-    for k in range(len(users)):
-        out[k] = pair_variance(packed, as_index(users[k]), as_index(items[k]))
-
-
 @kernel(inner=True)
 def _quadratic(matrix: F32, vector: F32) -> float:
     sums = splat(0.0)

@@ -163,9 +163,6 @@ class BlendState(State):
         work = KernelScratch.of(len(self.neighbours.table.row))
         return bind(loops.predict_one, pack(self.model, work), then=(0, 0))
 
-    def variance(self, users: I32, items: I32) -> F64:
-        return self.base.variance(users, items)
-
     def pair_variance(self) -> Callable[[int, int], float]:
         return self.base.pair_variance()
 
