@@ -114,7 +114,7 @@ def test_lists_name_what_comes_next(real_data, name, test, target):
     ("genre", "films"),
     [
         ("Horror", [1982, 1347, 1997, 5679, 2459]),
-        ("Western", [1201, 1266, 1209, 2951, 4327]),
+        ("Western", [553, 1283, 3365, 3508, 82459]),
         ("Musical", [899, 1035, 1947, 914, 1380]),
     ],
 )

@@ -114,7 +114,7 @@ def spread_transitions(
     for k in range(size if mixture[REPEAT] and profile.request[OWN_ITEMS] else 0):
         item = as_index(profile.items[k])
         share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * profile.fading[0])
-        reached = reach(search, reached, item, np.float32(mixture[REPEAT] * share))
+        reached = reach(search, reached, item, np.float32(mixture[REPEAT] * share))  # type: ignore[arg-type]
     for k in range(min(size, _SPREAD_ROWS)):
         item = as_index(profile.items[k])
         after = mixture[FOLLOWS_LATEST] * LATEST[k] + mixture[FOLLOWS_RECENT] * RECENT[k]
@@ -208,10 +208,10 @@ def best_items(
             )
             personal = products[at] * (np.float32(1) + sharp * cosine * cosine)
             score = max(personal + search.extra[item] + base, np.float32(FLOOR) * base)
-            keys[np.uint64(found)] = key_of(score, item)
+            keys[np.uint64(found)] = key_of(score, item)  # type: ignore[arg-type]
             known = (catalogue.count[item] > 0) | catalogue.described[item]
             found += (score >= worst) & (mark[item] == due) & known & ~catalogue.hidden[item]
         if found >= 2 * n:
-            worst, found = score_of(keep_best(keys[:found], n)), n
+            worst, found = score_of(keep_best(keys[:found], n)), n  # type: ignore[assignment]
     keep_best(keys[:found], n)
     return min(found, n)

@@ -188,7 +188,7 @@ def gather(
         if ordered:
             moment[GAP] = moment[GAP] or age + 1
             if size < _RECENT_ITEMS:
-                burst += 1 / (1 + burst_rate * age) ** 2
+                burst += 1 / (1 + burst_rate * age) ** 2  # type: ignore[assignment]
             if strength > 0 and omitted != EVERY_ITEM:
                 repeats += own[item, TAKEN] > 0
                 own[item, TAKEN] += 1
@@ -197,7 +197,7 @@ def gather(
                         math.exp(own_rate * np.float32(age)) * age / (age + _BASKET / burst_rate)
                     )
                     own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
-                    own[item, FADING], fading = own[item, FADING] + faded, fading + faded
+                    own[item, FADING], fading = own[item, FADING] + faded, fading + faded  # type: ignore[assignment]
             profile.factors[size] = np.float32(1) / max(own[item, TAKEN], np.float32(1))
         size += 1
     # A newcomer's low ratings count against. Other events count by their share of her strengths.

@@ -13,6 +13,7 @@ from foldin.numerics.threads import even_spans
 from foldin.ranking import audience, explanations, shelves
 from foldin.ranking.fit import fit_tables, migrated_tables, shard_tables
 from foldin.ranking.network import TREND, WEIGHTS
+from foldin.ranking.products import BLOCK
 from foldin.ranking.scores import NO_FILTER, Lists, Predict, Searcher
 from foldin.ranking.similarity import Compared, Similarity, detail_codes
 from foldin.ranking.state.tables import Tables, checked_arrays
@@ -21,7 +22,7 @@ from foldin.ranking.state.trends import RATES
 Ranked = tuple[list[int], list[float], list[float]]
 """Item rows, their scores, and their unclipped predicted ratings (NaN with no ratings)."""
 
-_FEW_ALLOWED = 4096  # so few are scored one by one sooner than they are found among the blocks
+_FEW_ALLOWED = 32_768  # fewer, and under one a block, are sooner scored than found in the blocks
 _PLACES_A_PIECE = 2560  # of a batch: a few milliseconds, which pays for handing it to a thread
 _NO_ITEMS = np.zeros(0, np.int32)
 
@@ -220,7 +221,9 @@ class Ranker:
             searchers[ordered] = Searcher(self._tables, ordered=ordered)
         searcher = searchers[ordered]
         searcher.reset(state, include_rated)
-        if allowed is not None and len(allowed) > _FEW_ALLOWED >= np.count_nonzero(allowed):
+        if allowed is not None and np.count_nonzero(allowed) <= min(
+            _FEW_ALLOWED, len(allowed) // BLOCK
+        ):
             searcher.confine(np.flatnonzero(allowed).astype(np.int32))
         return searcher
 
@@ -256,7 +259,7 @@ class Ranker:
                 else (tables["shares"], tables["share_lengths"], log.by_user.total)
             )
             indexes = (log.by_item, log.by_user) if of_items else (log.by_user, log.by_item)
-            compared = Compared(
+            compared = Compared(  # type: ignore[call-arg]
                 *held, features, rows.details.described, rows.hidden, *indexes, log.value
             )
             made[side] = Similarity(compared, tables[f"prominent_{side}"])
@@ -271,4 +274,4 @@ class Ranker:
 
 
 def _predict(state: State | None) -> Predict:
-    return state and (state.factors or state.predict)
+    return (state.factors or state.predict) if state else None

@@ -224,7 +224,7 @@ class Searcher:
             if last:
                 current.lists.size[:] = last.lists.size
                 for column, earlier in zip(current.lists[1:], last.lists[1:], strict=True):
-                    column[:, : last.places] = earlier
+                    column[:, : last.places] = earlier  # type: ignore[index]
             longest = current.longest = current.append(depth)
             if current.places >= min(n, self._items) or longest < current.places:
                 return current
@@ -308,7 +308,7 @@ def _nominate(
                         profile.moment[DETAILS_FOCUS] + 1e-9
                     )
                     factor = (1 + ordered * fan * cosine**4) * (1 + by_details * alike**4)
-                    part[k] = key_of(np.float32(affinity * factor), item_of(part[k]))
+                    part[k] = key_of(np.float32(affinity * factor), item_of(part[k]))  # type: ignore[arg-type]
             keep_best(keys[:found], width)
         finalists.size[row] = min(found, width)
         for k in range(width):

@@ -90,7 +90,7 @@ class Evidence(NamedTuple):
     @classmethod
     def blank(cls) -> "Evidence":
         tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
-        return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())
+        return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())  # type: ignore[arg-type, call-arg]
 
 
 @kernel(inner=True)
@@ -194,7 +194,7 @@ def of_transitions(
         store(terms, (_BOTH, 0), fetched)
         for at in range(len(evidence.chosen)):
             other = as_index(evidence.chosen[at])
-            bucket = np.uint64(start + (hashed(other) & mask))
+            bucket = np.uint64(start + (hashed(other) & mask))  # type: ignore[assignment]
             lane = lane_of(table.partners, (bucket, 0), other + 1)
             held = np.float32(1 - (lane >> 4))
             terms[_SHARE_AFTER, at] = (

@@ -21,9 +21,9 @@ def order_tells(store: Store, seed: int) -> bool:
         return False
     if pairs.sum() < (1 - _REPEATS) * store.size:
         return True
-    users = random.permutation(len(pairs))
+    drawn = random.permutation(len(pairs))
     sampled = np.zeros(len(pairs) + 1, np.bool_)  # the last is for blank slots
-    sampled[users[np.cumsum(pairs[users]) - pairs[users] < _SAMPLE]] = True
+    sampled[drawn[np.cumsum(pairs[drawn]) - pairs[drawn] < _SAMPLE]] = True
     slots = store.in_order(random.permutation(np.flatnonzero(sampled[log.user[: store.slots]])))
     users, items = log.user[slots], log.item[slots]
     periods = np.arange(len(slots)) * _PERIODS // len(slots)

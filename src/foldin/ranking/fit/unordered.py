@@ -185,7 +185,7 @@ def _climbed(gains: Callable[[Mix], F64]) -> Mix:
                 break
         return best
 
-    best = climb(_LOW_RANK_ALONE, "rank", _RANKS, margin=1)
+    best = climb(_LOW_RANK_ALONE._replace(fans=0.0), "rank", _RANKS, margin=1)
     best = climb(best, "neighbours", _NEIGHBOURS, margin=0)
     best = climb(best, "sharpness", _SHARPNESS, margin=1)
     # The trial knows less of its users than the final fit will, which flatters popularity.
@@ -199,4 +199,4 @@ def _climbed(gains: Callable[[Mix], F64]) -> Mix:
             max(best.popularity, _POPULARITY[-2]),
             fans=0.0,
         )
-    return best
+    return best._replace(fans=1.0)  # fans are too few for a trial to judge

@@ -88,7 +88,7 @@ class Decomposition(NamedTuple):
     ) -> "Decomposition":
         """`counts` are the users' and the items'. Entries whose value is 0 take no part."""
         rows, columns = np.square(user_scale(counts[0]))[:, None], item_scale(counts[1])[:, None]
-        rank = min(rank, *map(np.count_nonzero, counts))
+        rank = min(rank, *(int(np.count_nonzero(count)) for count in counts))
         if not rank:
             return cls(np.zeros(0, np.float32), np.zeros((len(columns), 0), np.float32), counts[1])
 
@@ -150,7 +150,7 @@ def folded_in(by_user: Rows, vectors: F32, count: I32, workers: Workers) -> F32:
 @kernel(inline=True)
 def growth(embedding: Embedding) -> float:
     """Vectors are sums over users, so they have all grown about this much since the last sweep."""
-    return max((embedding.sweep[PAIRS] + 1) / (embedding.sweep[SWEPT_PAIRS] + 1), 1.0)  # type: ignore[no-any-return]
+    return max((embedding.sweep[PAIRS] + 1) / (embedding.sweep[SWEPT_PAIRS] + 1), 1.0)
 
 
 @kernel(inline=True)
