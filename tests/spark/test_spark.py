@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 import foldin.spark
@@ -75,11 +76,8 @@ def test_movielens_1m_is_as_accurate_as_on_one_machine(spark, real_data):
 
 
 class ListsFromSpark:
-    def __init__(self, spark):
-        self.spark = spark
-
     def fit(self, events):
-        model = foldin.spark.fit(frame(self.spark, events), partitions=3)
+        model = foldin.spark.fit(frame(SparkSession.active(), events), partitions=3)
         lists = collected(model.recommend_many(), "user", "rank")
         self.lists = dict(lists.group_by("user").agg("item").rows())
         model.unpersist()
@@ -92,7 +90,7 @@ class ListsFromSpark:
 def test_lists_know_what_comes_next_as_well_as_on_one_machine(spark, real_data):
     ours, local = (
         judge_lists(log(real_data, "ml-1m"), subject, test="last_out")["ndcg"]
-        for subject in (ListsFromSpark(spark), None)
+        for subject in (ListsFromSpark(), None)
     )
     print(ours, local)
     assert ours == pytest.approx(local, abs=0.005)
