@@ -92,7 +92,6 @@ def test_lists_know_what_comes_next_as_well_as_on_one_machine(spark, real_data):
         judge_lists(log(real_data, "ml-1m"), subject, test="last_out")["ndcg"]
         for subject in (ListsFromSpark(), None)
     )
-    print(ours, local)
     assert ours == pytest.approx(local, abs=0.005)
 
 
