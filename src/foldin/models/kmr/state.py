@@ -34,9 +34,10 @@ _TIE = 0.001  # raw cosines must lead centred ones by this much noise, in deviat
 
 
 def published(settings: dict[str, Any]) -> dict[str, Any]:
-    """The paper's settings, under `settings`. It leaves its kernels unstated, so γ is ours."""
+    """The paper's settings, under `settings`. It leaves its kernels unstated, so those are ours."""
     gamma = 15.0 if settings.get("basis") == "user" else 10.0
-    return {"gamma": gamma, "shrinkage": 0.0, "descriptions": 0.0, "centre": "means"} | settings
+    kernels = {"gamma": gamma, "sigma": 0.9, "descriptions": 0.0}
+    return kernels | {"shrinkage": 0.0, "centre": "means"} | settings
 
 
 class KernelParts(NamedTuple):
@@ -55,7 +56,7 @@ class KernelModel(Model):
     basis: str = setting("item", ("item", "user"))
     prediction: str = setting("mode", _PREDICTIONS, search=_PREDICTIONS)
     gamma: float | None = setting(None, Span(0.0, 100.0), search=Span(2.0, 40.0, log=True))
-    sigma: float = setting(0.9, Span(0.05, 100.0), search=Span(0.5, 2.0, log=True))
+    sigma: float = setting(1.3, Span(0.05, 100.0), search=Span(0.5, 2.0, log=True))
     shrinkage: float | None = setting(None, Span(0.0, 1e6), search=Span(0.1, 50.0, log=True))
     descriptions: float | None = setting(None, Span(0.0, 1.0))
     centre: str = setting("biases", ("biases", "means"))
