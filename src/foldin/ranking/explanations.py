@@ -13,7 +13,7 @@ from foldin.ranking.state.tables import Tables
 
 # Popularity or a trend put an item there if, with her events counting for nothing, it would be on
 # her first page and keep most of its affinity.
-_PAGE, _MOSTLY = 10, 0.5
+_PAGE, _MOSTLY = 10, 0.75
 _LEAST_SHARE = 0.005  # of the score: less could be undone by what forgetting does to the counters
 _SUSPECTS = 20  # of her older items, besides the reasons asked for, that are tried
 

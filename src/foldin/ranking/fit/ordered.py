@@ -30,6 +30,7 @@ _FEWEST_EXAMPLES, _MOST_EXAMPLES = 8_000, 20_000
 _STRETCH_SHARE = 0.15  # of a middling log; a short one gives up to half, for enough examples
 _LONG_STRETCH, _LONG_SHARE = 48_000, 0.01  # of a long one, whose end is most like now
 _REPEATS = 0.005  # with fewer among the events, own items are not learned about
+_WITH_OWN = 0.75  # of the lists where items are repeated; each also teaches about new items
 _MIXTURE_FITS = (200, 800, 3200)  # after so many examples, so that later candidates are better
 _PASSES = 3  # of an SVD's power iteration
 _CHUNK = 1 << 16  # events laid out as edits at a time
@@ -126,8 +127,8 @@ def _record(tables: Tables, replay: _Replay, cut: int) -> Examples:
     # Every rating is an example, since P(likes it) is the rating model's part.
     weights = np.where(rated, 1.0, log.weights[log.kind[slots]] * (log.value[slots] > 0))
     repeated = _repeated(tables, order, cut)
-    # Half of the lists may hold her own items, and the others are judged by new items alone.
-    with_own = (random.random(len(slots)) < 0.5) & (repeated.mean() > _REPEATS)
+    # Most lists may hold her own items, and the others are judged by new items alone.
+    with_own = (random.random(len(slots)) < _WITH_OWN) & (repeated.mean() > _REPEATS)
     chosen = np.flatnonzero((weights > 0) & (with_own | ~repeated))
     chosen = np.sort(
         random.permutation(chosen)[: np.clip(len(order) // 10, _FEWEST_EXAMPLES, _MOST_EXAMPLES)]

@@ -25,8 +25,9 @@ _EVEN_SHARE = 0.15  # of the mixture, so that each component brings its best few
 _EM_STEPS = 30
 
 _FEWEST_EXAMPLES = 1_000  # with fewer, a thousand weights learn chance
-_BATCH, _PASSES = 64, 4
-_RATE, _DECAY = 0.01, 0.02  # of Adam with decoupled weight decay (Loshchilov and Hutter 2019)
+_BATCH = 64
+_PASSES, _EXAMPLES_A_PASS = 4, 2_500  # at least; more examples bear more passes without overfitting
+_RATE, _DECAY = 0.01, 0.01  # of Adam with decoupled weight decay (Loshchilov and Hutter 2019)
 _KNEE = 0.25  # the quantile of a signal's sizes from which `compress` is a logarithm
 _SAMPLED_LISTS = 300  # for the signals' sizes, means and deviations
 
@@ -91,7 +92,12 @@ class Examples:
         return Network(scales, layer, output)
 
     def _descend(self, layer: F32, output: F32, random: np.random.Generator) -> None:
-        order = np.concatenate([random.permutation(self.size) for _ in range(_PASSES)])
+        order = np.concatenate(
+            [
+                random.permutation(self.size)
+                for _ in range(max(_PASSES, self.size // _EXAMPLES_A_PASS))
+            ]
+        )
         batches = order[: len(order) // _BATCH * _BATCH].reshape(-1, _BATCH)
         moments = [np.zeros((2, *each.shape), np.float32) for each in (layer, output)]
         # A last option stands for all items that are no candidates.

@@ -199,4 +199,5 @@ def _climbed(gains: Callable[[Mix], F64]) -> Mix:
             max(best.popularity, _POPULARITY[-2]),
             fans=0.0,
         )
-    return best._replace(fans=1.0)  # fans are too few for a trial to judge
+    # Fans are too few for a trial to judge. Neighbours serve them where cosines gain nothing.
+    return best._replace(fans=float(bool(best.sharpness or not best.neighbours)))
