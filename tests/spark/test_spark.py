@@ -106,7 +106,12 @@ def test_events_are_held_and_listed_as_a_local_model_does(spark, tmp_path):
     local = Recommender(QUICK, events={"view": 0.5}).fit(shop)
     lists = collected(model.recommend_many(n=5), "user", "rank")
     assert lists["rating"].is_null().all()
-    assert len(lists.join(local.recommend_many(n=10), ["user", "item"])) > 0.9 * len(lists)
+    # Rows are numbered otherwise than locally, which changes a fit's draws as another seed does.
+    reseeded = Recommender(QUICK, events={"view": 0.5}, seed=1).fit(shop).recommend_many(n=5)
+    ours, theirs = (
+        len(each.join(local.recommend_many(n=10), ["user", "item"])) for each in (lists, reseeded)
+    )
+    assert ours > 0.95 * theirs
     assert model.to_local().kinds == local.kinds
     with pytest.raises(InputError, match="no ratings"):
         model.predict(frame(spark, TEST))

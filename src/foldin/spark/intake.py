@@ -134,7 +134,7 @@ def key_column(frame: DataFrame, position: int, side: str) -> Column:
         return pd.Series(texts[np.where(found.codes == BAD, -1, found.codes)], dtype=object)
 
     integers = isinstance(frame.schema[position].dataType, IntegralType)
-    key: Column = given.cast("string") if integers else sql.pandas_udf(keys, "string")(given)  # type: ignore[call-overload]
+    key: Column = given.cast("string") if integers else sql.pandas_udf(keys, "string")(given)  # type: ignore[attr-defined]
     [(count, cell)] = frame.where(key.isNull()).agg(sql.count("*"), sql.first(given)).collect()
     Faults(count, f"{shown(cell)}. {refusal(partial(clean_id, side=side), cell)}").refuse()
     return key

@@ -60,7 +60,7 @@ def predictions(
         return pd.Series(ratings.clip(scale.low, scale.high))
 
     keyed = pairs.withColumns({_KEY: keys[0], f"{_KEY}_item": keys[1]}).join(vectors, _KEY, "left")
-    prediction = sql.pandas_udf(predict, "double")(_VECTOR, f"{_KEY}_item")  # type: ignore[call-overload]
+    prediction = sql.pandas_udf(predict, "double")(_VECTOR, f"{_KEY}_item")  # type: ignore[attr-defined]
     return keyed.withColumn("prediction", prediction).drop(_KEY, f"{_KEY}_item", _VECTOR)
 
 

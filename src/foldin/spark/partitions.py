@@ -49,9 +49,9 @@ class Partition(NamedTuple):
         events = EventColumns(users.codes, items.codes, values, times, kind, turns).summed()
         # Rows have no order. The latest rating wins, no time is latest, a tie goes to the higher.
         earlier, _ = _repeats(events, events.value, events.time)
-        ids = ([id_key(each) for each in side.distinct] for side in (users, items))
+        user_ids, item_ids = ([id_key(each) for each in side.distinct] for side in (users, items))
         changed = np.ones(len(items.distinct), np.bool_)
-        return cls(*ids, kinds.names, _without(events, earlier), changed, faults)  # type: ignore[call-arg]
+        return cls(user_ids, item_ids, kinds.names, _without(events, earlier), changed, faults)
 
     @classmethod
     def joined(cls, frames: list[pl.DataFrame]) -> "Partition":
@@ -83,7 +83,7 @@ class Partition(NamedTuple):
         kinds, added = Kinds({}, [*self.kinds, *batch.kinds]), batch.events
         kind = np.array(kinds.codes_for(batch.kinds), np.uint16)[added.kind]
         added = added._replace(user=users[added.user], item=items[added.item], kind=kind)
-        both = EventColumns(*map(np.concatenate, zip(self.events, added, strict=True)))
+        both = EventColumns(*map(np.concatenate, zip(self.events, added, strict=True)))  # type: ignore[arg-type]
         old, new = _repeats(both)
         times, same = np.asarray(both.time), both.value[old] == both.value[new]
         stays = unordered(times[old]) > times[new]

@@ -98,7 +98,8 @@ def move_items(
     def longer(array: Array) -> Array:
         return np.pad(array, [(0, len(count) - len(array))] + [(0, 0)] * (array.ndim - 1))
 
-    beliefs, unrated = Beliefs(*map(longer, old.beliefs[:4])), longer(old.count) == 0
+    beliefs = Beliefs(*map(longer, old.beliefs[:4]))  # type: ignore[arg-type]
+    unrated = longer(old.count) == 0
     sums, vectors, in_basis = map(longer, (old.pattern_sums, old.pattern_vectors, old.in_basis))
     _set_strangers(beliefs, unrated, old.item_population)
     if len(changed):
@@ -140,7 +141,7 @@ def _solve(
 
     def solve_some(first: int, last: int) -> Moments:
         some, places = rows[first:last], np.arange(last - first, dtype=np.int32)
-        beliefs = Beliefs(*(array[some] if len(array) else array for array in items[:4]))
+        beliefs = Beliefs(*(array[some] if len(array) else array for array in items[:4]))  # type: ignore[arg-type]
         whole = sums[first:last].take(layout, 1)
         features = prior_features(pattern_sums[some], count[some], no_details(len(some)))
 
@@ -148,7 +149,7 @@ def _solve(
             solve_sums(whole, places, pulls, terms, beliefs, *rest)
 
         moments = solved(features, prior, beliefs, places, solver)
-        for array, part in zip(arrays, beliefs, strict=False):
+        for array, part in zip(arrays, beliefs[:4], strict=False):
             array[some] = part
         return moments
 

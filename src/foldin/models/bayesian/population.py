@@ -55,7 +55,7 @@ class Population(NamedTuple):
             checked(arrays, "inverse_values", np.float32, PATTERN_RANK),
             float(checked(arrays, "least_level", np.float32, 1)[0]),
             share,
-            widened(precision * share),
+            widened(precision * np.float32(share)),
         )
 
 

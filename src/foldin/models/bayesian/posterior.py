@@ -137,11 +137,12 @@ class Posterior(NamedTuple):
     def for_a_visitor(self) -> "Posterior":
         """A side like this one, with one row of its own and no pool."""
         beliefs = Beliefs.blank(1, len(self.terms.identity), self.terms.side)
+        by_row: dict[str, Any] = {n: np.zeros(1, getattr(self, n).dtype) for n in _ZERO_WHEN_BLANK}
         return self._replace(
             beliefs=beliefs._replace(place=np.zeros(1, np.int32), fixed=FEW),
             patterns=Patterns.of(np.zeros((1, PATTERN_RANK), np.float32)),
             details=zeros((1, self.details.shape[1]), np.float32),
-            **{name: np.zeros(1, getattr(self, name).dtype) for name in _ZERO_WHEN_BLANK},
+            **by_row,
         )
 
     def erase(self, rows: I32) -> None:
