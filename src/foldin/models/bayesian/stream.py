@@ -63,14 +63,12 @@ def learn(packed: Packed) -> None:
             if not own:
                 user = _take_turn(users.counters, users.count, users.stale, user, vectors)
                 item = _take_turn(items.counters, items.count, items.stale, item, vectors)
-            for by_user in (True, False):
-                row, side, index = (
-                    (user, users, log.by_user) if by_user else (item, items, log.by_item)
-                )
-                if side.stale[row]:
-                    partner, across = (items, log.by_item) if by_user else (users, log.by_user)
-                    arguments = index, across, log.value, partner, standardiser, work
-                    _solve_with_partners(side, row, changed, *arguments)
+            if users.stale[user]:
+                rest = log.by_user, log.by_item, log.value, items, standardiser, work
+                _solve_with_partners(users, user, changed, *rest)
+            if items.stale[item]:
+                rest = log.by_item, log.by_user, log.value, users, standardiser, work
+                _solve_with_partners(items, item, changed, *rest)
 
 
 @kernel(inner=True)
@@ -158,7 +156,7 @@ def _move_prior(
     add_scaled(vectors[1], 1.0 if in_basis else side.population.newcomer_share, beliefs.mean[row])
 
 
-@kernel(inner=True)
+@kernel(inner=True, inline=True)
 def _count(side: Posterior, row: int, gained: int) -> None:
     """Count a new, changed or deleted rating: mark a row that is due, and give it its place."""
     beliefs, counters = side.beliefs, side.counters
