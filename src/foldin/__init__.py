@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from foldin.models.svd import FoldInSVD
     from foldin.recommender import Reason, Recommendation, Recommender, Similar
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "KMR",
