@@ -85,7 +85,9 @@ def test_a_long_tail_streams_in():
     assert rec.info()["ratings"] == 2000
 
 
-@pytest.mark.parametrize("when", ["2099-01-01", time.time() + 3 * 86_400, 4.1e12])
+@pytest.mark.parametrize(
+    "when", ["2099-01-01", time.time() + 3 * 86_400, 4.1e12], ids=["text", "seconds", "ms"]
+)
 def test_a_time_more_than_a_day_ahead_is_refused(rec, when):
     before = copy.deepcopy(rec).events()
     with pytest.raises(FoldinError, match="day ahead"):

@@ -16,7 +16,8 @@ def user_folds(users: Array, items: Array, folds: int = 5, seed: int = 0) -> I64
     rng = np.random.default_rng(seed)
     counts = np.bincount(users[first])
     dealt = [rng.permutation(n) + rng.integers(folds) for n in counts[counts > 0].tolist()]
-    return np.concatenate([np.zeros(0, np.int64), *dealt])[pair] % folds
+    fold: I64 = np.concatenate([np.zeros(0, np.int64), *dealt])[pair] % folds
+    return fold
 
 
 def held_out(ratings: int, share: float, seed: int = 0) -> Mask:

@@ -24,6 +24,7 @@ from foldin.io.tables.export import events_frame
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
 from foldin.numerics.arrays import Mask
+from foldin.polars_pool import require_pool
 from foldin.recommender import Recommender
 
 _WARM_UP_EVENTS = 400  # enough to reach a model's compiled loops, and too few to take time
@@ -111,6 +112,7 @@ class Experiment:
 
 
 def read(source: Any, scale: tuple[float, float] | None = None) -> EventTable:
+    require_pool()  # scoring queries frames, whatever the source is
     table = rating_table(source, known_scale=scale)
     if not len(table):
         raise InputError("There are no ratings or other events to evaluate on.")

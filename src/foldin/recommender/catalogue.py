@@ -184,8 +184,8 @@ def _slots(data: Dataset, user: Id | None) -> I64:
 
 def _rated_or_clicked(data: Dataset, user: Id | None) -> I64:
     slots, log = _slots(data, user), data.store.arrays
-    rated, click = slots[log.kind[slots] == RATING_KIND], data.kinds.find(CLICK)
-    if click is None:
+    rated: I64 = slots[log.kind[slots] == RATING_KIND]
+    if (click := data.kinds.find(CLICK)) is None:
         return rated
     clicks = slots[(log.kind[slots] == click) & (log.value[slots] >= 0)]
     latest_first = data.store.in_order(clicks)[::-1]
