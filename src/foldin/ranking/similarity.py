@@ -79,7 +79,7 @@ class Similarity:
         if not whole and len(allowed) and np.count_nonzero(allowed) <= SCANNED:
             scanned, whole = np.flatnonzero(allowed).astype(np.int32), True
         elif not whole:
-            scanned = self._prominent
+            scanned = self._prominent if len(self._prominent) else self._every[:SCANNED]
             if self._side.features[row].any():
                 alike = np.flatnonzero(codes() == codes()[row])[: SCANNED // 4]
                 scanned = np.concatenate([scanned, alike], dtype=np.int32)

@@ -105,5 +105,6 @@ def _link(tables: Tables, places: Array | None) -> None:
 
 
 def _prominent(count: I32) -> I32:
-    """The rows that a search for similar ones scans, where it can't scan all."""
-    return np.sort(np.argsort(-count, kind="stable")[:SCANNED]).astype(np.int32)
+    """The rows that a search for similar ones scans, or none where it can scan all."""
+    busiest = np.argsort(-count, kind="stable")[: SCANNED if len(count) > SCANNED else 0]
+    return np.sort(busiest).astype(np.int32)

@@ -16,6 +16,7 @@ from foldin.numerics.lanes import LANES, padded
 from foldin.numerics.packing import pack
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking.network import HIDDEN, SIGNALS, WEIGHTS
+from foldin.ranking.similarity import SCANNED
 from foldin.ranking.state import lowrank, neighbours, sequences
 from foldin.ranking.state.bounds import Bounds
 from foldin.ranking.state.lowrank import CURSOR, ITEMS, PAIRS, PARTIAL, USERS, Embedding
@@ -199,6 +200,8 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
     sizes = _sizes(training, arrays)
     for name, (dtype, *shape) in _FORMS.items():
         checked(arrays, name, dtype, *(sizes.get(size, size) for size in shape))
+    if {sizes["prominent items"], sizes["prominent users"]} - {0, SCANNED}:
+        raise ValueError("the prominent rows are cut short")
     users, items, slots, buckets = (sizes[k] for k in ("users", "items", "slots", "buckets"))
     rows, steps, sweep = arrays["rows"].astype(np.int64), arrays["steps"], arrays["sweep"]
     ranges = {  # each value lies from 0 to the limit
