@@ -77,7 +77,7 @@ _FURTHER = 4  # each round's sizes over the last's, so all earlier rounds cost a
 _FAN, _DETAILS_FAN = 300.0, 150.0
 _SEARCH_FAN = 0.1  # of that, in an ordered log's search, where more would crowd out what follows
 _LEAST_FAN = 0.5  # a smaller one is not worth the signals
-_SURPRISE = 0.01  # the least P(likes it): the far tail of Φ would let noise outweigh all affinity
+_SURPRISE = 0.02  # errors with a heavy tail: Φ's alone would let noise outweigh all affinity
 _KEPT_ROUNDS = 3  # ready for one user: up to 160 places
 
 
@@ -348,8 +348,9 @@ def _include(keys: I64, found: int, most: int, request: I64) -> int:
 
 @kernel(inline=True)
 def chance(rating: float, level: float, noise: float) -> float:
-    normal = 0.5 * math.erfc((level - rating) / (noise * math.sqrt(2.0)))
-    return _SURPRISE + (1 - _SURPRISE) * normal
+    lead = (rating - level) / noise
+    normal, cauchy = 0.5 * math.erfc(-lead / math.sqrt(2.0)), 0.5 + math.atan(lead) / math.pi
+    return normal + _SURPRISE * (cauchy - normal)
 
 
 @kernel()
