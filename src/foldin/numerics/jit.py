@@ -32,13 +32,11 @@ def kernel(
     brief: bool = False,
     inline: bool = False,
     inner: bool = False,
-    pasted: bool = False,
 ) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     """Compile a function on first use, and keep the machine code on disk.
 
     `brief` keeps the GIL: for calls of a microsecond, giving it up costs more than it frees.
     `inner` is for one that only other kernels call: with no Python entry, it compiles sooner.
-    `pasted` is for a thin one over a large callee, which each level of calls would compile again.
     """
 
     def compiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -47,7 +45,6 @@ def kernel(
             fastmath=_FAST_MATH,
             error_model="numpy",
             forceinline=inline,
-            inline="always" if pasted else "never",
             no_cfunc_wrapper=True,
             no_cpython_wrapper=inner,
             _nrt=allocates,

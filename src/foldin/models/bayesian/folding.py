@@ -69,7 +69,7 @@ def level(count: int, in_basis: bool, least: float) -> float:
     return max(math.log1p(count) / 2, 0.0 if in_basis else least)
 
 
-@kernel(inner=True, pasted=True)
+@kernel(inner=True)
 def solve_again(
     side: Posterior,
     row: int,
