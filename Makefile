@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or newer. Everything is installed into .venv.
+# Needs only Python 3.15 or newer. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -43,5 +43,5 @@ bench: .venv/dev.stamp
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("foldin needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("foldin needs Python 3.15 or newer: run make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv

@@ -31,7 +31,7 @@ class Part:
     def __len__(self) -> int:
         return len(self.users)
 
-    def take(self, rows: Array | slice) -> "Part":
+    def take(self, rows: Array | slice) -> Part:
         times = None if self.times is None else self.times[rows]
         return Part(self.users[rows], self.items[rows], self.ratings[rows], times)
 

@@ -40,8 +40,8 @@ def test_an_impossible_shape_is_refused_at_once(shape):
 
 def test_the_seed_decides_everything():
     first, again, other = (generated(2_000, 100, 80, seed=seed) for seed in (1, 1, 2))
-    assert all(map(np.array_equal, first, again))
-    assert not any(map(np.array_equal, first, other))
+    assert all(map(np.array_equal, first, again, strict=True))
+    assert not any(map(np.array_equal, first, other, strict=True))
     assert film_catalogue(1) == film_catalogue(1) != film_catalogue(2)
 
 

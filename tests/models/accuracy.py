@@ -53,6 +53,6 @@ def _errors(recommender, test):
     misses = np.abs(predicted(recommender, test) - test.values)
     some = test.take(slice(None, None, max(len(test) // 2000, 1)))  # intervals come one at a time
     pairs = ids_of(some.users).tolist(), ids_of(some.items).tolist()
-    low, high = np.transpose(list(map(recommender.predict_interval, *pairs)))
+    low, high = np.transpose(list(map(recommender.predict_interval, *pairs, strict=True)))
     inside = (low <= some.values) & (some.values <= high)
     return Errors(misses.mean(), np.sqrt(np.mean(misses**2)), inside.mean())

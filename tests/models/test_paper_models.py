@@ -69,7 +69,9 @@ def test_ratings_that_are_taken_back_leave_no_mark_on_a_user(model):
 def test_one_prediction_is_that_of_a_batch(model):
     rec = recommender(model).fit(two_camps()).update(later_ratings())
     pairs = GRID[:, ::7].tolist()
-    assert list(map(rec.predict, *pairs)) == pytest.approx(rec.predict_many(*pairs), abs=1e-9)
+    assert list(map(rec.predict, *pairs, strict=True)) == pytest.approx(
+        rec.predict_many(*pairs), abs=1e-9
+    )
 
 
 @each(VARIANTS)

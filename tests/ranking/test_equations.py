@@ -125,7 +125,7 @@ def test_the_gradient_is_the_slope_of_the_loss():
     steps = rng.normal(0, 1e-7, layer.shape), rng.normal(0, 1e-7, output.shape)
     slopes = gradients(layer, output, inputs, counted, weights)
     moved = loss(layer + steps[0], output + steps[1]) - loss(layer, output)
-    assert moved == pytest.approx(sum(map(np.vdot, steps, slopes)), rel=1e-3)
+    assert moved == pytest.approx(sum(map(np.vdot, steps, slopes, strict=True)), rel=1e-3)
 
 
 def test_the_item_side_alone_gives_the_same_lists():
@@ -133,7 +133,7 @@ def test_the_item_side_alone_gives_the_same_lists():
     ranker, users = engine.ranker, np.arange(50, dtype=np.int32)
     shard = Ranker.of(engine.data, engine.estimators.training, ranker.shared())
     whole, part = (each.recommend_many(None, users, 10, None, False) for each in (ranker, shard))
-    assert all(map(np.array_equal, whole[:3], part[:3]))
+    assert all(map(np.array_equal, whole[:3], part[:3], strict=True))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The command line. Modules here import NumPy, Numba and Polars only inside their functions."""
+"""The command line. Its modules import NumPy, Numba and Polars lazily, so that help is quick."""
 
 import gc
 import io

@@ -1,7 +1,7 @@
 """Commands that make one change to a model. It is stored when the command returns."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,10 +9,10 @@ from foldin.cli.files import changing, named
 from foldin.cli.options import ItemArgument, ModelArgument, NewScaleOption, UserArgument
 from foldin.cli.output import counted, notice
 from foldin.errors import InputError, UnknownIdError, shown
-
-if TYPE_CHECKING:
-    from foldin.data.ids import Id
-    from foldin.recommender import Recommender
+lazy from foldin.data.ids import Id
+lazy from foldin.data.kinds import RATING, default_weight, kind_key
+lazy from foldin.data.values import clean_rating
+lazy from foldin.recommender import Recommender
 
 TimeOption = Annotated[
     str | None, Option("--time", metavar="TIME", help="When: ISO 8601, or epoch seconds.")
@@ -35,7 +35,6 @@ def rate(
       foldin rate films.foldin ann 318 5
       foldin rate jokes.foldin ann 12 -7.5 --time 2024-05-01
     """
-    from foldin.data.values import clean_rating
 
     value = None if rating is None else clean_rating(rating)
     if scale and value is None:
@@ -72,7 +71,6 @@ def record(
       foldin record shop.foldin ann A55 view
       foldin record shop.foldin ann A55 purchase --amount 2 --time 2024-05-01T10:30
     """
-    from foldin.data.kinds import RATING, default_weight, kind_key
 
     with changing(model) as recommender:
         who, what, (actor, target) = _pair(recommender, user, item)
@@ -170,7 +168,7 @@ def hide(
     notice(f"Item {shown(what)} is {'no longer ' if undo else ''}hidden.")
 
 
-def _pair(recommender: "Recommender", user: str, item: str) -> "tuple[Id, Id, tuple[str, str]]":
+def _pair(recommender: Recommender, user: str, item: str) -> tuple[Id, Id, tuple[str, str]]:
     """The two ids, and what to call them. "new" gives a mistyped id away."""
     who, what = recommender.parse_user(user), recommender.parse_item(item)
     actor = f"{'new ' * (not recommender.knows(user=who))}user {shown(who)}"

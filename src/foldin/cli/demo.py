@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option, echo, style
 
@@ -15,12 +15,9 @@ from foldin.cli.output import compile_notice, frame_of, progress_bars, show_fram
 from foldin.cli.serve import DEFAULT_HOST, DEFAULT_PORT, PortOption, run_server
 from foldin.errors import InputError, require
 from foldin.models import DEFAULT_MODEL
-
-if TYPE_CHECKING:
-    from foldin.data.synthetic import Film
-    from foldin.recommender import Recommendation, Recommender
-
-_Result = TypeVar("_Result")
+lazy from foldin.data.synthetic import Film, film_catalogue
+lazy from foldin.data.synthetic_shop import shop
+lazy from foldin.recommender import Recommendation, Recommender
 
 _NEWCOMER = "ann"
 _LIST_LENGTH = 5
@@ -67,7 +64,7 @@ def demo(
         echo("\n".join(story.lines[1:]))
 
 
-def _write(story: "_Story", folder: Path) -> None:
+def _write(story: _Story, folder: Path) -> None:
     paths = {folder.expanduser() / f"{name}.csv": rows for name, rows in story.tables.items()}
     for path in filter(Path.exists, paths):
         raise InputError(f"{path} exists. Name another folder.")
@@ -76,7 +73,7 @@ def _write(story: "_Story", folder: Path) -> None:
         show_frame(frame_of(rows, list(rows[0])), None, path)
 
 
-def _serve(story: "_Story", model: str, port: int) -> None:
+def _serve(story: _Story, model: str, port: int) -> None:
     require("uvicorn", "serve")  # before the fit, which may have to compile
     with tempfile.TemporaryDirectory(prefix="foldin-demo-") as folder:
         path = Path(folder, "demo.foldin")
@@ -93,17 +90,16 @@ class _Story:
         self.lines: list[str] = []
         self._listed: list[Any] = []
 
-    def fitted(self, model: str) -> "Recommender":
-        from foldin.recommender import Recommender
+    def fitted(self, model: str) -> Recommender:
 
         return Recommender(model, scale=self.scale).fit(*self.tables.values())
 
-    def _columns(self, each: "Recommendation") -> dict[str, Any]:
+    def _columns(self, each: Recommendation) -> dict[str, Any]:
         raise NotImplementedError
 
     def _list(
         self,
-        call: Callable[..., "list[Recommendation]"],
+        call: Callable[..., list[Recommendation]],
         *whom: object,
         follows: bool = False,
         **rules: Any,
@@ -120,7 +116,7 @@ class _Story:
         for row, line in zip(rows, lines, strict=True):
             self._say(style(line, fg="cyan") if row[""] else line)
 
-    def _close(self, recommender: "Recommender", command: str) -> None:
+    def _close(self, recommender: Recommender, command: str) -> None:
         best = self._listed[0]
         self._heading("Nothing was retrained")
         if reasons := recommender.explain(_NEWCOMER, best, 2):
@@ -139,7 +135,6 @@ class _FilmStory(_Story):
     scale = 1, 5
 
     def __init__(self) -> None:
-        from foldin.data.synthetic import film_catalogue
 
         super().__init__()
         films, ratings = film_catalogue()
@@ -148,7 +143,7 @@ class _FilmStory(_Story):
         self.tables = {"ratings": log, "movies": [film._asdict() for film in films]}
         self._films: dict[Any, Film] = {film.item: film for film in films}
 
-    def tell(self, recommender: "Recommender", took: str) -> None:
+    def tell(self, recommender: Recommender, took: str) -> None:
         info = recommender.info()
         self._heading(f"Fit {info['model']} to a synthetic catalogue")
         self._say(
@@ -168,7 +163,7 @@ class _FilmStory(_Story):
             self._list(recommender.recommend, _NEWCOMER, follows=True)
         self._close(recommender, "foldin fit ratings.csv -o my.foldin")
 
-    def _columns(self, each: "Recommendation") -> dict[str, Any]:
+    def _columns(self, each: Recommendation) -> dict[str, Any]:
         return {
             "film": each.title,
             "genre": self._films[each.item].genres,
@@ -178,14 +173,13 @@ class _FilmStory(_Story):
 
 class _ShopStory(_Story):
     def __init__(self) -> None:
-        from foldin.data.synthetic_shop import shop
 
         super().__init__()
         products, orders = ([row._asdict() for row in table] for table in shop())
         self.tables = {"orders": orders, "products": products}
         self._products = {product["sku"]: product for product in products}
 
-    def tell(self, recommender: "Recommender", took: str) -> None:
+    def tell(self, recommender: Recommender, took: str) -> None:
         info, skus = recommender.info(), {p["title"]: sku for sku, p in self._products.items()}
         self._heading("Fit a synthetic shop's orders")
         self._say(f"{info['events']:,} order lines, {info['items']} products", took)
@@ -211,12 +205,12 @@ class _ShopStory(_Story):
         self._list(recommender.recommend, _NEWCOMER, **rules)
         self._close(recommender, "foldin fit orders.csv -o shop.foldin")
 
-    def _columns(self, each: "Recommendation") -> dict[str, Any]:
+    def _columns(self, each: Recommendation) -> dict[str, Any]:
         product = self._products[each.item]
         return {"product": each.title, "category": product["category"], "price": product["price"]}
 
 
-def _timed(call: Callable[..., _Result], *arguments: object) -> tuple[_Result, str]:
+def _timed[Result](call: Callable[..., Result], *arguments: object) -> tuple[Result, str]:
     started = time.perf_counter()
     result = call(*arguments)
     seconds = time.perf_counter() - started

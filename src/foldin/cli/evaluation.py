@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -23,9 +23,13 @@ from foldin.cli.output import counted, notice, progress_bars, show_record, show_
 from foldin.cli.reading import DetailFiles, Reading
 from foldin.errors import InputError
 from foldin.models import DEFAULT_MODEL, MODELS, model_named
-
-if TYPE_CHECKING:
-    from foldin.data.tables import EventTable
+lazy from foldin import evaluation
+lazy from foldin.cli import score_tables
+lazy from foldin.cli.files import check_output
+lazy from foldin.data.tables import EventTable
+lazy from foldin.evaluation import reproduction
+lazy from foldin.evaluation.drawing import check_plot
+lazy from foldin.io.tables.datasets import locate
 
 PlotOption = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Also draw the result: PNG, SVG or PDF.")
@@ -108,8 +112,6 @@ def evaluate(
       foldin evaluate ratings.csv --model all --metrics rmse,ndcg --plot models.png
       foldin evaluate orders.csv --tests replay --model bayesian-svd,mine:Model
     """
-    from foldin import evaluation
-    from foldin.cli import score_tables
 
     if test_share is not None and (split == "folds" or folds is not None or test is not None):
         raise InputError("--test-share goes with a split by time, and not with folds or --test.")
@@ -180,8 +182,6 @@ def replay(
       foldin replay ml-100k --plot replay.png
       foldin replay ratings.csv --model perceptron --start 0.5
     """
-    from foldin import evaluation
-    from foldin.cli import score_tables
 
     model = _model(choice.name, settings_from(choice.assignments))
     _check_plot(plot, ratings)
@@ -223,8 +223,6 @@ def tune(
       foldin tune ml-100k
       foldin tune ratings.csv --model kmr --set basis=user --trials 50 --plot search.png
     """
-    from foldin import evaluation
-    from foldin.cli import score_tables
 
     model, kept = choice.model(), settings_from(choice.assignments)
     _check_plot(plot, ratings)
@@ -268,9 +266,6 @@ def reproduce(
       foldin reproduce --quick
       foldin reproduce -o docs
     """
-    from foldin.cli.files import check_output
-    from foldin.evaluation import reproduction
-    from foldin.io.tables.datasets import locate
 
     report = output / reproduction.REPORT
     if output.is_dir():
@@ -312,7 +307,7 @@ def _model(name: str, settings: dict[str, Any]) -> Any:
 
 def _inputs(
     ratings: str, choice: ModelChoice, reading: Reading, details: DetailFiles
-) -> "tuple[EventTable, dict[str, Any]]":
+) -> tuple[EventTable, dict[str, Any]]:
     table = reading.ratings(ratings, choice.scale)
     items, users = details.tables(reading, ratings)
     fitting = {"scale": choice.scale, "seed": choice.seed, "threads": choice.threads}
@@ -320,8 +315,6 @@ def _inputs(
 
 
 def _check_plot(plot: Path | None, *inputs: str | None) -> None:
-    from foldin.cli.files import check_output
-    from foldin.evaluation.drawing import check_plot
 
     if plot:
         check_output(check_plot(plot), *inputs)

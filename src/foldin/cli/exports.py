@@ -1,18 +1,18 @@
 """Commands that get a model's data out."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
+lazy import numpy as np
+lazy import polars as pl
 
 from foldin.cli.files import check_output, loaded
 from foldin.cli.options import ModelArgument, OutputOption
 from foldin.cli.output import counted, notice, show_frame
 from foldin.errors import InputError, UnknownIdError, shown
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from foldin.recommender import Recommender
+lazy from foldin.data.values import latest_time
+lazy from foldin.io.tables.export import details_frame, id_series
+lazy from foldin.recommender import Recommender
 
 FileFormatOption = Annotated[
     Literal["table", "csv", "tsv", "json", "jsonl", "parquet"] | None,
@@ -39,7 +39,6 @@ def export(
       foldin export films.foldin --details items -o movies.csv
       foldin export films.foldin --user ann --format table
     """
-    from foldin.io.tables.export import details_frame
 
     if details and (events or user is not None):
         raise InputError("--user and --events choose rows of the log, so not with --details.")
@@ -55,11 +54,8 @@ def export(
     show_frame(frame, format, output)
 
 
-def _ratings(recommender: "Recommender", user: str | None) -> "pl.DataFrame":
+def _ratings(recommender: Recommender, user: str | None) -> pl.DataFrame:
     """The ratings or, in a model without any, each pair that was clicked."""
-    import polars as pl
-
-    from foldin.data.values import latest_time
 
     frame, time = recommender.ratings(user), pl.col("timestamp")
     frame = frame.drop_nulls("rating") if recommender.has_ratings else frame.drop("rating")
@@ -85,10 +81,6 @@ def vectors(
       foldin vectors films.foldin -o items.parquet
       foldin vectors films.foldin --users -o users.jsonl
     """
-    import numpy as np
-    import polars as pl
-
-    from foldin.io.tables.export import id_series
 
     check_output(output, model)
     recommender = loaded(model)

@@ -4,28 +4,25 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from foldin.cli.output import counted, notice, progress_bars
 from foldin.errors import InputError
-
-if TYPE_CHECKING:
-    from foldin.recommender import Recommender
+lazy from foldin.io.modelfile import display_name, is_model_file, is_url
+lazy from foldin.io.tables.sources import expanded
+lazy from foldin.recommender import Recommender
 
 _SIDE_FILES = ("-wal", "-shm")  # where SQLite keeps the newest changes of a model in use
 
 
-def loaded(model: str, learned: bool = True) -> "Recommender":
+def loaded(model: str, learned: bool = True) -> Recommender:
     """The model as it is now, for reading."""
-    from foldin.recommender import Recommender
 
     return Recommender.load(model, learned=learned)
 
 
 @contextmanager
-def changing(model: str) -> Iterator["Recommender"]:
+def changing(model: str) -> Iterator[Recommender]:
     """The model tied to its store, beside any other process."""
-    from foldin.recommender import Recommender
 
     with progress_bars(), Recommender.open(model) as recommender:
         yield recommender
@@ -33,7 +30,6 @@ def changing(model: str) -> Iterator["Recommender"]:
 
 def named(model: str) -> str:
     """As a message may show it: a URL loses its password."""
-    from foldin.io.modelfile import display_name
 
     return display_name(model)
 
@@ -45,7 +41,6 @@ def say_replaced(events: int) -> None:
 
 def check_output(path: Path | None, *inputs: Path | str | None) -> None:
     """Before any work: results may replace an ordinary file, but no model and no input."""
-    from foldin.io.modelfile import is_model_file
 
     if path is None or str(path) == "-":
         return
@@ -56,7 +51,6 @@ def check_output(path: Path | None, *inputs: Path | str | None) -> None:
 
 def check_model_output(model: str, force: bool, *inputs: Path | str | None) -> None:
     """Before any work: a model replaces a file only by force, and never an input."""
-    from foldin.io.modelfile import is_model_file, is_url
 
     if model == "-":
         raise InputError("A model cannot go to standard output. Name a file.")
@@ -73,8 +67,6 @@ def check_model_output(model: str, force: bool, *inputs: Path | str | None) -> N
 
 
 def _checked_target(path: Path, inputs: tuple[Path | str | None, ...]) -> Path:
-    from foldin.io.modelfile import is_model_file
-    from foldin.io.tables.sources import expanded
 
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if target.is_dir():

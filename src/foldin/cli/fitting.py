@@ -1,7 +1,7 @@
 """Commands that fit a model, or add whole tables to one."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -19,9 +19,8 @@ from foldin.cli.options import (
 from foldin.cli.output import counted, notice, progress_bars, show_rows
 from foldin.cli.reading import DetailFiles, FilesArgument, Reading
 from foldin.errors import InputError
-
-if TYPE_CHECKING:
-    from foldin.data.tables import EventTable
+lazy from foldin.cli.summary import coverage
+lazy from foldin.data.tables import EventTable
 
 
 def fit(
@@ -47,7 +46,6 @@ def fit(
       foldin fit events.csv --weight wishlist=2 -o shop.foldin
       foldin fit ml-100k --model kmr --set basis=user -o kmr.foldin
     """
-    from foldin.cli.summary import coverage
 
     check_model_output(output, force, *files or (), details.items, details.users)
     started = time.perf_counter()
@@ -55,7 +53,7 @@ def fit(
         recommender = choice.recommender(auto_refresh, weights_from(weights))
         items, users = details.tables(reading, files)
 
-        def read() -> "EventTable":
+        def read() -> EventTable:
             table = reading.ratings(files or (), choice.scale, recommender)
             notice(*coverage(table, items, users))
             return table
@@ -84,7 +82,6 @@ def update(
       foldin update films.foldin --items new-movies.csv
       foldin update films.foldin my-ratings.csv --as-user ann
     """
-    from foldin.cli.summary import coverage
 
     if not files and all(each is None for each in (details.items, details.users, scale)):
         raise InputError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,9 +18,7 @@ from foldin.cli.options import (
 from foldin.cli.output import Row, frame_of, notice, progress_bars, show_frame, show_rows
 from foldin.cli.rules import RuleOptions, listed_items, mention_unknown, rule
 from foldin.errors import InputError, shown
-
-if TYPE_CHECKING:
-    from foldin.recommender import Recommender, Similar
+lazy from foldin.recommender import Recommender, Similar
 
 _LIST_COLUMNS = ("rank", "item", "score", "rating", "source", "title")
 _NO_REASON = "(popular or trending)"
@@ -181,7 +179,7 @@ def audience(
     _show_neighbours(found, "user", offset, "No user is left to list." if n else "", format, output)
 
 
-def _visitor(recommender: "Recommender", rated: list[str]) -> dict[str, Any]:
+def _visitor(recommender: Recommender, rated: list[str]) -> dict[str, Any]:
     """Her ratings by item; in a model without ratings, just her items."""
     if not recommender.has_ratings:
         return dict.fromkeys(listed_items(recommender, rated, "--rated"))
@@ -191,7 +189,7 @@ def _visitor(recommender: "Recommender", rated: list[str]) -> dict[str, Any]:
 
 
 def _show_neighbours(
-    found: "list[Similar]", side: str, offset: int, empty: str, format: str, output: Path | None
+    found: list[Similar], side: str, offset: int, empty: str, format: str, output: Path | None
 ) -> None:
     rows = [{side: each.id, **each._asdict()} for each in found]
     _show_list(rows, ("rank", side, "score", "title"), offset, empty, format, output)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from foldin.cli.files import check_model_output, loaded, named, say_replaced
 from foldin.cli.options import ForceOption, FormatOption, ModelArgument
 from foldin.cli.output import notice, progress_bars, show_record
+lazy from foldin.io import modelfile
 
 
 def info(
@@ -20,7 +21,6 @@ def info(
       foldin info films.foldin
       foldin info films.foldin --check --format json
     """
-    from foldin.io import modelfile
 
     if check:
         with progress_bars():
@@ -50,7 +50,6 @@ def backup(
       foldin backup films.foldin films-monday.foldin
       foldin backup films.foldin postgresql://db.example.com/films
     """
-    from foldin.io import modelfile
 
     check_model_output(copy, force, model)
     with progress_bars():
@@ -64,7 +63,6 @@ def repair(model: ModelArgument) -> None:
     Examples:
       foldin repair films.foldin
     """
-    from foldin.io import modelfile
 
     with progress_bars():
         modelfile.repair(model)

@@ -5,16 +5,14 @@ A command takes a whole group of options through one keyword-only parameter: `re
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, MODELS, PAPER_SUFFIX, model_named
-
-if TYPE_CHECKING:
-    from foldin.models.protocol import Model
-    from foldin.recommender import Recommender
+lazy from foldin.models.protocol import Model
+lazy from foldin.recommender import Recommender
 
 
 def in_panel(panel: str) -> Any:
@@ -92,13 +90,12 @@ class ModelChoice:
     seed: SeedOption = 0
     threads: ThreadsOption = None
 
-    def model(self) -> "Model":
+    def model(self) -> Model:
         return model_named(self.name, settings_from(self.assignments))
 
     def recommender(
         self, auto_refresh: bool = True, weights: dict[str, Any] | None = None
-    ) -> "Recommender":
-        from foldin.recommender import Recommender
+    ) -> Recommender:
 
         return Recommender(
             self.model(),

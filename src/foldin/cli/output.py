@@ -7,14 +7,22 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
+lazy import polars as pl
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 from foldin import progress
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from foldin.io.tables.export import write_frame
 
 Row = Mapping[str, Any]
 
@@ -65,9 +73,8 @@ def show_record(record: Row, format: str, decimals: int = 3) -> None:
             print(f"{name.replace('_', ' '):{width}}  {_cell(value, decimals) or '-'}")
 
 
-def show_frame(frame: "pl.DataFrame", format: str | None, path: Path | None = None) -> None:
+def show_frame(frame: pl.DataFrame, format: str | None, path: Path | None = None) -> None:
     """Print a long list, or write it to a file, whose name gives the format unless that is set."""
-    from foldin.io.tables.export import write_frame
 
     if path is not None and str(path) != "-":
         write_frame(frame, path, None if format == "table" else format)
@@ -80,7 +87,6 @@ def show_frame(frame: "pl.DataFrame", format: str | None, path: Path | None = No
 
 def table_lines(rows: Sequence[Row], columns: Sequence[str], decimals: int = 3) -> list[str]:
     """A header and a line for each row. No cell is cut short, and empty columns are left out."""
-    from rich.cells import cell_len
 
     laid_out = []
     for name in columns:
@@ -93,12 +99,11 @@ def table_lines(rows: Sequence[Row], columns: Sequence[str], decimals: int = 3) 
         pads = [" " * (widest - width) for width in widths]
         numbers = all(isinstance(value, int | float | None) for value in values)
         left, right = (pads, cells) if numbers else (cells, pads)
-        laid_out.append(list(map(str.__add__, left, right)))
+        laid_out.append(list(map(str.__add__, left, right, strict=True)))
     return ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
 
 
-def frame_of(rows: Sequence[Row], columns: Sequence[str]) -> "pl.DataFrame":
-    import polars as pl
+def frame_of(rows: Sequence[Row], columns: Sequence[str]) -> pl.DataFrame:
 
     cells = {name: [row.get(name) for row in rows] for name in columns}
     return pl.DataFrame(cells, strict=False)  # a column of both numbers and text becomes text
@@ -144,8 +149,6 @@ def progress_bars() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     bars = Progress(
         TextColumn("{task.description}", markup=False),

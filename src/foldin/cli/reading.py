@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument
 
@@ -11,10 +11,10 @@ from foldin import progress
 from foldin.cli.options import ScaleOption, in_panel
 from foldin.cli.output import notice, printable
 from foldin.errors import InputError
-
-if TYPE_CHECKING:
-    from foldin.data.tables import DetailTable, EventTable
-    from foldin.recommender import Recommender
+lazy from foldin.cli.summary import coverage, details_summary, events_summary
+lazy from foldin.data.tables import DetailTable, EventTable
+lazy from foldin.io.tables import ReadOptions, default_items, detail_table, rating_table
+lazy from foldin.recommender import Recommender
 
 _reading, _details = map(in_panel, ("Reading files", "Item and user details"))
 
@@ -67,12 +67,10 @@ class Reading:
         self,
         source: str | Sequence[str],
         scale: tuple[float, float] | None = None,
-        model: "Recommender | None" = None,
+        model: Recommender | None = None,
         say: Say = notice,
-    ) -> "EventTable":
+    ) -> EventTable:
         """Read ratings or events, for `model` if there is one, and say what was understood."""
-        from foldin.cli.summary import events_summary
-        from foldin.io.tables import ReadOptions, rating_table
 
         known = model.scale if model else None
         if model and known and not scale and self.skip_bad_rows:
@@ -92,10 +90,8 @@ class DetailFiles:
 
     def tables(
         self, reading: Reading, ratings: str | Sequence[str] | None = None, say: Say = notice
-    ) -> "tuple[DetailTable | None, DetailTable | None]":
+    ) -> tuple[DetailTable | None, DetailTable | None]:
         """(items, users). Where `ratings` names a data set, its own items are the default."""
-        from foldin.cli.summary import details_summary
-        from foldin.io.tables import ReadOptions, default_items, detail_table
 
         # Beside ratings, the options about one file's layout are meant for those.
         layout = () if ratings else ("separator", "header", "sheet", "ignore")
@@ -104,7 +100,7 @@ class DetailFiles:
             id=self.id, title=self.title, **{n: getattr(reading, n) for n in shared}
         )
 
-        def read(source: str, side: Literal["item", "user"]) -> "DetailTable":
+        def read(source: str, side: Literal["item", "user"]) -> DetailTable:
             progress.report(f"Reading {side}s")
             table = detail_table(source, side, options)
             say(*(f"{source}: {line}" for line in details_summary(table, side)))
@@ -130,7 +126,6 @@ def inspect(
       foldin inspect ratings.csv --items movies.csv
       foldin inspect --items movies.csv
     """
-    from foldin.cli.summary import coverage
 
     def say(*lines: str) -> None:
         sys.stdout.writelines(f"{printable(line)}\n" for line in lines)

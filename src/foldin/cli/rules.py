@@ -1,14 +1,13 @@
 """The options that every list of items takes."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from foldin.cli.options import in_panel
 from foldin.cli.output import counted, notice
 from foldin.errors import shown
-
-if TYPE_CHECKING:
-    from foldin.recommender import Recommender
+lazy from foldin.data.conditions import parse_boost, parse_max_per, parse_where
+lazy from foldin.recommender import Recommender
 
 rule = in_panel("Rules")
 Texts = list[str] | None
@@ -29,9 +28,8 @@ class RuleOptions:
     diversity: Annotated[float, rule("--diversity", "0..1", "Favours unlike items.")] = 0
     offset: Annotated[int, rule("--offset", "N", "Skips so many, for the next page.")] = 0
 
-    def keywords(self, recommender: "Recommender") -> dict[str, Any]:
+    def keywords(self, recommender: Recommender) -> dict[str, Any]:
         """Those that were given, as the library's calls take them."""
-        from foldin.data.conditions import parse_boost, parse_max_per, parse_where
 
         parsers: dict[str, Any] = {
             "among": lambda texts: listed_items(recommender, texts, "--among"),
@@ -44,13 +42,13 @@ class RuleOptions:
         return given | {name: parsers[name](given[name]) for name in parsers.keys() & given}
 
 
-def listed_items(recommender: "Recommender", texts: list[str], flag: str) -> list[str]:
+def listed_items(recommender: Recommender, texts: list[str], flag: str) -> list[str]:
     items = recommender.parse_items(texts)
     mention_unknown(recommender, items, flag)
     return items
 
 
-def mention_unknown(recommender: "Recommender", items: list[str], flag: str) -> None:
+def mention_unknown(recommender: Recommender, items: list[str], flag: str) -> None:
     if unknown := [each for each in items if not recommender.knows(item=each)]:
         some = ", ".join(map(shown, unknown[:3])) + (", …" if len(unknown) > 3 else "")
         notice(f"Ignored {counted(len(unknown), 'unknown item')} in {flag}: {some}.")

@@ -4,12 +4,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
+lazy import threading
+lazy import webbrowser
 
 from typer import Option
 
 from foldin.cli.options import ModelArgument, ScaleOption
 from foldin.cli.output import counted, notice
 from foldin.errors import InputError, require, shown
+lazy from foldin.data.scale import clean_scale
+lazy from foldin.io.modelfile import display_name, is_model_file
+lazy from foldin.numerics.threads import Workers
+lazy from foldin.server import process
+lazy from foldin.server.access import Access, read_key
+lazy from foldin.server.service import Info, ServeOptions
+lazy from foldin.server.workers import serve_on
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
@@ -102,16 +111,6 @@ def run_server(
     """Returns after SIGTERM or Ctrl-C, with the model checkpointed and closed."""
     for module in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require(module, "serve")
-    import threading
-    import webbrowser
-
-    from foldin.data.scale import clean_scale
-    from foldin.io.modelfile import display_name, is_model_file
-    from foldin.numerics.threads import Workers
-    from foldin.server import process
-    from foldin.server.access import Access, read_key
-    from foldin.server.service import Info, ServeOptions
-    from foldin.server.workers import serve_on
 
     # All that can be refused is checked before a file is made.
     if read_only and (scale or refresh_every):

@@ -87,7 +87,7 @@ class Dataset:
         self.grow()
 
     @classmethod
-    def of(cls, contents: Contents) -> "Dataset":
+    def of(cls, contents: Contents) -> Dataset:
         """This checks nothing, since a refresh must take whatever is held."""
         table = contents.events or EventTable(IdColumn.of([]), IdColumn.of([]), np.zeros(0))
         users = Side(Ids("user", table.users.distinct))

@@ -39,7 +39,7 @@ class Features:
         self._bands: F32 = arrays["bands"]  # the edges of each one's bands
 
     @classmethod
-    def fit(cls, details: Details, seed: int, workers: Workers) -> "Features":
+    def fit(cls, details: Details, seed: int, workers: Workers) -> Features:
         numbers = {
             _hash(name): values
             for name, cells in details.columns.items()
@@ -68,7 +68,7 @@ class Features:
         return features
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], rows: int) -> "Features":
+    def restore(cls, arrays: Mapping[str, Array], rows: int) -> Features:
         """Undo `arrays`."""
         tokens = len(checked(arrays, "tokens", np.int64, None))
         checked(arrays, "projection", np.float32, tokens, WIDTH)

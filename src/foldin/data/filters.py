@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from foldin.numerics.arrays import F64, I64, Mask, grown
 
 __all__ = ["Filters", "cell_labels", "parse_boost", "parse_max_per", "parse_where"]
 
-_Result = TypeVar("_Result")
 
 _REMEMBERED = 64  # results; a mask of a million items is a megabyte
 _TRUTHS: dict[Label, tuple[Label, ...]] = {
@@ -69,9 +68,6 @@ class _QuantityIndex:
                     self.strays[row] = cell
 
 
-_Index = TypeVar("_Index", _LabelIndex, _QuantityIndex)
-
-
 class Filters:
     """Masks are shared between calls: copy one to change it."""
 
@@ -122,7 +118,7 @@ class Filters:
             )
         return name
 
-    def remembered(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
+    def remembered[Result](self, key: Hashable, work_out: Callable[[], Result]) -> Result:
         """The result for `key`, worked out again only once the details have changed."""
         version = len(self._details.changed), len(self._details.described)
         if version != self._version or len(self._results) >= _REMEMBERED:
@@ -179,7 +175,7 @@ class Filters:
             )
         return (index.values >= low) & (index.values < high)
 
-    def _index(self, kind: type[_Index], name: str) -> _Index:
+    def _index[Kept: (_LabelIndex, _QuantityIndex)](self, kind: type[Kept], name: str) -> Kept:
         # Taken out while it is changed, so that a failure leaves none that is half up to date.
         details, cells = self._details, self._details.columns[name]
         index, followed = self._indexes.pop((kind, name), None) or (kind(), -1)

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import count, repeat
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 import numpy as np
@@ -13,9 +12,7 @@ import numpy as np
 from foldin import limits
 from foldin.errors import InputError, shown
 from foldin.numerics.arrays import I32, Array, roomy
-
-if TYPE_CHECKING:
-    from foldin.data.integer_rows import IntegerRows
+lazy from foldin.data.integer_rows import IntegerRows
 
 Id = int | str
 
@@ -172,7 +169,6 @@ class Ids:
         return [each for text in texts for each in split(text)]
 
     def _find_integers(self, numbers: Array) -> I32:
-        from foldin.data.integer_rows import IntegerRows  # Numba is slow to import
 
         (table, tabled), rows = self._integers, len(self.given)
         if table is None or table.room < rows:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from foldin.data.tables import EventTable
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
 from foldin.numerics.arrays import F64, Mask
-
-if TYPE_CHECKING:
-    from foldin.data.store import Store
+lazy from foldin.data.store import Store
 
 RATINGS_TO_TRUST_THE_RANGE = 100
 
@@ -54,7 +51,7 @@ class Scale:
     def known(self) -> bool:
         return self.low <= self.high
 
-    def including(self, lowest: float, highest: float) -> "Scale":
+    def including(self, lowest: float, highest: float) -> Scale:
         return Scale(min(self.low, lowest), max(self.high, highest), self.declared)
 
 
@@ -95,7 +92,7 @@ def slips(ratings: F64) -> Mask:
 
 
 def first_refused(
-    ratings: F64, declared: tuple[float, float] | None, store: "Store | None" = None
+    ratings: F64, declared: tuple[float, float] | None, store: Store | None = None
 ) -> tuple[int, str] | None:
     """The first of `ratings` that may not join those in `store`, and why."""
     low, high = declared or (store.range if store else (math.inf, -math.inf))
@@ -114,7 +111,7 @@ def first_refused(
 
 
 def check_table(
-    table: EventTable, declared: tuple[float, float] | None, store: "Store | None" = None
+    table: EventTable, declared: tuple[float, float] | None, store: Store | None = None
 ) -> None:
     """Refuse a table that holds a rating off the declared scale, or a slip."""
     rated = np.array([clean_kind(name) == RATING for name in kind_names(table)])

@@ -30,7 +30,7 @@ _DROP = f"INSERT INTO titles(titles, rowid, terms) SELECT 'delete', {_PLACES_AND
 _FIND = "SELECT rowid FROM titles WHERE titles MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?"
 
 # A refresh makes new sides, with new rows, and so new indexes.
-_indexes: weakref.WeakKeyDictionary[Side, "TitleIndex"] = weakref.WeakKeyDictionary()
+_indexes: weakref.WeakKeyDictionary[Side, TitleIndex] = weakref.WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_indexes.clear)  # another thread may have been using one
 

@@ -25,12 +25,12 @@ class IdColumn:
     distinct: list[Id]
 
     @classmethod
-    def of(cls, clean_ids: Iterable[Id]) -> "IdColumn":
+    def of(cls, clean_ids: Iterable[Id]) -> IdColumn:
         seen: dict[Id, tuple[int, Id]] = {}
         codes = [seen.setdefault(id_key(each), (len(seen), each))[0] for each in clean_ids]
         return cls(np.array(codes, np.int32), [first for _, first in seen.values()])
 
-    def take(self, rows: Array | slice) -> "IdColumn":
+    def take(self, rows: Array | slice) -> IdColumn:
         """Some rows (by number or by mask), with only the ids that they use."""
         codes = self.codes[rows]
         if (
@@ -65,13 +65,13 @@ class EventTable:
     notes: tuple[str, ...] = ()  # what the reader chose or skipped, for the user to see
     place: Callable[[int], str] = field(default=_numbered, compare=False)  # "a.csv, line 4"
     kinds: IdColumn | None = None  # names as given; "rating" marks a rating
-    details: "DetailTable | None" = None  # of its items, where the log has titles or prices
+    details: DetailTable | None = None  # of its items, where the log has titles or prices
     turns: U32 | None = None  # which write brought each row; only a model's own events have them
 
     def __len__(self) -> int:
         return len(self.users.codes)
 
-    def take(self, rows: Array | slice) -> "EventTable":
+    def take(self, rows: Array | slice) -> EventTable:
         """Some rows, by number or by mask."""
         return EventTable(
             self.users.take(rows),

@@ -28,7 +28,7 @@ def clean_number(value: object, what: str, largest: float) -> float:
         if isinstance(value, np.float32 | np.float16):
             value = str(value)  # by way of text, 0.1 stays 0.1
         number = math.nan if isinstance(value, str) and "_" in value else float(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         number = math.nan
     if not math.isfinite(number):
         raise InputError(f"The {what} must be a finite number, not {shown(value)}.")

@@ -30,7 +30,7 @@ class Estimators:
     details_changed: int = 0
 
     @classmethod
-    def fit(cls, config: Config, data: Dataset, workers: Workers) -> "Estimators":
+    def fit(cls, config: Config, data: Dataset, workers: Workers) -> Estimators:
         with serial_blas():
             training = training_for(data, config.seed, workers)
             # Side by side, each fills the other's stretches of serial work. On one thread the
@@ -45,7 +45,7 @@ class Estimators:
     @classmethod
     def restore(
         cls, config: Config, data: Dataset, workers: Workers, arrays: Mapping[str, Array]
-    ) -> "Estimators":
+    ) -> Estimators:
         """Undo `arrays`."""
         *counts, details_changed = checked(arrays, "basis", np.int64, 5, within=(0, 2**62)).tolist()
         users = Features.restore(under("user_features", arrays), data.store.shape[0])
@@ -58,7 +58,7 @@ class Estimators:
         ranker = Ranker.restore(data, training, under("ranking", arrays))
         return cls(data, training, state, ranker, Census(*counts), details_changed)
 
-    def with_new_state(self, config: Config) -> "Estimators":
+    def with_new_state(self, config: Config) -> Estimators:
         """With the rating model alone fitted again."""
         with serial_blas():
             state = _fitted_state(config, self.training)

@@ -150,7 +150,7 @@ class Follower(Writer):
         """None if the log no longer leads from `start`. A load will tell if that is damage."""
         try:
             return [] if start == end else log.between(query, start, end)
-        except (MalformedError, ValueError, LookupError, TypeError):
+        except MalformedError, ValueError, LookupError, TypeError:
             return None
 
     def _advance(self) -> bool:

@@ -28,7 +28,7 @@ class Census(NamedTuple):
     described: int
 
     @classmethod
-    def of(cls, data: Dataset) -> "Census":
+    def of(cls, data: Dataset) -> Census:
         store, (low, high) = data.store, data.store.range
         described = sum(int(side.details.described.sum()) for side in (data.users, data.items))
         return cls(len(store), int(low < high), store.size - len(store), described)

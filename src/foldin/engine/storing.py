@@ -35,7 +35,7 @@ class FitRecord(NamedTuple):
     time: float  # of the last one, or of the storing
 
     @classmethod
-    def now(cls, refreshes: int = 0) -> "FitRecord":
+    def now(cls, refreshes: int = 0) -> FitRecord:
         return cls(refreshes, time.time())
 
 

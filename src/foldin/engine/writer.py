@@ -49,7 +49,7 @@ class Writer:
         forks.guard(self)
 
     @staticmethod
-    def load(db: Database, workers: Workers, learned: bool) -> "Writer":
+    def load(db: Database, workers: Workers, learned: bool) -> Writer:
         with db:
             loaded = storing.load(db, workers, learned)
         writer = Writer(loaded.engine)
@@ -57,7 +57,7 @@ class Writer:
         return writer
 
     @staticmethod
-    def unpickled(state: bytes) -> "Writer":
+    def unpickled(state: bytes) -> Writer:
         config, workers, manifest, arrays = pickle.loads(state)
         image = Image.holding(manifest, arrays)
         return Writer(Engine(config, image.dataset(), workers, image.learned()))

@@ -59,7 +59,10 @@ class Contender:
         users, items = ids_of(pairs.users), ids_of(pairs.items)
         if hasattr(self.subject, "predict_many"):
             return np.asarray(self.subject.predict_many(users, items), np.float64)
-        return np.array(list(map(self.subject.predict, users.tolist(), items.tolist())), np.float64)
+        return np.array(
+            list(map(self.subject.predict, users.tolist(), items.tolist(), strict=True)),
+            np.float64,
+        )
 
     def learn(self, event: EventRow) -> None:
         user, item, kind, value, time = event

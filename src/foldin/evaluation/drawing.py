@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+
 from foldin.errors import InputError, require
 
 PlotPath = str | os.PathLike[str]
@@ -45,8 +48,6 @@ def check_plot(path: PlotPath) -> Path:
 def panels(path: PlotPath, title: str, rows: int, columns: int, height: float) -> Iterator[Any]:
     """Axes to draw on, row by row. They are then saved, over one legend for all."""
     target = check_plot(path)
-    import matplotlib
-    from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE):
         figure = Figure((_WIDTH_INCHES, height), dpi=100, layout="constrained")

@@ -50,7 +50,7 @@ class Experiment:
         n: int = 10,
         liked: float | None = None,
         **options: Any,
-    ) -> "Experiment":
+    ) -> Experiment:
         """From arguments as `Recommender` and its `fit` take them."""
         options = {name: value for name, value in options.items() if value is not None}
         scale = Recommender(**options).scale  # which also checks the options
@@ -79,7 +79,7 @@ class Experiment:
         described = [each.ids for each in (self.items, self.table.details) if each]
         return len(set(map(id_key, chain(table.items.distinct, *described))))
 
-    def for_streaming(self) -> "Experiment":
+    def for_streaming(self) -> Experiment:
         """With the whole range declared: else a rating could be refused midway as a slip."""
         whole = _range(self.table)
         if whole is None or whole[0] == whole[1]:

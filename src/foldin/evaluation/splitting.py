@@ -21,10 +21,10 @@ class Split(NamedTuple):
     test: EventTable
 
     @classmethod
-    def of(cls, table: EventTable, tested: Mask) -> "Split":
+    def of(cls, table: EventTable, tested: Mask) -> Split:
         return cls(table.take(~tested), table.take(tested))
 
-    def untimed(self) -> "Split":
+    def untimed(self) -> Split:
         return Split(*(replace(part, times=None) for part in self))
 
 

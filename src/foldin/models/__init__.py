@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foldin.errors import InputError, shown
-
-if TYPE_CHECKING:
-    from foldin.models.protocol import Model
+lazy from foldin.models.protocol import Model
 
 DEFAULT_MODEL = "bayesian-svd"
 PAPER_SUFFIX = "-paper"
@@ -23,7 +21,7 @@ MODELS = {
 }
 
 
-def model_named(name: str, settings: Mapping[str, Any] | None = None) -> "Model":
+def model_named(name: str, settings: Mapping[str, Any] | None = None) -> Model:
     """A model by its command-line name. "kmr-paper" gives `KMR.paper()`, and so on."""
     plain = name.removesuffix(PAPER_SUFFIX)
     kind = getattr(import_module("foldin"), MODELS[plain]) if plain in MODELS else None

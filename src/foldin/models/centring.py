@@ -31,10 +31,10 @@ class RowBiases(NamedTuple):
     penalty: float
 
     @classmethod
-    def of(cls, bias: F64, count: I32, penalty: float) -> "RowBiases":
+    def of(cls, bias: F64, count: I32, penalty: float) -> RowBiases:
         return cls(grown(bias, len(count)), count.copy(), RowSet.empty(len(count)), penalty)
 
-    def grown(self, rows: int) -> "RowBiases":
+    def grown(self, rows: int) -> RowBiases:
         return self.of(self.bias, grown(self.seen, rows), self.penalty)
 
 
@@ -51,7 +51,7 @@ class Centring(NamedTuple):
     plain: int  # 0 or 1, since `pack` takes no bool
 
     @classmethod
-    def fit(cls, store: Store, plain: bool) -> "Centring":
+    def fit(cls, store: Store, plain: bool) -> Centring:
         mean, deviation = mean_and_deviation(store)
         by_user = store.by_user(store.arrays.value, mean, 1 / deviation)
         by_item = store.by_item(store.arrays.value, mean, 1 / deviation)
@@ -64,7 +64,7 @@ class Centring(NamedTuple):
         return cls.restore(store, arrays, plain)
 
     @classmethod
-    def restore(cls, store: Store, arrays: Mapping[str, Array], plain: bool) -> "Centring":
+    def restore(cls, store: Store, arrays: Mapping[str, Array], plain: bool) -> Centring:
         counts = store.arrays.by_user.count, store.arrays.by_item.count
         users, items = (
             RowBiases.of(checked(arrays, name, np.float64, rows), count, 0.0 if plain else penalty)
@@ -82,11 +82,11 @@ class Centring(NamedTuple):
             "moments": np.array([self.mean, self.deviation]),
         }
 
-    def grown(self, store: Store) -> "Centring":
+    def grown(self, store: Store) -> Centring:
         users, items, _ = store.capacity
         return self._replace(users=self.users.grown(users), items=self.items.grown(items))
 
-    def transposed(self) -> "Centring":
+    def transposed(self) -> Centring:
         return self._replace(users=self.items, items=self.users)
 
     def standardised(self, values: F64) -> F64:

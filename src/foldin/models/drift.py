@@ -43,14 +43,14 @@ class Drift(NamedTuple):
     terms: F64
 
     @classmethod
-    def blank(cls, users: int = 0, deviation: float = 1.0) -> "Drift":
+    def blank(cls, users: int = 0, deviation: float = 1.0) -> Drift:
         """No moods yet. `deviation` is that of the ratings, in the units of the errors."""
         terms = np.zeros(_DEVIATION + 1)
         terms[_HALF_LIFE], terms[_DEVIATION] = _GAPS_A_HALF_LIFE, deviation
         return cls(np.zeros((users, 2)), terms)
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], users: int) -> "Drift":
+    def restore(cls, arrays: Mapping[str, Array], users: int) -> Drift:
         moods = checked(arrays, "moods", np.float64, users, 2)
         return cls(
             moods, checked(arrays, "terms", np.float64, _DEVIATION + 1, within=(-1e300, 1e300))
@@ -59,7 +59,7 @@ class Drift(NamedTuple):
     def arrays(self, users: int) -> Arrays:
         return {"moods": self.moods[:users], "terms": self.terms}
 
-    def grown(self, users: int) -> "Drift":
+    def grown(self, users: int) -> Drift:
         return self._replace(moods=grown(self.moods, users))
 
     def erase(self, users: I32) -> None:

@@ -23,7 +23,7 @@ class Factors(NamedTuple):
     drift: Drift
 
     @classmethod
-    def blank(cls, users: int, items: int, width: int, mean: float) -> "Factors":
+    def blank(cls, users: int, items: int, width: int, mean: float) -> Factors:
         """Zero vectors of at least `width` values, and no moods."""
         return cls(
             zeros((users, padded(width)), np.float32),
@@ -33,7 +33,7 @@ class Factors(NamedTuple):
             Drift.blank(),
         )
 
-    def grown(self, users: int, items: int, new_user: F32, new_item: F32) -> "Factors":
+    def grown(self, users: int, items: int, new_user: F32, new_item: F32) -> Factors:
         """With more rows, which hold the vector of an unknown user or of an unknown item."""
         return self._replace(
             users=grown(self.users, users, new_user), items=grown(self.items, items, new_item)

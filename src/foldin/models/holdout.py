@@ -25,7 +25,7 @@ class Holdout(NamedTuple):
     values: F64
 
     @classmethod
-    def of(cls, training: Training) -> "Holdout":
+    def of(cls, training: Training) -> Holdout:
         store = training.store
         users, items, values, times = store.columns()
         held = held_out(len(store), min(_SHARE, _MOST / max(len(store), 1)), training.seed)

@@ -21,7 +21,7 @@ class RatingLists(NamedTuple):
     slot: U32
 
     @classmethod
-    def single(cls, others: I32) -> "RatingLists":
+    def single(cls, others: I32) -> RatingLists:
         """One row that is not stored. Its slots are 0, 1, 2…, for values that lie beside it."""
         count, slots = np.array([len(others)], np.int32), np.arange(len(others), dtype=np.uint32)
         return cls(np.zeros(1, np.int64), count, np.array(others, np.int32), slots)
@@ -38,7 +38,7 @@ class RatingMatrix(NamedTuple):
     transposed: int  # 0 or 1, since `pack` takes no bool
 
     @classmethod
-    def of(cls, store: Store, transposed: bool = False) -> "RatingMatrix":
+    def of(cls, store: Store, transposed: bool = False) -> RatingMatrix:
         log = store.arrays
         sides = (log.by_item, log.by_user) if transposed else (log.by_user, log.by_item)
         by_user, by_item = (RatingLists(s.start, s.count, s.other, s.slot) for s in sides)
@@ -66,11 +66,11 @@ class RowSet(NamedTuple):
     size: I64
 
     @classmethod
-    def empty(cls, capacity: int) -> "RowSet":
+    def empty(cls, capacity: int) -> RowSet:
         return cls(*np.zeros((2, capacity), np.int32), np.zeros(1, np.int64))  # type: ignore[call-arg]
 
     @classmethod
-    def between(cls, first: int, last: int) -> "RowSet":
+    def between(cls, first: int, last: int) -> RowSet:
         rows = np.arange(last, dtype=np.int32)
         return cls(rows[first:], np.maximum(rows - first, 0), np.array([last - first], np.int64))
 

@@ -1,13 +1,11 @@
 """Validated settings. Each field says once what it allows, and where tuning may look."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from foldin.errors import InputError, shown
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Span:
 Domain = Span | tuple[str, ...] | tuple[bool, ...]
 
 
-def setting(default: _Value, allowed: Domain, search: Domain | None = None) -> _Value:
+def setting[Value](default: Value, allowed: Domain, search: Domain | None = None) -> Value:
     """A field. A default of None means that the data decides, and stays allowed."""
     return field(default=default, metadata={"allowed": allowed, "search": search})
 

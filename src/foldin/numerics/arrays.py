@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,13 @@ Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 
-_Scalar = TypeVar("_Scalar", bound=np.generic)
 _CACHE_LINE = 64
 _wholes: dict[int, Array] = {}  # by the id of the part that `zeros_with_room` gave out
 
 
-def zeros(shape: tuple[int, ...], dtype: type[_Scalar] | np.dtype[_Scalar]) -> NDArray[_Scalar]:
+def zeros[Scalar: np.generic](
+    shape: tuple[int, ...], dtype: type[Scalar] | np.dtype[Scalar]
+) -> NDArray[Scalar]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
@@ -29,7 +30,9 @@ def zeros(shape: tuple[int, ...], dtype: type[_Scalar] | np.dtype[_Scalar]) -> N
     return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
-def zeros_with_room(shape: tuple[int, ...], dtype: np.dtype[_Scalar]) -> NDArray[_Scalar]:
+def zeros_with_room[Scalar: np.generic](
+    shape: tuple[int, ...], dtype: np.dtype[Scalar]
+) -> NDArray[Scalar]:
     """Zeros that `grown` can lengthen once without a copy: for arrays that are being loaded."""
     if not shape:
         return zeros(shape, dtype)
@@ -40,7 +43,9 @@ def zeros_with_room(shape: tuple[int, ...], dtype: np.dtype[_Scalar]) -> NDArray
     return part
 
 
-def grown(array: NDArray[_Scalar], rows: int, fill: Any = None) -> NDArray[_Scalar]:
+def grown[Scalar: np.generic](
+    array: NDArray[Scalar], rows: int, fill: Any = None
+) -> NDArray[Scalar]:
     """`array` with at least `rows` rows. New rows hold `fill`, or zeros that use no memory yet."""
     if len(array) >= rows:
         return array

@@ -7,7 +7,7 @@ arrays costs about as much as passing one; its caller then provides any scratch 
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,9 +16,6 @@ from numba.core import event
 from foldin import progress
 from foldin.numerics.cache import DiskCache
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
 as_index = cast(Callable[[Any], int], np.int64)
 """Widens a row number inside a kernel: each integer type would compile its callee again."""
 
@@ -26,20 +23,20 @@ as_index = cast(Callable[[Any], int], np.int64)
 _FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
-def kernel(
+def kernel[**P, R](
     *,
     allocates: bool = False,
     brief: bool = False,
     inline: bool = False,
     inner: bool = False,
-) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Compile a function on first use, and keep the machine code on disk.
 
     `brief` keeps the GIL: for calls of a microsecond, giving it up costs more than it frees.
     `inner` is for one that only other kernels call: with no Python entry, it compiles sooner.
     """
 
-    def compiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    def compiled(function: Callable[P, R]) -> Callable[P, R]:
         dispatcher = numba.njit(
             nogil=not brief,
             fastmath=_FAST_MATH,
@@ -50,7 +47,7 @@ def kernel(
             _nrt=allocates,
         )(function)
         dispatcher._cache = DiskCache(function)
-        return cast(Callable[_P, _R], dispatcher)
+        return cast(Callable[P, R], dispatcher)
 
     return compiled
 

@@ -24,16 +24,16 @@ class Rows(NamedTuple):
     other: I32
     value: F32
 
-    def pattern(self) -> "Rows":
+    def pattern(self) -> Rows:
         return self._replace(value=np.zeros(0, np.float32))
 
     @classmethod
-    def packed(cls, count: I32, other: I32, value: F32) -> "Rows":
+    def packed(cls, count: I32, other: I32, value: F32) -> Rows:
         """Rows that lie end to end."""
         return cls(np.cumsum(count, dtype=np.int64) - count, count, other, value)
 
     @classmethod
-    def grouped(cls, rows: Array, columns: Array, size: int, values: Array | None = None) -> "Rows":
+    def grouped(cls, rows: Array, columns: Array, size: int, values: Array | None = None) -> Rows:
         """`size` rows, from entries in any order."""
         order = np.argsort(rows, kind="stable")
         return cls.packed(

@@ -12,15 +12,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from foldin.numerics.arrays import Array
-
-_Piece = TypeVar("_Piece")
-_Result = TypeVar("_Result")
 
 _MOST_SPANS = 256
 
@@ -32,11 +28,13 @@ class Workers:
         usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
         self.threads = threads or len(usable) or os.cpu_count() or 1
 
-    def map(self, work: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list[_Result]:
+    def map[Piece, Result](
+        self, work: Callable[[Piece], Result], pieces: Sequence[Piece]
+    ) -> list[Result]:
         """Results in the order of `pieces`. Calls may nest."""
         if self.threads == 1 or len(pieces) < 2:
             return [work(piece) for piece in pieces]
-        results: dict[int, _Result] = {}
+        results: dict[int, Result] = {}
         waiting = iter(range(len(pieces)))
 
         def drain() -> None:
@@ -57,9 +55,9 @@ class Workers:
             helper.result()
         return [results[number] for number in range(len(pieces))]
 
-    def over(
-        self, work: Callable[[int, int], _Result], spans: Sequence[tuple[int, int]]
-    ) -> list[_Result]:
+    def over[Result](
+        self, work: Callable[[int, int], Result], spans: Sequence[tuple[int, int]]
+    ) -> list[Result]:
         """Call `work(first, last)` for each span of rows."""
         return self.map(lambda span: work(*span), spans)
 

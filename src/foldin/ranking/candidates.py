@@ -62,7 +62,7 @@ class Search(NamedTuple):
     products: F32
 
     @classmethod
-    def blank(cls, items: int) -> "Search":
+    def blank(cls, items: int) -> Search:
         return cls(
             np.zeros(items, np.float32),
             np.zeros(items, np.uint8),

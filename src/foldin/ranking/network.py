@@ -52,7 +52,7 @@ class Network(NamedTuple):
     output: F32
 
     @classmethod
-    def untrained(cls) -> "Network":
+    def untrained(cls) -> Network:
         """Its affinity is the mixture."""
         scales, layer = np.zeros(SIGNALS, np.float32), np.zeros((HIDDEN + 1, SIGNALS + 1), "f4")
         scales[MIXTURE] = MIXTURE_SCALE

@@ -64,7 +64,7 @@ class Histories(NamedTuple):
     kind_weights: F64
 
     @classmethod
-    def of(cls, store: Store) -> "Histories":
+    def of(cls, store: Store) -> Histories:
         log = store.arrays
         pairs = log.by_user.start, log.by_user.total, log.by_user.other, log.by_user.slot
         return cls(*pairs, log.kind, log.value, log.strength, log.weights)
@@ -94,7 +94,7 @@ class Profile(NamedTuple):
     moment: F32
 
     @classmethod
-    def blank(cls, items: int) -> "Profile":
+    def blank(cls, items: int) -> Profile:
         size = 2 * items + LATEST_EVENTS
         return cls(
             np.array([0, NO_ITEM, 0, -1, NO_ITEM, 0, 0]),

@@ -49,11 +49,11 @@ class Ranker:
         self._codes: dict[str, Array] = {}
 
     @classmethod
-    def fit(cls, data: Dataset, training: Training, tune: bool) -> "Ranker":
+    def fit(cls, data: Dataset, training: Training, tune: bool) -> Ranker:
         return cls(fit_tables(data, training, tune))
 
     @classmethod
-    def restore(cls, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> "Ranker":
+    def restore(cls, data: Dataset, training: Training, arrays: Mapping[str, Array]) -> Ranker:
         return cls(Tables(data, training, checked_arrays(arrays, training)))
 
     @classmethod
@@ -63,7 +63,7 @@ class Ranker:
         training: Training,
         shared: Mapping[str, Array],
         places: Array | None = None,
-    ) -> "Ranker":
+    ) -> Ranker:
         """For some users, from the `shared` of a ranker that has the same item rows.
 
         `places` says, from 1 on, where each slot's event stands in that ranker's log.
@@ -71,7 +71,7 @@ class Ranker:
         return cls(shard_tables(data, training, shared, places))
 
     @classmethod
-    def migrate(cls, data: Dataset, training: Training, old: Mapping[str, Array]) -> "Ranker":
+    def migrate(cls, data: Dataset, training: Training, old: Mapping[str, Array]) -> Ranker:
         """From a shard of layout 1, whose few users could not give the catalogue's tables again."""
         return cls.restore(data, training, migrated_tables(data, training, old).arrays())
 

@@ -100,7 +100,7 @@ class Lists(NamedTuple):
     ratings: F64
 
     @staticmethod
-    def joined(pieces: list["Lists"], n: int) -> tuple[I32, I32, F64, F64]:
+    def joined(pieces: list[Lists], n: int) -> tuple[I32, I32, F64, F64]:
         """Each list's size up to n; then all their items, scores and ratings, end to end."""
         parts = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0), np.zeros(0))]
         for lists in pieces:
@@ -111,7 +111,7 @@ class Lists(NamedTuple):
 
 
 class Round:
-    def __init__(self, searcher: "Searcher", users: int, depth: int, items: int) -> None:
+    def __init__(self, searcher: Searcher, users: int, depth: int, items: int) -> None:
         places, width = (min(size * _FURTHER**depth, items) for size in (_PLACES, _FINALISTS))
         wide = min(CANDIDATES * _FURTHER**depth, items)
         self.users, self.places, self.longest = np.zeros(users, np.int32), places, 0

@@ -88,7 +88,7 @@ class Evidence(NamedTuple):
     products: F32
 
     @classmethod
-    def blank(cls) -> "Evidence":
+    def blank(cls) -> Evidence:
         tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
         return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())  # type: ignore[arg-type, call-arg]
 

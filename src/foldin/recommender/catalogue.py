@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from foldin.data.dataset import Dataset
 from foldin.data.ids import Id
@@ -19,9 +20,6 @@ from foldin.io.tables.export import events_frame, ratings_frame
 from foldin.models.protocol import Model
 from foldin.numerics.arrays import I64
 from foldin.recommender.base import Part
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _STEP_SAMPLE = 10_000
 _STEPS = 1, 0.5
@@ -48,13 +46,13 @@ class Inventory(Part):
         with self._writer.reading() as engine:
             return engine.data.kinds.weight(clean_kind(event))
 
-    def events(self, user: Id | None = None) -> "pl.DataFrame":
+    def events(self, user: Id | None = None) -> pl.DataFrame:
         """The log, or one user's, in order: user, item, event, value, timestamp (epoch seconds)."""
         with self._writer.reading() as engine:
             table = engine.data.table(engine.data.store.in_order(_slots(engine.data, user)))
         return events_frame(table)
 
-    def ratings(self, user: Id | None = None) -> "pl.DataFrame":
+    def ratings(self, user: Id | None = None) -> pl.DataFrame:
         """The stored ratings, or one user's: user, item, rating, timestamp (epoch seconds).
 
         A pair with clicks and no rating has one row, with a null rating and the latest time.

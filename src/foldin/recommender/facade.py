@@ -35,7 +35,7 @@ from foldin.recommender.persistence import Persistence
 from foldin.recommender.predictions import Predictions
 from foldin.recommender.searching import Searching
 
-_NOT_GIVEN: Any = object()
+_NOT_GIVEN: Any = sentinel("NOT_GIVEN")
 _NUMBERS, _LARGEST = (float, int), limits.RATING_SIZE
 _SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 

@@ -1,9 +1,10 @@
 """Lists of items for a user, a visitor or nobody, and the reasons for them."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
+lazy import polars as pl
 
 from foldin.data.ids import Id
 from foldin.engine import Engine
@@ -22,9 +23,6 @@ from foldin.recommender.arguments import (
 )
 from foldin.recommender.base import Part
 from foldin.recommender.results import Reason, Recommendation
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Shelves(Part):
@@ -119,7 +117,7 @@ class Shelves(Part):
         titles: bool = False,
         reasons: int = 0,
         **rules: Unpack[ListRules],
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """Lists for `users`, or for all who have events: user, rank, item, score, rating.
 
         `titles` adds a column of them, and `reasons` one with up to that many of her own items.

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
+lazy import polars as pl
 
 from foldin.data.dataset import Side
 from foldin.data.ids import Id
@@ -19,9 +20,6 @@ from foldin.recommender.base import Part
 from foldin.recommender.lists import ruled
 from foldin.recommender.results import Similar
 
-if TYPE_CHECKING:
-    import polars as pl
-
 
 class Neighbourhoods(Part):
     def similar_items(self, item: Id, n: int = 10, **rules: Unpack[ListRules]) -> list[Similar]:
@@ -33,7 +31,7 @@ class Neighbourhoods(Part):
 
     def similar_items_many(
         self, items: Iterable[Any] | None = None, n: int = 10, **rules: Unpack[ListRules]
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """`similar_items` for `items`, or for all: item, rank, similar, score."""
         with self._writer.reading() as engine:
             data, ranker = engine.data, engine.ranker

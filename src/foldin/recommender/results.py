@@ -1,9 +1,10 @@
 """What lists are made of, and how rows become users' own ids again."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+lazy import polars as pl
 
 from foldin.data.dataset import Side
 from foldin.data.ids import Id
@@ -13,9 +14,6 @@ from foldin.engine import Engine
 from foldin.io.tables.export import id_series
 from foldin.numerics.arrays import F64, I32
 from foldin.ranking import Ranked
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Recommendation(NamedTuple):
@@ -104,9 +102,8 @@ def ranked_frame(
     items: Side,
     lists: tuple[I32, I32, F64],
     offset: int = 0,
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Whose list it is, the rank, the item and the score."""
-    import polars as pl
 
     lengths, rows, scores = lists
     integers = owners.ids.all_integers and all(type(each) is int for each in asked.distinct)
@@ -123,8 +120,7 @@ def ranked_frame(
 
 def lists_frame(
     engine: Engine, users: IdColumn, lists: tuple[I32, I32, F64, F64], offset: int = 0
-) -> "pl.DataFrame":
-    import polars as pl
+) -> pl.DataFrame:
 
     data = engine.data
     frame = ranked_frame(("user", "item"), data.users, users, data.items, lists[:3], offset)
@@ -132,15 +128,13 @@ def lists_frame(
     return frame.hstack([ratings])
 
 
-def title_series(items: Side, rows: I32) -> "pl.Series":
-    import polars as pl
+def title_series(items: Side, rows: I32) -> pl.Series:
 
     return pl.Series("title", list(map(items.details.titles.get, rows.tolist())), pl.String)
 
 
-def reason_series(lists: Iterable[list[Reason]]) -> "pl.Series":
+def reason_series(lists: Iterable[list[Reason]]) -> pl.Series:
     """Each reason by its title, or else by its id."""
-    import polars as pl
 
     names = [[each.title or str(each.item) for each in found] for found in lists]
     return pl.Series("reasons", names, pl.List(pl.String))

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
@@ -14,8 +14,6 @@ from foldin.server import limits
 from foldin.server.health import Health
 from foldin.server.learning import Learner, Outcome, Rows
 from foldin.server.metrics import Metrics
-
-T = TypeVar("T")
 
 
 class _Waiting(NamedTuple):
@@ -40,7 +38,7 @@ class Commits:
         """Returns once all of them are stored and learned; or raises, and none is."""
         await self._enqueue(rows)
 
-    async def run(self, write: Callable[[], T]) -> T:
+    async def run[T](self, write: Callable[[], T]) -> T:
         """Any other write."""
         result: T = await self._enqueue(write)
         return result

@@ -18,10 +18,10 @@ class Address(NamedTuple):
     location: tuple[Any, ...]
 
     @classmethod
-    def of(cls, host: str, port: int) -> "Address":
+    def of(cls, host: str, port: int) -> Address:
         try:
             found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise InputError(f"The host {shown(host)} is not a known name or address.") from None
         family, *_, location = min(found, key=lambda each: each[0])  # IPv4, if the name has both
         return cls(family, location)

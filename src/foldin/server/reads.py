@@ -5,15 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from time import monotonic
-from typing import TypeVar
 
 from fastapi import HTTPException
 
 from foldin.recommender import Recommender
 from foldin.server import limits
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _TURN_SECONDS = 0.005  # long beside a change of thread, and short beside what a user notices
 
@@ -26,7 +22,7 @@ class Reads:
         self._thread = ThreadPoolExecutor(1, "foldin-reads")
         self._shared: AbstractContextManager[object] | None = None
 
-    def short(self, read: Callable[[], R]) -> R:
+    def short[R](self, read: Callable[[], R]) -> R:
         """Requests that arrived together share one look at the stored log.
 
         The loop runs callbacks in order, so the block ends before any later request is begun.
@@ -38,7 +34,7 @@ class Reads:
             asyncio.get_running_loop().call_soon(self._end_sharing, block)
         return read()
 
-    async def long(self, read: Callable[[], R], began: float | None = None) -> R:
+    async def long[R](self, read: Callable[[], R], began: float | None = None) -> R:
         deadline = (began or monotonic()) + limits.WORK_SECONDS
 
         def unless_late() -> R:
@@ -51,7 +47,7 @@ class Reads:
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, unless_late)
 
-    async def map(self, read: Callable[[T], R], things: Sequence[T]) -> list[R]:
+    async def map[T, R](self, read: Callable[[T], R], things: Sequence[T]) -> list[R]:
         """Writes and other reads come between the calls, so these may see different states."""
         results: list[R] = []
 

@@ -1,8 +1,6 @@
 """What responses hold."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
+from typing import Literal, NotRequired, TypedDict
 
 from foldin.data.ids import Id
 from foldin.data.tables import Cell

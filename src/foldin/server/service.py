@@ -40,9 +40,7 @@ class ServeOptions:
 
 
 @contextmanager
-def opened_service(
-    options: ServeOptions, memory: Any = None, worker: int = 0
-) -> Iterator["Service"]:
+def opened_service(options: ServeOptions, memory: Any = None, worker: int = 0) -> Iterator[Service]:
     with Recommender.open(
         options.location,
         create=not options.read_only,

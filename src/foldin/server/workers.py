@@ -71,7 +71,7 @@ class _WorkerProcess:
         """Waits until it is ready. Raises why it could not start, or that it has ended."""
         try:
             report: Info | FoldinError = self.pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.process.join()
             report = FoldinError(f"A worker ended, with status {self.process.exitcode}.")
         if isinstance(report, FoldinError):

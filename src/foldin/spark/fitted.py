@@ -74,7 +74,7 @@ class ItemModel:
     def solver(self) -> UserSolver:
         return UserSolver.of(self.beliefs, self.pattern_vectors, self.user_prior)
 
-    def light(self) -> "ItemModel":
+    def light(self) -> ItemModel:
         """For executors: without the covariances, unless solving a user reads them."""
         return replace(self, beliefs=self.solver.items)
 

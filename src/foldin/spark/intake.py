@@ -42,7 +42,7 @@ class Faults:
     count: int = 0
     example: str = ""
 
-    def __add__(self, other: "Faults") -> "Faults":
+    def __add__(self, other: Faults) -> Faults:
         return Faults(self.count + other.count, max(self.example, other.example))
 
     def refuse(self) -> None:

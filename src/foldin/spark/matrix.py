@@ -18,12 +18,12 @@ class PartitionMatrix(NamedTuple):
     by_item: Rows
 
     @classmethod
-    def of(cls, store: Store, mean: float, deviation: float) -> "PartitionMatrix":
+    def of(cls, store: Store, mean: float, deviation: float) -> PartitionMatrix:
         scaling = store.arrays.value, mean, 1 / deviation
         sides = store.by_user(*scaling), store.by_item(*scaling)
         return cls(*(rows._replace(other=rows.other[: len(rows.value)]) for rows in sides))
 
-    def pattern(self) -> "PartitionMatrix":
+    def pattern(self) -> PartitionMatrix:
         return PartitionMatrix(self.by_user.pattern(), self.by_item.pattern())
 
     def gram(self, table: F32, user_weights: F32 | None = None) -> F32:

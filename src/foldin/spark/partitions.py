@@ -32,7 +32,7 @@ class Partition(NamedTuple):
     faults: Faults
 
     @classmethod
-    def of(cls, pieces: list[pl.DataFrame | Faults], turn: int = 0) -> "Partition":
+    def of(cls, pieces: list[pl.DataFrame | Faults], turn: int = 0) -> Partition:
         """From frames like `frame`'s. A column that one lacks means ratings, of this `turn`."""
         faults = sum((piece for piece in pieces if isinstance(piece, Faults)), Faults())
         frames = [piece for piece in pieces if isinstance(piece, pl.DataFrame) and len(piece)]
@@ -54,7 +54,7 @@ class Partition(NamedTuple):
         return cls(user_ids, item_ids, kinds.names, _without(events, earlier), changed, faults)
 
     @classmethod
-    def joined(cls, frames: list[pl.DataFrame]) -> "Partition":
+    def joined(cls, frames: list[pl.DataFrame]) -> Partition:
         """Of several partitions' frames, in an order that does not depend on the partitions."""
         whole = pl.concat(frames, how="vertical_relaxed")
         return cls.of([whole.sort("user", "timestamp", "item", "event", "value")])
@@ -66,17 +66,17 @@ class Partition(NamedTuple):
         kinds = IdColumn(np.asarray(kind, np.int32), [*self.kinds])
         return events_frame(EventTable(*ids, value, time, kinds=kinds)).with_columns(turn=turn)
 
-    def only(self, keys: list[Id]) -> "Partition":
+    def only(self, keys: list[Id]) -> Partition:
         """The events of these users."""
         wanted = set(keys)
         return self.of_users(np.array([key in wanted for key in self.user_ids], np.bool_))
 
-    def of_users(self, chosen: Mask) -> "Partition":
+    def of_users(self, chosen: Mask) -> Partition:
         events = self.events.take(chosen[self.events.user])
         users = IdColumn(events.user, self.user_ids).take(slice(None))
         return self._replace(user_ids=users.distinct, events=events._replace(user=users.codes))
 
-    def merged(self, batch: "Partition") -> "Partition":
+    def merged(self, batch: Partition) -> Partition:
         """With a later batch, whose event replaces a stored one unless that has a later time."""
         user_ids, users = _extended("user", self.user_ids, batch.user_ids)
         item_ids, items = _extended("item", self.item_ids, batch.item_ids)
@@ -143,7 +143,7 @@ class LogSummary:
     faults: Faults
 
     @classmethod
-    def of(cls, partition: Partition) -> "LogSummary":
+    def of(cls, partition: Partition) -> LogSummary:
         events, rated = partition.events, partition.rated
         values = events.value[rated]
         mean = float(values.mean()) if len(values) else 0.0
@@ -170,7 +170,7 @@ class LogSummary:
             partition.faults,
         )
 
-    def __add__(self, other: "LogSummary") -> "LogSummary":
+    def __add__(self, other: LogSummary) -> LogSummary:
         ratings, gap = self.ratings + other.ratings, other.mean - self.mean
         share, step = other.ratings / max(ratings, 1), 1 << (ratings // _SAMPLE).bit_length()
         items = pl.concat([self.items, other.items]).group_by("key")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,8 +20,6 @@ from foldin.spark.intake import homes
 from foldin.spark.matrix import ONE_THREAD
 from foldin.spark.partitions import Partition
 
-_Result = TypeVar("_Result")
-
 _SAMPLE = 10_000_000  # events: as many as the largest partition, which one task must hold anyway
 _LOTS = 1_000_003  # a prime, so that the draw has nothing to do with the partitions
 _MARKS = 1 << 16  # far finer than the quickest trend, which spans a thousandth of the log
@@ -32,7 +30,7 @@ class ItemRanking(NamedTuple):
     marks: F64  # two rows: some times, and the share of the log that lies before each
 
     @classmethod
-    def fit(cls, data: Dataset, training: Training) -> "ItemRanking":
+    def fit(cls, data: Dataset, training: Training) -> ItemRanking:
         times = data.store.arrays.time[: data.store.slots]
         moments, counts = np.unique(times[~np.isnan(times)], return_counts=True)
         marks = np.array([moments, (counts.cumsum() - (counts - 1) / 2) / len(times)])
@@ -51,15 +49,15 @@ class ItemRanking(NamedTuple):
         return Ranker.of(data, training, self.shared | {"count": count, "sweep": sweep}, places)
 
 
-def on_sample(
+def on_sample[Result](
     partitions: RDD[Any],
     setup: ClusterSetup,
     events: int,
-    work: Callable[[Dataset, Training], _Result],
-) -> _Result:
+    work: Callable[[Dataset, Training], Result],
+) -> Result:
     """What `work` makes of all events of some users, which meet on one executor."""
     sample = routed(each(partitions, partial(_drawn, _SAMPLE / events)), 1)
-    result: _Result = each(sample, partial(_work_on, setup, work)).collect()[0]
+    result: Result = each(sample, partial(_work_on, setup, work)).collect()[0]
     return result
 
 

@@ -55,7 +55,7 @@ def fit(
     scale: tuple[float, float] | None = None,
     seed: int = 0,
     partitions: int | None = None,
-) -> "SparkRecommender":
+) -> SparkRecommender:
     """Fit the default model, or a `BayesianSVD` with other settings, in the cluster.
 
     `ratings` may hold events of any kind. Columns with usual names are found; name any others.
@@ -81,7 +81,7 @@ def fit(
         return SparkRecommender(parts, log, *_learned(parts, log, setup, None))
 
 
-def load(path: str | os.PathLike[str], spark: SparkSession | None = None) -> "SparkRecommender":
+def load(path: str | os.PathLike[str], spark: SparkSession | None = None) -> SparkRecommender:
     """Read what `save` wrote, into `spark` or else the active session."""
     folder = Folder(spark or SparkSession.active(), os.fspath(path))
     setup, items, ranking = folder.model()

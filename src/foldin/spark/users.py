@@ -33,7 +33,7 @@ class UserSolver(NamedTuple):
     prior: Prior
 
     @classmethod
-    def of(cls, items: Beliefs, pattern_vectors: F32, prior: Prior) -> "UserSolver":
+    def of(cls, items: Beliefs, pattern_vectors: F32, prior: Prior) -> UserSolver:
         if items.mean.shape[1] > LANES:  # only narrow solves read whole covariances
             items = items.with_covariances(0)
         return cls(items, pattern_vectors, prior)

@@ -15,7 +15,7 @@ from tests.io.tables.samples import HEADER, ROWS, read, text
 def zipped(members):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in members.items():
-            archive.writestr(name, content)
+            archive.writestr(zipfile.ZipInfo(name), content)  # with a fixed date
     return packed.getvalue()
 
 

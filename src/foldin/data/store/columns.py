@@ -22,10 +22,10 @@ class EventColumns(NamedTuple):
     kind: NDArray[np.uint16] | None = None
     turn: U32 | None = None
 
-    def take(self, rows: Array | slice) -> "EventColumns":
+    def take(self, rows: Array | slice) -> EventColumns:
         return EventColumns(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
 
-    def summed(self) -> "EventColumns":
+    def summed(self) -> EventColumns:
         """A table's ratings as they are, then its other events by time, with equal ones added up.
 
         Equal events have the same user, item, kind, time and sign.

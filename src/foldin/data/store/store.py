@@ -80,9 +80,7 @@ class Store:
             loops.index_others(log)
 
     @classmethod
-    def of(
-        cls, events: EventColumns, shape: tuple[int, int], weights: F64 | None = None
-    ) -> "Store":
+    def of(cls, events: EventColumns, shape: tuple[int, int], weights: F64 | None = None) -> Store:
         """A store of a table's rows, where a pair's latest rating wins and equal events add up."""
         store = cls(events.summed(), shape, weights)
         if not store.blank_repeats():

@@ -5,13 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from foldin import forks
 from foldin.errors import DamagedFileError, FileInUseError, ModelFileError, UnavailableError, shown
 
-_Result = TypeVar("_Result")
-_Item = TypeVar("_Item")
 Rows = list[tuple[Any, ...]]
 
 FORMAT = 2
@@ -84,7 +82,7 @@ class Database(ABC):
         self._lanes = self._bulk, self._write, self._quick = Lane(-3), Lane(-2), Lane(-1)
         self._users: list[None] = []  # a count that threads can change without a lock
 
-    def __enter__(self) -> "Database":
+    def __enter__(self) -> Database:
         self._users.append(None)
         return self
 
@@ -107,7 +105,7 @@ class Database(ABC):
         with self._quick.lock:
             return self._first(self._quick, statement, *values)
 
-    def read(self, reader: Callable[[Connection], _Result]) -> _Result:
+    def read[Result](self, reader: Callable[[Connection], Result]) -> Result:
         """Call `reader` on one state of the database, whatever is written meanwhile."""
         with self._transaction(self._bulk, self.BEGIN_READ) as sql:
             return reader(sql)
@@ -202,7 +200,7 @@ class Database(ABC):
                 raise
 
 
-def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+def batches[Each](items: Iterable[Each]) -> Iterator[list[Each]]:
     rest = iter(items)
     while batch := list(islice(rest, _AT_ONCE)):
         yield batch

@@ -40,11 +40,11 @@ class Image:
     read: Callable[[str], Array]
 
     @classmethod
-    def holding(cls, manifest: Manifest, arrays: Arrays) -> "Image":
+    def holding(cls, manifest: Manifest, arrays: Arrays) -> Image:
         return cls(manifest, list(arrays), arrays.__getitem__)
 
     @classmethod
-    def of(cls, data: Dataset, learned: Arrays, settings: Manifest) -> "Image":
+    def of(cls, data: Dataset, learned: Arrays, settings: Manifest) -> Image:
         """Mostly views, valid until the model changes. Nothing that was forgotten is in them."""
         store, log = data.store, data.store.arrays
         manifest = {

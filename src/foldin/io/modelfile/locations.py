@@ -8,6 +8,7 @@ from pathlib import Path
 from foldin.errors import InputError, require, shown
 from foldin.io.modelfile.database import Database
 from foldin.io.modelfile.sqlite import Sqlite
+lazy from foldin.io.modelfile.postgres import Postgres
 
 Location = str | os.PathLike[str]
 
@@ -38,12 +39,11 @@ def database_at(location: Location) -> Database:
     if is_url(location):
         url, name = _checked_url(location), display_name(location)
         require("psycopg", "postgres")
-        from foldin.io.modelfile.postgres import Postgres
 
         return _in_use.get(url) or _in_use.setdefault(url, Postgres(url, name))
     try:
         path = os.path.realpath(Path(location).expanduser())
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise InputError(f"A model file is named by a path, not by {shown(location)}.") from None
     return _in_use.get(path) or _in_use.setdefault(path, Sqlite(Path(path)))
 

@@ -23,16 +23,16 @@ class Tip(NamedTuple):
     stamp: str
 
     @classmethod
-    def fresh(cls, position: int) -> "Tip":
+    def fresh(cls, position: int) -> Tip:
         return cls(position, token_hex(8))
 
     @classmethod
-    def checked(cls, position: object, stamp: object) -> "Tip":
+    def checked(cls, position: object, stamp: object) -> Tip:
         if type(position) is not int or type(stamp) is not str or not 0 <= position < 2**62:
             raise ValueError("its end is not marked")
         return cls(position, stamp)
 
-    def followed_by(self, part: bytes, more: int) -> "Tip":
+    def followed_by(self, part: bytes, more: int) -> Tip:
         return Tip(self.position + 1, xxh3_64_hexdigest(part, int(self.stamp, 16) ^ more))
 
 

@@ -95,7 +95,7 @@ class Postgres(Database):
         try:
             rest = "&".join(each for each in options if each not in named)
             given = conninfo_to_dict(f"{address}?{rest}")
-        except (psycopg.Error, UnicodeError):  # whose message would quote the password
+        except psycopg.Error, UnicodeError:  # whose message would quote the password
             raise InputError(f"{name} is not a valid PostgreSQL URL.") from None
         self._settings = {"connect_timeout": _QUICK_SECONDS, "application_name": "foldin", **given}
         # Each later statement must see what the lock's last holder committed.

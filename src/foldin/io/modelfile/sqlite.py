@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from foldin.errors import DamagedFileError, FileInUseError, ModelFileError, ReadOnlyError
 from foldin.io.modelfile import database, files
@@ -19,8 +19,6 @@ from foldin.io.modelfile.database import (
     MissingModelError,
     Rows,
 )
-
-_Result = TypeVar("_Result")
 
 APPLICATION_ID = int.from_bytes(b"fold")
 _PAGE = 4096
@@ -168,7 +166,7 @@ class Sqlite(Database):
             return False  # another process was quicker, and may have removed our draft
         return True
 
-    def read(self, reader: Callable[[Connection], _Result]) -> _Result:
+    def read[Result](self, reader: Callable[[Connection], Result]) -> Result:
         """A file at rest is read without side files, so that a full disk is no obstacle.
 
         If a writer comes meanwhile, checksums fail, and it is read again.

@@ -1,10 +1,8 @@
 """A column of unchecked cells. Python rows give lists, and so never need Polars."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import chain
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 from uuid import UUID
 
 import numpy as np
@@ -13,7 +11,7 @@ from foldin.errors import InputError
 from foldin.numerics.arrays import F64, Array
 from foldin.polars_pool import pl
 
-Column: TypeAlias = "list[Any] | Array | pl.Series"
+type Column = list[Any] | Array | pl.Series
 
 # Equal values among these mean the same. True and 1 do not, nor do 2.0**60 and 2**60.
 _COMPARABLE = {int, str, type(None), UUID, np.int32, np.int64, np.str_}

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+lazy import pooch
+lazy from platformdirs import user_cache_path
+
 from foldin.errors import InputError, shown
 from foldin.progress import report
 
@@ -125,7 +128,6 @@ def locate(name: str) -> Located:
 
 
 def cache_folder() -> Path:
-    from platformdirs import user_cache_path
 
     return user_cache_path("foldin") / "data"
 
@@ -158,7 +160,6 @@ def _encoding(titles: Path) -> str:
 
 def _download(name: str, data_set: DataSet) -> Path:
     """Unpack the archive into the cache, fetching it first unless the user has."""
-    import pooch
 
     cache, own, archive = cache_folder(), _own_folder(), f"{name}.zip"
     by_hand = (

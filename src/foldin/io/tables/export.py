@@ -1,7 +1,5 @@
 """Results as Polars frames, and frames as files."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import re
@@ -10,9 +8,10 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal, cast
+from typing import IO, Literal, cast
 
 import numpy as np
+lazy import polars as pl
 
 from foldin.data.ids import Id
 from foldin.data.kinds import CLICK, RATING
@@ -29,9 +28,6 @@ from foldin.io.tables.spreadsheets import (
 from foldin.numerics.arrays import Array
 from foldin.polars_pool import require_pool
 
-if TYPE_CHECKING:
-    import polars as pl
-
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 _SUFFIXES = {"": "csv", "txt": "csv", "tab": "tsv", "ndjson": "jsonl", "pq": "parquet"}
 _TERMINAL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -40,7 +36,6 @@ _ROWS_AT_ONCE = 100_000
 
 def id_series(name: str, ids: Sequence[Id | None], rows: Array, all_integers: bool) -> pl.Series:
     """The ids in `rows`: integers if all of their side's ids are, else text."""
-    import polars as pl
 
     few = len(rows) < len(ids)
     chosen = [ids[row] for row in rows.tolist()] if few else ids
@@ -55,7 +50,6 @@ def id_series(name: str, ids: Sequence[Id | None], rows: Array, all_integers: bo
 
 def ratings_frame(table: EventTable) -> pl.DataFrame:
     """Columns user, item, rating (null for any other kind) and timestamp."""
-    import polars as pl
 
     ratings = np.full(len(table), np.nan) if table.values is None else table.values
     if table.kinds is not None:
@@ -66,7 +60,6 @@ def ratings_frame(table: EventTable) -> pl.DataFrame:
 
 def events_frame(table: EventTable) -> pl.DataFrame:
     """Columns user, item, event, value (a rating or an amount) and timestamp."""
-    import polars as pl
 
     only = CLICK if table.values is None else RATING
     kinds = table.kinds or IdColumn(np.zeros(len(table), np.int32), [only])
@@ -85,7 +78,6 @@ def log_frame(table: EventTable) -> pl.DataFrame:
 
 def _frame(table: EventTable, *between: pl.Series) -> pl.DataFrame:
     """Times are epoch seconds or null, and whole numbers where all of them can be."""
-    import polars as pl
 
     seconds = np.full(len(table), np.nan) if table.times is None else table.times
     times = pl.Series("timestamp", seconds, pl.Float64, nan_to_null=True)
@@ -101,7 +93,6 @@ def _ids(name: str, column: IdColumn) -> pl.Series:
 
 def details_frame(table: DetailTable, side: str) -> pl.DataFrame:
     """The ids, in a column named for their side, and then the details."""
-    import polars as pl
 
     def series(name: str, cells: list[Cell]) -> pl.Series:
         kinds = set(map(type, cells)) - {type(None)}
@@ -174,7 +165,6 @@ def _write(frame: pl.DataFrame, out: IO[bytes], format: str) -> None:
 
 
 def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
-    import polars as pl
 
     semicolons = any(each.str.contains(";").any() for each in frame if each.dtype == pl.String)
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if semicolons else "necessary"
@@ -195,7 +185,6 @@ def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
 
 def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with flat cells, none of which a spreadsheet would run."""
-    import polars as pl
 
     labels = pl.selectors.list().cast(pl.List(pl.String)).list.join("|")
     text = pl.col(pl.String)

@@ -73,7 +73,7 @@ class ReadOptions:
             raise InputError("A table cannot be both baskets and wide.")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise InputError(
                 f"There is no encoding {shown(self.encoding)}: try utf-8, cp1252 or latin-1."
             ) from None

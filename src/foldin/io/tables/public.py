@@ -1,18 +1,15 @@
 """The readers as users call them: options by keyword, and a Polars frame back."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from foldin.io.tables.bad_rows import SKIPPED
 from foldin.io.tables.details import detail_table
 from foldin.io.tables.events import rating_table
 from foldin.io.tables.export import details_frame, log_frame
 from foldin.io.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def read_ratings(path: Any, **options: Any) -> pl.DataFrame:

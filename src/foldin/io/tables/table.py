@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, count
-from typing import Any, TypeAlias
+from typing import Any
 
 from foldin import limits
 from foldin.errors import InputError, shown
@@ -15,9 +15,9 @@ from foldin.io.tables.columns import Column, Pile, cells, is_blank
 from foldin.numerics.arrays import Array
 from foldin.progress import report
 
-Names: TypeAlias = tuple[str, ...] | None
-Lines: TypeAlias = range | Array
-Place: TypeAlias = Callable[[int], str]
+type Names = tuple[str, ...] | None
+type Lines = range | Array
+type Place = Callable[[int], str]
 
 HEAD_ROWS = 50  # how many rows show a table's layout
 _MOST_LISTED = 12  # columns in a message

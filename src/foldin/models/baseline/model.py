@@ -58,7 +58,7 @@ class Baseline(Model):
     def penalties(self) -> Penalties:
         return Penalties(self.user_penalty, self.item_penalty)
 
-    def fit(self, training: Training) -> "BaselineState":
+    def fit(self, training: Training) -> BaselineState:
         store = training.store
         mean, deviation = mean_and_deviation(store)
         by_user = store.by_user(store.arrays.value, mean)
@@ -69,7 +69,7 @@ class Baseline(Model):
         arrays = {"users": user_bias, "items": item_bias, "moments": np.array([mean, noise])}
         return self.restore(training, arrays)
 
-    def restore(self, training: Training, arrays: Mapping[str, Array]) -> "BaselineState":
+    def restore(self, training: Training, arrays: Mapping[str, Array]) -> BaselineState:
         return BaselineState(self, training, arrays)
 
 

@@ -39,7 +39,7 @@ class Beliefs(NamedTuple):
     fixed: int = 0
 
     @classmethod
-    def blank(cls, rows: int, width: int, side: int) -> "Beliefs":
+    def blank(cls, rows: int, width: int, side: int) -> Beliefs:
         beliefs = cls(
             zeros((rows, width), np.float32),
             zeros((rows, 2), np.float32),
@@ -49,7 +49,7 @@ class Beliefs(NamedTuple):
         beliefs.mean[:, side] = beliefs.reliability[:, ROOT_WEIGHT] = 1
         return beliefs
 
-    def with_covariances(self, rows: int) -> "Beliefs":
+    def with_covariances(self, rows: int) -> Beliefs:
         return self._replace(covariance=zeros((rows, *self.covariance.shape[1:]), np.float32))
 
 

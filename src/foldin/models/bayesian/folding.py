@@ -44,7 +44,7 @@ class StepScratch(NamedTuple):
     solve: SolveScratch
 
     @classmethod
-    def of(cls, width: int, features: int, ratings: int) -> "StepScratch":
+    def of(cls, width: int, features: int, ratings: int) -> StepScratch:
         """For rows of up to so many `ratings`."""
         return cls(
             zeros((features,), np.float32),

@@ -32,7 +32,7 @@ class Patterns(NamedTuple):
     unit: F32
 
     @classmethod
-    def of(cls, vectors: F32) -> "Patterns":
+    def of(cls, vectors: F32) -> Patterns:
         patterns = cls(zeros(vectors.shape, np.int8), np.zeros(len(vectors), np.float32))
         _set_patterns(patterns, vectors)
         return patterns

@@ -42,7 +42,7 @@ class FitPlan:
     @classmethod
     def of(
         cls, rank: int | None, rows: int, powers: F64, trial: Callable[[int, float], bool]
-    ) -> "FitPlan":
+    ) -> FitPlan:
         """`powers` are the sums of r⁰, r² and r⁴, over what the biases leave of the ratings.
 
         `trial(rank, kurtosis)` is `factors_pass_trial`, run where the ratings are.

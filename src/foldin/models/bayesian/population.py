@@ -43,7 +43,7 @@ class Population(NamedTuple):
     newcomer_precision: F32
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], width: int, details: int) -> "Population":
+    def restore(cls, arrays: Mapping[str, Array], width: int, details: int) -> Population:
         """From `population_arrays`."""
         weights = checked(arrays, "weights", np.float32, DETAILS + details, width)
         precision = checked(arrays, "precision", np.float32, width, width)

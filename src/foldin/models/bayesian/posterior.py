@@ -45,7 +45,7 @@ class Posterior(NamedTuple):
     @classmethod
     def restore(
         cls, arrays: Mapping[str, Array], terms: Terms, count: I32, details: F32
-    ) -> "Posterior":
+    ) -> Posterior:
         """From `side_arrays` or `arrays`. The covariances may have room to spare."""
         rows, width = len(count), len(terms.identity)
         population = Population.restore(arrays, width, details.shape[1])
@@ -106,7 +106,7 @@ class Posterior(NamedTuple):
             "counters": self.counters,
         }
 
-    def grown(self, rows: int, slots: int, details: F32) -> "Posterior":
+    def grown(self, rows: int, slots: int, details: F32) -> Posterior:
         """Learning cannot allocate, so the pool gets all the places that `slots` ratings can need.
 
         They use no memory until they are written.
@@ -134,7 +134,7 @@ class Posterior(NamedTuple):
             **by_row,
         )
 
-    def for_a_visitor(self) -> "Posterior":
+    def for_a_visitor(self) -> Posterior:
         """A side like this one, with one row of its own and no pool."""
         beliefs = Beliefs.blank(1, len(self.terms.identity), self.terms.side)
         by_row: dict[str, Any] = {n: np.zeros(1, getattr(self, n).dtype) for n in _ZERO_WHEN_BLANK}

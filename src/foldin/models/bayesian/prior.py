@@ -40,7 +40,7 @@ class Moments:
     @classmethod
     def of(
         cls, features: F32, distances: F32, report: F64, covariance_sum: F32, lanes: int
-    ) -> "Moments":
+    ) -> Moments:
         """`report` and `covariance_sum` come from a solve, which had `lanes` free lanes."""
         evidence = (report[:, FREEDOM, None] / lanes).astype(np.float32)
         both = np.hstack([features, distances])
@@ -56,7 +56,7 @@ class Moments:
             float(report[:, SQUARES].sum()),
         )
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     @property
@@ -77,7 +77,7 @@ class Prior:
     @classmethod
     def starting(
         cls, side: int, size: int, features: int, precision: float = STARTING_PRECISION
-    ) -> "Prior":
+    ) -> Prior:
         width, free = padded(size), free_lanes(side, size)
         matrix = np.zeros((width, width), np.float32)
         matrix[free, free] = precision
@@ -105,7 +105,7 @@ class Prior:
         means[:, self.side] = 1
         return means
 
-    def updated(self, moments: Moments) -> "Prior":
+    def updated(self, moments: Moments) -> Prior:
         """W by ridge regression, each row weighted by its evidence; Λ⁻¹ from what W leaves."""
         count = len(self.weights)
         step = np.linalg.solve(

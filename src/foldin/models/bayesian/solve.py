@@ -45,7 +45,7 @@ class SolveScratch(NamedTuple):
     vectors: F32
 
     @classmethod
-    def of(cls, width: int) -> "SolveScratch":
+    def of(cls, width: int) -> SolveScratch:
         return cls(
             *(zeros((n, width), np.float32) for n in (_BATCH, sum_rows_needed(width), width, 4))
         )

@@ -90,16 +90,16 @@ class Blend(Model):
     def base(self) -> BayesianSVD:
         return BayesianSVD(rank=self.rank, sweeps=self.sweeps)
 
-    def fit(self, training: Training) -> "BlendState":
+    def fit(self, training: Training) -> BlendState:
         return self._fit(training, self._tune(Holdout.of(training)))
 
-    def restore(self, training: Training, arrays: Mapping[str, Array]) -> "BlendState":
+    def restore(self, training: Training, arrays: Mapping[str, Array]) -> BlendState:
         base = self.base.restore(training, under("base", arrays))
         neighbours = NeighbourLists.restore(training, under("neighbours", arrays))
         numbers = checked(arrays, "correction", np.float64, len(Correction._fields))
         return BlendState(training, base, neighbours, Correction(*numbers.tolist()))
 
-    def _fit(self, training: Training, correction: Correction) -> "BlendState":
+    def _fit(self, training: Training, correction: Correction) -> BlendState:
         neighbours = NeighbourLists.fit(training, self.neighbours)
         return BlendState(training, self.base.fit(training), neighbours, correction)
 

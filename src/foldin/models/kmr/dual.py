@@ -55,7 +55,7 @@ class Dual(NamedTuple):
     target: F32  # the best α for each variable, were it free of the constraints
 
     @classmethod
-    def of(cls, ratings: RatingMatrix) -> "Dual":
+    def of(cls, ratings: RatingMatrix) -> Dual:
         """Room for every rating. What is never written takes no memory."""
         users, items = len(ratings.by_user.count), len(ratings.by_item.count)
         kinds = np.uint32, np.uint32, np.int32, np.int32, *[np.float32] * 4

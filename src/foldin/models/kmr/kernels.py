@@ -42,7 +42,7 @@ class KernelScratch(NamedTuple):
     row: F32  # of the dual's matrix
 
     @classmethod
-    def of(cls, items: int) -> "KernelScratch":
+    def of(cls, items: int) -> KernelScratch:
         size = 2 * items  # a history, and behind it copies of its old ratings
         residual, alpha, weight = np.empty((3, size), np.float32)
         return cls(

@@ -87,7 +87,7 @@ class KMR(KernelModel):
     def _for_tuning(self) -> Self:
         return replace(self, solver="block", iterations=1)
 
-    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> "MarginState":
+    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> MarginState:
         return MarginState(self, parts, arrays)
 
 

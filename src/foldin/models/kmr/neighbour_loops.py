@@ -50,7 +50,7 @@ class Cosines(NamedTuple):
     found: I32  # the items that are not zero in it
 
     @classmethod
-    def of(cls, items: int) -> "Cosines":
+    def of(cls, items: int) -> Cosines:
         return cls(np.zeros(items, np.float32), np.empty(items + 1, np.int32))
 
 
@@ -63,7 +63,7 @@ class Selection(NamedTuple):
     kept: I64  # two rows, for `sort`
 
     @classmethod
-    def of(cls, table: NeighbourTable) -> "Selection":
+    def of(cls, table: NeighbourTable) -> Selection:
         items, kept = len(table.row), np.empty((2, table.other.shape[1] + 1), np.int64)
         return cls(Cosines.of(items), np.empty(items, np.int32), np.empty(BINS + 1, np.int32), kept)
 

@@ -42,7 +42,7 @@ class ListUpdate(NamedTuple):
     selection: Selection
 
     @classmethod
-    def of(cls, table: NeighbourTable, ratings: RatingMatrix) -> "ListUpdate":
+    def of(cls, table: NeighbourTable, ratings: RatingMatrix) -> ListUpdate:
         users, items = len(ratings.by_user.count), len(ratings.by_item.count)
         chains = np.empty(users, np.int64), np.empty(len(ratings.changes), np.int64)
         entries = np.zeros(items, np.float32), np.zeros(items, np.float32)

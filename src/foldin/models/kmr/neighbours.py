@@ -40,7 +40,7 @@ class NeighbourLists:
     @classmethod
     def fit(
         cls, training: Training, most: int, transposed: bool = False, centred: bool = False
-    ) -> "NeighbourLists":
+    ) -> NeighbourLists:
         store = training.store
         counts = RatingMatrix.of(store, transposed).by_item.count[: store.shape[not transposed]]
         entries = max(_ROOMY_ENTRIES, _ENTRIES_A_RATING * len(store))
@@ -69,7 +69,7 @@ class NeighbourLists:
     @classmethod
     def restore(
         cls, training: Training, arrays: Mapping[str, Array], transposed: bool = False
-    ) -> "NeighbourLists":
+    ) -> NeighbourLists:
         items = training.store.shape[not transposed]
         other = checked(arrays, "other", np.int32, None, None, within=(0, max(items, 1)))
         ends = {"row": len(other), "length": min(other.shape[1], items) + 1}

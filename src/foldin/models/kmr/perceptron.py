@@ -63,7 +63,7 @@ class PerceptronKMR(KernelModel):
         settings.setdefault("beta", 0.999)
         return cls(**published(settings))
 
-    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> "PerceptronState":
+    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> PerceptronState:
         return PerceptronState(self, parts, arrays)
 
 

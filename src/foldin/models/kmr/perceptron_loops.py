@@ -34,7 +34,7 @@ class Backlog(NamedTuple):
     counts: I32
 
     @classmethod
-    def of(cls, ratings: RatingMatrix, users: RowSet) -> "Backlog":
+    def of(cls, ratings: RatingMatrix, users: RowSet) -> Backlog:
         keys = np.empty((2, len(ratings.by_item.count)), np.int64)
         return cls(users, np.zeros(len(users.rows), np.int32), keys, np.empty(257, np.int32))
 

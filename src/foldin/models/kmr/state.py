@@ -62,7 +62,7 @@ class KernelModel(Model):
     centre: str = setting("biases", ("biases", "means"))
     neighbours: int = setting(300, Span(1, 100_000))
 
-    def fit(self, training: Training) -> "KernelState":
+    def fit(self, training: Training) -> KernelState:
         held, trial = Holdout.of(training), self._for_tuning()
         tried = {centred: trial._tune(held, centred) for centred in self._cosines()}
         centred = min(tried, key=lambda each: tried[each].noise - each * _TIE)
@@ -76,7 +76,7 @@ class KernelModel(Model):
             )
         return state
 
-    def restore(self, training: Training, arrays: Mapping[str, Array]) -> "KernelState":
+    def restore(self, training: Training, arrays: Mapping[str, Array]) -> KernelState:
         parts = KernelParts(
             training,
             Centring.restore(training.store, under("centring", arrays), self.centre == "means"),
@@ -86,7 +86,7 @@ class KernelModel(Model):
         return self._state(parts, arrays)
 
     @abstractmethod
-    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> "KernelState":
+    def _state(self, parts: KernelParts, arrays: Mapping[str, Array]) -> KernelState:
         """With the weights in `arrays`, or none yet if it is empty."""
 
     def _for_tuning(self) -> Self:

@@ -51,7 +51,7 @@ class Projection(NamedTuple):
     own: float
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, Array], width: int | None = None) -> "Projection":
+    def restore(cls, arrays: Mapping[str, Array], width: int | None = None) -> Projection:
         fill = checked(arrays, "fill", np.float32, 2, width)
         vectors = checked(arrays, "vectors", np.float32, None, padded(fill.shape[1]))
         checked(arrays, "fill", np.float32, 2, vectors.shape[1])

@@ -67,10 +67,10 @@ class FoldInSVD(Model):
         """The published method: fill with item means, subtract user means, and keep 14 vectors."""
         return replace(cls(rank=14, centre="means", weight=1.0), **settings)
 
-    def fit(self, training: Training) -> "FoldInState":
+    def fit(self, training: Training) -> FoldInState:
         return self._fit(training, *self._tune(Holdout.of(training)))
 
-    def restore(self, training: Training, arrays: Mapping[str, Array]) -> "FoldInState":
+    def restore(self, training: Training, arrays: Mapping[str, Array]) -> FoldInState:
         store = training.store
         centring = Centring.restore(store, under("centring", arrays), self.centre == "means")
         for_users = Projection.restore(under("for_users", arrays))
@@ -82,7 +82,7 @@ class FoldInSVD(Model):
             getattr(state.factors, name)[:rows] = checked(arrays, name, np.float32, rows, width)
         return state
 
-    def _fit(self, training: Training, rank: int, weight: float, noise: float) -> "FoldInState":
+    def _fit(self, training: Training, rank: int, weight: float, noise: float) -> FoldInState:
         centring = Centring.fit(training.store, self.centre == "means")
         projections = basis.fit_projections(training, centring, rank, weight)
         state = FoldInState(training, centring, projections, noise * centring.deviation)

@@ -99,7 +99,7 @@ class Trial(NamedTuple):
     wanted: tuple[Array, Array]  # lists, and the items kept back that she did not turn down
 
     @classmethod
-    def of(cls, data: Dataset, seed: int) -> "Trial":
+    def of(cls, data: Dataset, seed: int) -> Trial:
         """A bounded sample of at most a fifth of the users."""
         random, whole = np.random.default_rng(seed), Histories.of(data.store)
         able = np.flatnonzero((whole.count > 1) & (whole.count < _MOST_PAIRS // 20))

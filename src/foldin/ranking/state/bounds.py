@@ -15,7 +15,7 @@ class Bounds(NamedTuple):
     rates: F32  # at least its highest rates
 
     @classmethod
-    def of(cls, lengths: F32, rates: F32) -> "Bounds":
+    def of(cls, lengths: F32, rates: F32) -> Bounds:
         order = np.argsort(-lengths).astype(np.int32)
         block = np.empty_like(order)
         block[order] = np.arange(len(order)) // BLOCK

@@ -85,7 +85,7 @@ class Decomposition(NamedTuple):
         workers: Workers,
         passes: int,
         start: F32 | None = None,
-    ) -> "Decomposition":
+    ) -> Decomposition:
         """`counts` are the users' and the items'. Entries whose value is 0 take no part."""
         rows, columns = np.square(user_scale(counts[0]))[:, None], item_scale(counts[1])[:, None]
         rank = min(rank, *(int(np.count_nonzero(count)) for count in counts))
@@ -184,7 +184,7 @@ class RenewalScratch(NamedTuple):
     system: F32  # two matrices side by side
 
     @classmethod
-    def of(cls, items: int, width: int) -> "RenewalScratch":
+    def of(cls, items: int, width: int) -> RenewalScratch:
         tables = (zeros(shape, np.float32) for shape in ((2, width), (width, 2 * width)))
         return cls(np.empty(items, np.float32), np.arange(width, dtype=np.int32), *tables)
 

@@ -40,7 +40,7 @@ class Walk(NamedTuple):
     reached: I32  # scratch
 
     @classmethod
-    def of(cls, by_item: Rows, by_user: Rows, count: I32) -> "Walk":
+    def of(cls, by_item: Rows, by_user: Rows, count: I32) -> Walk:
         size = len(count)
         return cls(
             by_item, by_user, count, np.zeros(size, np.float32), np.empty(size + 1, np.int32)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from foldin.ranking.state.neighbours import Neighbours, Walk
 from foldin.ranking.state.sequences import CODE, ITEM, PREVIOUS, Feed, Sequences
 from foldin.ranking.state.transitions import MASK, MOST_BUCKETS, START, Transitions, buckets_needed
 from foldin.ranking.state.trends import GAIN, GROWTH, RATES, Trends
-
-_Group = TypeVar("_Group", bound=tuple[Any, ...])
 
 # Each array's type and shape. A word stands for a size that differs from model to model.
 _FORMS: dict[str, tuple[Any, ...]] = {
@@ -89,7 +87,7 @@ class Tables:
     def __getitem__(self, name: str) -> Array:
         return self.held[name]
 
-    def group(self, kind: type[_Group]) -> _Group:
+    def group[Group: tuple[Any, ...]](self, kind: type[Group]) -> Group:
         """The arrays that a named tuple's fields name."""
         return kind(*(self.held[name] for name in kind._fields))  # type: ignore[attr-defined]
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
 from pydantic import Field
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
 from foldin.data.ids import Id
 from foldin.data.tables import Cell

@@ -1,7 +1,5 @@
 """Dates as people spell them, parsed by Polars from a short list of formats."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

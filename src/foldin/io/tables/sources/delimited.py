@@ -1,7 +1,5 @@
 """CSV and its relatives. Polars parses them all, once they are in the one dialect that it reads."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Data frames and Parquet files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import narwhals as nw
 
 from foldin.errors import InputError
 from foldin.io.tables import names
@@ -25,7 +24,6 @@ def frame_table(source: Any, options: ReadOptions) -> Table | None:
     """None if `source` is not a frame."""
     if hasattr(source, "__next__") and not hasattr(source, "__arrow_c_stream__"):
         return None
-    import narwhals as nw
 
     if nw.dependencies.is_pandas_series(source) and (source.index.nlevels > 1 or source.index.name):
         counts = source.name is None and source.dtype.kind == "i"  # from groupby(…).size()

@@ -1,7 +1,5 @@
 """Where a table lies in a grid of text: below any title and header, and above any total."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import Counter
