@@ -79,7 +79,7 @@ def load(db: Database, workers: Workers, learned: bool = True) -> Loaded:
             data = stored.image.dataset()
         if learned and usable:
             with damage_in(LEARNED_PART, db.name, repairable=not config.shard):
-                arrays = stored.image.learned()
+                arrays = stored.image.learned(workers)
         return stored, config, fit, data, arrays
 
     stored, config, fit, data, arrays = db.read(read)

@@ -78,7 +78,7 @@ def forge_manifest(path, rng):
 
 def forge_text(path, rng):
     with forged(path) as (_, arrays):
-        side = rng.choice(["users", "items"])
+        side = rng.choice(["users.text", "items.text"])
         text = to_json(altered(from_json(arrays[side].tobytes()), rng))
         arrays[side] = np.frombuffer(text, np.uint8)
 

@@ -196,7 +196,9 @@ def _set(name, place, value):
 
 def _text(old, new):
     def forge(_, arrays):
-        arrays["items"] = np.frombuffer(arrays["items"].tobytes().replace(old, new, 1), np.uint8)
+        text = arrays["items.text"].tobytes()
+        assert old in text
+        arrays["items.text"] = np.frombuffer(text.replace(old, new, 1), np.uint8)
 
     return forge
 
@@ -220,7 +222,7 @@ def _text(old, new):
         lambda manifest, _: manifest.update(scale=[5, 1]),
         lambda manifest, _: manifest["settings"].update(rank=10**9),
         lambda manifest, _: manifest.update(
-            arrays={"users": {"dtype": "|u1", "shape": [2**45], "chunks": ""}}
+            arrays={"events.user": {"dtype": "|u1", "shape": [2**45], "chunks": ""}}
         ),
     ],
 )

@@ -35,7 +35,7 @@ class Stored:
     format: int = FORMAT  # that it is stored in; the rest is always in today's terms
 
 
-def read_stored(db: Database, sql: Connection) -> Stored:
+def read_stored(db: Database, sql: Query) -> Stored:
     with damage_in("settings", db.name):
         manifest = read_manifest(sql)
         described, start = manifest.pop("arrays"), Tip.checked(*manifest.pop("tip"))

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from foldin.io.modelfile.database import Connection, batches, places
+from foldin.io.modelfile.database import batches, places
+from foldin.io.modelfile.log import Query
 from foldin.io.modelfile.plain import typed
 from foldin.numerics.arrays import Array, zeros_with_room
 
@@ -67,7 +68,7 @@ def blank_array(name: str, described: Described, most_bytes: int) -> tuple[Array
     return array, array.reshape(-1).view(np.uint8)
 
 
-def read_array(sql: Connection, name: str, described: Described) -> Array:
+def read_array(sql: Query, name: str, described: Described) -> Array:
     hashes = hashes_of(described)
     array, raw = blank_array(name, described, len(hashes) * CHUNK_BYTES)
     wanted = [(place * CHUNK_BYTES, key) for place, key in enumerate(hashes) if key != _ZEROS]

@@ -14,7 +14,7 @@ from foldin.io.modelfile.plain import (
     check_columns,
     distinct_ids,
     from_json,
-    stored_cell,
+    stored_cells,
     stored_id,
     stored_number,
     stored_scale,
@@ -145,7 +145,7 @@ def _event_table(fields: dict[str, Any], raw: bytes) -> EventTable:
 
 def _detail_table(fields: dict[str, Any]) -> DetailTable:
     ids, hidden = distinct_ids(fields["ids"]), fields.get("hidden")
-    columns = {name: list(map(stored_cell, cells)) for name, cells in fields["columns"].items()}
+    columns = {name: stored_cells(typed(cells, list)) for name, cells in fields["columns"].items()}
     hidden = None if hidden is None else [typed(each, bool) for each in hidden]
     if any(len(cells) != len(ids) for cells in (*columns.values(), hidden) if cells is not None):
         raise ValueError("a column of details has the wrong length")

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -12,15 +12,18 @@ from foldin.data.kinds import CLICK, RATING
 from foldin.data.values import unordered
 from foldin.io.modelfile import chunks, entries, log
 from foldin.io.modelfile.checkpoints import Stored
-from foldin.io.modelfile.database import Connection, Database, damage_in
+from foldin.io.modelfile.database import Database, damage_in
 from foldin.io.modelfile.entries import Entry
 from foldin.io.modelfile.image import Image, Manifest
+from foldin.io.modelfile.log import Query
 from foldin.io.modelfile.plain import from_json, typed
-from foldin.numerics.arrays import Array
+from foldin.io.modelfile.sides import SIDE_ARRAYS, side_arrays
+from foldin.numerics.arrays import Array, Arrays
 
 _CHUNK_TABLES = "chunks_a", "chunks_b"
 _CHUNK_BYTES = 1 << 20
 _SETTINGS = "model", "settings", "seed", "auto_refresh", "shard", "tune_lists", "layouts", "edits"
+_SIDES = "users", "items"
 _NEW_COLUMNS = {"events.kind": "u2", "events.turn": "u4"}
 
 TABLES = [
@@ -32,7 +35,7 @@ TABLES = [
 ]
 
 
-def read_stored(db: Database, sql: Connection) -> Stored:
+def read_stored(db: Database, sql: Query) -> Stored:
     with damage_in("settings", db.name):
         [(raw, checksum)] = sql("SELECT manifest, checksum FROM head")
         if zlib.crc32(raw) != checksum:
@@ -50,14 +53,22 @@ def read_stored(db: Database, sql: Connection) -> Stored:
             "turn": 1,
         }
         names = [name.replace("ratings.", "events.", 1) for name in old["arrays"]]
-        image = Image(manifest, [*_NEW_COLUMNS, *names], partial(_array, sql, old))
+        names = [name for name in names if name not in _SIDES] + list(_NEW_COLUMNS)
+        names += ["events.clock", *(f"{side}.{each}" for side in _SIDES for each in SIDE_ARRAYS)]
+        converted = cache(lambda side: _side_arrays(_old_array(sql, old, side)))
+
+        def read(name: str) -> Array:
+            side, _, part = name.partition(".")
+            return converted(side)[part] if side in _SIDES else _array(sql, old, name)
+
+        image = Image(manifest, list(dict.fromkeys(names)), read)
     with damage_in("log", db.name):
         tip = log.tip_of(sql)
         changes = list(_journal(sql, typed(old["position"], int), tip.position))
     return Stored(image, changes, tip, format=1)
 
 
-def _array(sql: Connection, old: Manifest, name: str) -> Array:
+def _array(sql: Query, old: Manifest, name: str) -> Array:
     if name in _NEW_COLUMNS:
         held = _old_array(sql, old, "ratings.user") >= 0
         return (held & (name == "events.kind" and bool(old["clicks"]))).astype(_NEW_COLUMNS[name])
@@ -67,7 +78,16 @@ def _array(sql: Connection, old: Manifest, name: str) -> Array:
     return unordered(array) if name == "events.time" else array
 
 
-def _old_array(sql: Connection, old: Manifest, name: str) -> Array:
+def _side_arrays(text: Array) -> Arrays:
+    old = from_json(text.tobytes())
+    columns = {
+        name: dict(zip(each["rows"], each["cells"], strict=True))
+        for name, each in old["details"].items()
+    }
+    return side_arrays(old["ids"], np.array(old["hidden"]), np.array(old["described"]), columns)
+
+
+def _old_array(sql: Query, old: Manifest, name: str) -> Array:
     described, filled = old["arrays"][name], 0
     checksums = described["checksums"]
     array, raw = chunks.blank_array(name, described, len(checksums) * _CHUNK_BYTES)
@@ -82,7 +102,7 @@ def _old_array(sql: Connection, old: Manifest, name: str) -> Array:
     return array
 
 
-def _journal(sql: Connection, after: int, last: int) -> Iterator[Entry]:
+def _journal(sql: Query, after: int, last: int) -> Iterator[Entry]:
     rows, parts = sql("SELECT * FROM journal WHERE position > ?", after), []
     for expected, (position, more, checksum, part) in enumerate(rows, after + 1):
         if checksum != zlib.crc32(part, zlib.crc32(b"%d %d" % (expected, more))):

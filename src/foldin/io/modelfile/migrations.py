@@ -3,18 +3,20 @@
 An old file is rewritten in the current format by its first write.
 """
 
+import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
 from foldin.errors import ModelFileError
 from foldin.io.modelfile import checkpoints, format1
 from foldin.io.modelfile.checkpoints import Stored
-from foldin.io.modelfile.database import FORMAT, Connection, Database, damage_in
+from foldin.io.modelfile.database import FORMAT, Connection, Database, Rows, damage_in
+from foldin.io.modelfile.log import Query
 
 
 class Migration(NamedTuple):
     tables: Callable[[Database], list[str]]
-    read: Callable[[Database, Connection], Stored]
+    read: Callable[[Database, Query], Stored]
 
 
 MIGRATIONS = {
@@ -39,4 +41,10 @@ def read_stored(db: Database, sql: Connection) -> Stored:
                 f"{FORMAT}. Upgrade foldin."
             )
         migration = migration_for(db, sql)
-    return migration.read(db, sql)
+    lock = threading.Lock()
+
+    def query(statement: str, *values: object) -> Rows:
+        with lock:  # arrays are read on several threads
+            return sql(statement, *values)
+
+    return migration.read(db, query)

@@ -41,9 +41,11 @@ def stored_ids(side: str, given: Any) -> Ids:
     """Distinct ids, with None where one was forgotten."""
     types = set(map(type, typed(given, list)))
     held = [each for each in given if each is not None] if type(None) in types else given
-    # Of integers, only the ends can be wrong.
-    for each in (min(held), max(held)) if types - {type(None)} == {int} else held:
-        stored_id(each)
+    if (types := types - {type(None)}) == {str} and all(held):
+        "".join(held).encode()  # fails on half of a character
+    else:
+        for each in (min(held), max(held)) if types == {int} else held:  # the ends speak for all
+            stored_id(each)
     ids = Ids(side, given)
     if (len(ids.rows) if ids.all_integers else len(set(ids.rows.values()))) != len(held):
         raise ValueError("an id is listed twice")
@@ -83,7 +85,11 @@ def check_columns(values: F64 | None, times: F64 | None) -> None:
             stored_number(float(np.fmin.reduce(column, initial=0)))
 
 
-def stored_cell(value: Any) -> Cell:
+def stored_cells(values: list[Any]) -> list[Cell]:
+    return values if set(map(type, values)) <= {str, int} else list(map(_stored_cell, values))
+
+
+def _stored_cell(value: Any) -> Cell:
     if type(value) is list:
         return tuple(typed(label, str) for label in value)
     if (
@@ -91,5 +97,5 @@ def stored_cell(value: Any) -> Cell:
         or type(value) in (str, int)
         or (type(value) is float and math.isfinite(value))
     ):
-        return cast(Cell, value)
+        return value
     raise ValueError("a detail is not valid")
