@@ -1,11 +1,12 @@
 """Several users of one stored model. Two in one process share nothing but the database."""
 
 import copy
+import multiprocessing
 import os
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -14,7 +15,7 @@ from foldin.engine import follower, storing
 from foldin.engine.estimators import Estimators
 from foldin.errors import InputError, ModelFileError, OverwriteError, ReadOnlyError
 from foldin.io import modelfile
-from foldin.io.modelfile import leases
+from foldin.io.modelfile import leases, log
 from foldin.io.modelfile.checkpoints import Draft
 from tests.contract.samples import assert_same, later_ratings, live_a_little, stored, two_camps
 from tests.engine.pauses import eventually, paused_after
@@ -176,6 +177,19 @@ def test_a_served_model_is_replaced_whole_and_says_what_went(place, tmp_path):
         assert stored(served) == {("di", "jam"): 2}
 
 
+def test_a_replaced_model_answers_while_a_slow_one_loads_but_misses_no_change(place, monkeypatch):
+    monkeypatch.setattr(follower, "_PATIENCE_SECONDS", 0)
+    small = Recommender("baseline").fit([("bo", "tea", 4)])
+    with Recommender.open(place, background=True) as served, ThreadPoolExecutor() as pool:
+        with paused_after(storing, "load", lambda: small.save(place, overwrite=True)):
+            assert served.model.name == "bayesian-svd"
+            with Recommender.open(place) as other:
+                other.rate("cy", "tea", 1)
+            reading = pool.submit(served.rating, "cy", "tea")
+            assert not wait([reading], 0.05).done
+        assert (reading.result(), served.model.name) == (1, "baseline")
+
+
 def test_no_call_fails_while_a_model_is_replaced(place):
     new, done = Recommender.load(place), threading.Event()
     with Recommender.open(place) as served, ThreadPoolExecutor() as pool:
@@ -228,6 +242,15 @@ def test_a_model_opened_before_a_fork_works_in_the_child(place, background):
         assert_same(Recommender.load(place), rec)
 
 
+def test_an_opened_model_that_is_sent_to_a_process_stays_tied_to_its_file(path):
+    with Recommender.open(path) as rec:
+        for user, sent in (("ann", rec), ("bo", Recommender.load(path))):
+            child = multiprocessing.Process(target=sent.rate, args=(user, 1, 5))
+            child.start(), child.join()
+            assert child.exitcode == 0
+        assert (rec.rating("ann", 1), rec.rating("bo", 1)) == (5, None)
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_processes_that_all_create_one_model_lose_nothing(database, tmp_path, request):
     place = tmp_path / "new" if database == "sqlite" else request.getfixturevalue("postgres_url")
@@ -255,16 +278,36 @@ def test_a_group_is_stored_at_its_end_without_the_change_that_was_refused(place)
         assert_same(rec, other)
 
 
-def test_a_group_that_cannot_be_stored_leaves_the_memory_too(place, monkeypatch):
+def test_reads_do_not_wait_for_a_group_of_routine_events_and_see_it_once_it_is_stored(path):
+    def write():
+        with rec.group_commit():
+            rec.rate("ann", 1, 5), rec.rate("ann", 2, 1)
+
+    twin = Recommender.load(path)
+    twin.rate("ann", 1, 5), twin.rate("ann", 2, 1)
+    with Recommender.open(path) as rec, ThreadPoolExecutor() as pool:
+        with paused_after(log, "append", lambda: pool.submit(write)):
+            assert not rec.knows(user="ann")
+        pool.shutdown()
+        assert_same(rec, twin)
+
+
+@pytest.mark.parametrize("read_in_the_group", [False, True])
+def test_no_thread_sees_a_group_that_cannot_be_stored(place, read_in_the_group, monkeypatch):
     def fail(*_):
+        reads.append(pool.submit(rec.rating, "ann", 1))
+        wait(reads, 0.1)
         raise ModelFileError("The disk is full.")
 
-    with Recommender.open(place) as rec:
+    reads = []
+    with Recommender.open(place) as rec, ThreadPoolExecutor() as pool:
         before = copy.deepcopy(rec)
         with monkeypatch.context() as patch, pytest.raises(ModelFileError, match="full"):  # noqa: PT012
-            patch.setattr("foldin.io.modelfile.log.append", fail)
+            patch.setattr(log, "append", fail)
             with rec.group_commit():
                 rec.rate("ann", 1, 5)
+                assert not read_in_the_group or rec.rating("ann", 1) == 5
+        assert reads[0].result() is None
         assert_same(rec, before)
 
 

@@ -84,8 +84,7 @@ def test_a_busy_service_judges_only_a_sample_of_lists(monkeypatch):
     ticks = itertools.count()
     monkeypatch.setattr(learning, "monotonic", lambda: 0.0)
     monkeypatch.setattr(learning, "thread_time", lambda: next(ticks) * 0.001)
-    learner, outcome = learning.Learner(holding(200)), learning.Outcome()
-    for user in range(200):
-        learner.learn([EventBody(user=f"new{user}", item=1)], outcome)
-    assert outcome.events_recorded == 200
-    assert 0 < len(outcome.hits) < 60
+    learner = learning.Learner(holding(200))
+    outcomes = [learner.learn([[EventBody(user=f"new{user}", item=1)]]) for user in range(200)]
+    assert sum(each.events_recorded for each in outcomes) == 200
+    assert 0 < sum(len(each.hits) for each in outcomes) < 60

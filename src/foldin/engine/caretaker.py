@@ -181,6 +181,7 @@ class Caretaker(Replica):
         """Store a refreshed engine as the checkpoint, say so in the log, and let it answer."""
         fit = FitRecord.now(self._fit.refreshes + 1)
         with (lease := self._writing_lease()).holding(wait=True):
+            self.follow()  # if the model has been replaced, nothing of this fit may be written
             self._catch_up(fitted)
             with self._writing, self.reading():
                 self._catch_up(fitted)  # now past every erasure, and no other can be finished

@@ -1,8 +1,10 @@
 """A model that follows a stored log: each read first applies what other processes have added."""
 
 import threading
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import get_ident
+from time import monotonic
 from typing import Any
 
 from foldin.data.changes import Change
@@ -25,6 +27,7 @@ News = list[tuple[Entry, Tip]]
 TICK_SECONDS = 0.1  # how often a background model looks at the log when nobody asks it anything
 NOWHERE = Tip(-1, "0")  # the place of a model that no longer matches the log, and must reload
 _QUICK_LOAD = 100_000  # events and rows: so small a model loads in the time of a slow request
+_PATIENCE_SECONDS = 1.0  # for which a background model's reads wait while its replacement loads
 
 
 class Follower(Writer):
@@ -60,26 +63,40 @@ class Follower(Writer):
             return self._superseded or Lease(self._db, "refresh").is_taken()
         return False
 
-    def glance(self) -> AbstractContextManager[Any]:
-        self.follow()
-        return self._lock
+    @property
+    def opening(self) -> dict[str, Any] | None:
+        """The arguments of `Recommender.open` that give another like this, unless it is closed."""
+        if self._closed:
+            return None
+        return {
+            "path": self._db.location,
+            "read_only": not self._has_log,
+            "background": self._background,
+            "threads": self.engine.workers.threads,
+        }
 
-    def follow(self) -> None:
+    def glance(self) -> AbstractContextManager[Any]:
+        me = get_ident()
+        return self._lock if me in self._readers or me == self._transacting else self._followed()
+
+    def follow(self, to_read: bool = False) -> bool:
+        """Catch up with the log. False if there is none to follow just now."""
         me = get_ident()
         if self._closed or me == self._transacting or me in self._readers:
-            return
+            return False
         if self._background and self._ticker is None:  # in a forked child
             self._watch()
         try:
-            while not self._advance():
+            while not self._advance(to_read):
                 pass
         except MissingModelError:
-            return  # nobody can write to it, so the memory is up to date
+            return False  # nobody can write to it, so the memory is up to date
         if self._superseded and self._adoption_job.ready:
             # Meanwhile the old fit answers, and goes on learning every change.
             store = self.engine.data.store
             is_large = store.size + sum(store.shape) > _QUICK_LOAD
             self._adoption_job.start(self._load_refresh, background=is_large)
+        return True
 
     def apply(self, change: Change) -> int:
         self._require_writable()
@@ -120,8 +137,21 @@ class Follower(Writer):
         super()._start_unlocked()
         self._following = threading.Lock()
         self._transacting: int | None = None  # the thread that holds the database's write lock
-        self._adoption_job = Job("load of a refresh")
+        self._adoption_job = Job("load of a new checkpoint")
+        self._patient_until = 0.0
         self._ticker: Ticker | None = None
+
+    @contextmanager
+    def _followed(self) -> Iterator[None]:
+        while True:
+            followed = self.follow(to_read=True)
+            with self._lock:
+                while self._waiting:
+                    self._changed.wait()
+                # The write that this waited for may have changed the memory, and then failed.
+                if not (followed and self._tip is NOWHERE):
+                    yield
+                    return
 
     def _watch(self) -> None:
         with self._lock:
@@ -153,7 +183,7 @@ class Follower(Writer):
         except MalformedError, ValueError, LookupError, TypeError:
             return None
 
-    def _advance(self) -> bool:
+    def _advance(self, to_read: bool) -> bool:
         """Whether the engine now holds all that was stored before this call."""
         start, found = self._tip, self._db.query(log.TIP)
         if found in ([start], [self._tip]):
@@ -161,11 +191,27 @@ class Follower(Writer):
         with damage_in("log", self._db.name):
             end = log.tip_of(lambda _: found)
         if (news := self._news(self._db.query, start, end)) is None:
+            if to_read and self._stands_in(start):
+                return True
             self._reload(start)
             return False
         with self._following:
             self._replay(start, news)
         return self._tip.position >= end.position
+
+    def _stands_in(self, tip: Tip) -> bool:
+        """Whether a replaced model goes on answering, because its replacement is slow to load.
+
+        It may only while it misses no change: neither its own last ones, nor any to the new model.
+        """
+        job = self._adoption_job
+        if not self._background or self._outdated or not log.has_just_replaced(self._db.query, tip):
+            return False
+        if job.ready:
+            self._patient_until = monotonic() + _PATIENCE_SECONDS
+            job.start(lambda: self._reload(tip), background=True)
+        job.wait(self._patient_until - monotonic())
+        return job.running
 
     def _replay(self, start: Tip, news: News) -> None:
         """Apply what another thread has not applied since `news` was read."""
@@ -182,7 +228,7 @@ class Follower(Writer):
                 start = tip
 
     def _reload(self, stuck: Tip) -> None:
-        """Load the model anew, while all reads wait: they would miss what the log has lost."""
+        """Load the model anew, because the log no longer leads on from where it is."""
         with self._writing:
             if self._tip == stuck:
                 while not self._take(storing.load(self._db, self.engine.workers)):

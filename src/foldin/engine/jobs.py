@@ -51,9 +51,13 @@ class Job:
             if ours:
                 self._running.release()
 
-    def wait(self) -> None:
-        with self._running:
-            pass
+    def wait(self, seconds: float | None = None) -> None:
+        if seconds is None:
+            with self._running:
+                return
+        with uninterrupted():
+            if self._running.acquire(timeout=max(seconds, 0)):
+                self._running.release()
 
     def _finish(self, work: Callable[[], object]) -> None:
         try:

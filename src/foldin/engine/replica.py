@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from threading import get_ident
+from typing import Any
 
-from foldin.data.changes import Change, Forget, Merge
+from foldin.data.changes import Change, Event, Forget, Merge
 from foldin.data.dataset import Dataset
+from foldin.data.kinds import RATING
 from foldin.engine import storing
 from foldin.engine.core import Commit, Engine
 from foldin.engine.follower import NOWHERE, Follower
@@ -22,47 +24,65 @@ from foldin.io.modelfile.replacing import erase_replaced
 _log = logging.getLogger("foldin")
 
 
+@dataclass
+class _Group:
+    """The changes of a group commit. Other threads must see none of them until it is stored."""
+
+    locks: ExitStack  # held to its end
+    changes: list[Change] = field(default_factory=list)
+    applied: int = 0  # how many of them the engine has had
+    erases_users: bool = False
+
+
 class Replica(Follower):
-    """Each change is on disk before it is applied. `Caretaker` adds the upkeep that this needs."""
+    """Each change is on disk before any other thread sees it. `Caretaker` adds the upkeep."""
 
     _has_log = True
     _sql: Connection  # during a transaction
-    _group: list[Change] | None  # during a group commit: what has been applied, and not yet stored
+    _group: _Group | None
 
     def apply(self, change: Change) -> int:
         erases_users = isinstance(change, Forget) and change.erases_users
-        if self._transacting == get_ident():  # in a group, whose end does the rest
-            self._group_erases |= erases_users
+        if (group := self._group) and self._transacting == get_ident():  # its end does the rest
+            self._require_not_reading()
+            if self._is_routine(change):
+                group.changes.append(self.engine.admit(change))
+                return 0
+            self._apply_early(group)
+            group.erases_users |= erases_users
             return self._apply_known(change)
         with self._transaction():
             count = self._apply_known(change)
         self._after_write(erases_users)
         return count
 
+    def glance(self) -> AbstractContextManager[Any]:
+        group = self._group
+        if group and self._transacting == get_ident() and group.applied < len(group.changes):
+            self._apply_early(group)
+        return super().glance()
+
     @contextmanager
     def group_commit(self) -> Iterator[None]:
-        """Each change is judged after those before it, so here they are applied before the sync."""
+        """Routine events are applied after the sync, so that reads do not wait for the disk.
+
+        Any other change, or a read in the block, needs those before it applied first. From then
+        on, other threads' reads do wait.
+        """
         if self._transacting == get_ident():
             yield
             return
         self._upgrade()
-        with self._transaction() as sql:
-            group = self._group = []
-            self._group_erases = False
+        with self._transaction(), ExitStack() as locks:
+            group = self._group = _Group(locks)
             try:
                 yield
             finally:
                 with uninterrupted():
-                    self._group, tip = None, NOWHERE
-                    try:
-                        end = log.append(sql, self._tip, group) if group else self._tip
-                        sql.commit()
-                        tip = end
-                    finally:
-                        if group:
-                            self._tip = tip
-            erases_users = self._group_erases
-        self._after_write(erases_users)
+                    self._group = None
+                    if group.changes:
+                        self._store_group(group)
+        self._after_write(group.erases_users)
 
     def check_writable(self) -> None:
         self._require_idle()
@@ -143,11 +163,42 @@ class Replica(Follower):
             change = replace(change, users=known)
         return super().apply(change)
 
+    def _is_routine(self, change: Change) -> bool:
+        """Whether it is accepted whatever routine ones come before it, and changes no rule."""
+        if type(change) is not Event or change.kind not in self.engine.data.kinds.codes:
+            return False
+        low, high = self.engine.bounds
+        return change.kind != RATING or low <= change.value <= high
+
+    def _apply_early(self, group: _Group) -> None:
+        with uninterrupted():
+            group.locks.enter_context(self._lock)
+            self._await_readers()
+            self._apply_rest(group)
+
+    def _apply_rest(self, group: _Group) -> int:
+        for change in group.changes[group.applied :]:
+            self._learn(change, self.engine.prepare(change))
+            group.applied += 1
+        return 0
+
+    def _store_group(self, group: _Group) -> None:
+        try:
+            tip = log.append(self._sql, self._tip, group.changes)
+            self._sql.commit()
+        except BaseException:
+            if group.applied:
+                self._tip = NOWHERE
+            raise
+        with self._lock:
+            self._apply_stored(lambda: self._apply_rest(group), tip)
+
     def _commit(self, change: Change, commit: Commit) -> int:
         with uninterrupted():
-            if self._group is not None:
+            if group := self._group:
                 count = self._learn(change, commit)
-                self._group.append(change)
+                group.changes.append(change)
+                group.applied += 1
                 return count
             self._lock.release()  # reads do not wait for the disk
             try:
@@ -156,15 +207,18 @@ class Replica(Follower):
                 self._sql.commit()
             finally:
                 self._lock.acquire()
-            self._await_readers()
-            count, reached = 0, NOWHERE
-            try:
-                count, reached = self._learn(change, commit), tip
-            except Exception as error:  # others may have seen it already, so it stands
-                _log.warning("A stored change failed (%r), so the model is loaded anew.", error)
-            finally:
-                self._outdated, self._tip = False, reached
-            return count
+            return self._apply_stored(lambda: self._learn(change, commit), tip)
+
+    def _apply_stored(self, learn: Commit, tip: Tip) -> int:
+        self._await_readers()
+        count, reached = 0, NOWHERE
+        try:
+            count, reached = learn(), tip
+        except Exception as error:  # others may have seen it already, so it stands
+            _log.warning("A stored change failed (%r), so the model is loaded anew.", error)
+        finally:
+            self._outdated, self._tip = False, reached
+        return count
 
     def _upgrade(self) -> None:
         """Rewrite a model that is stored in an older format, or with other learned arrays."""

@@ -1,7 +1,9 @@
 """Keeping a model: in a file or a database, or in a pickle."""
 
 from contextlib import AbstractContextManager, suppress
-from typing import Self
+from functools import partial
+from typing import Any, Self
+lazy from multiprocessing.reduction import ForkingPickler
 
 from foldin.data.values import clean_number
 from foldin.engine.caretaker import Caretaker
@@ -57,6 +59,7 @@ class Persistence(Part):
                 raise InputError(
                     f"The time between refreshes must be above 0, not {refresh_every:g}."
                 )
+        ForkingPickler.register(cls, _sent_to_a_process)
         if read_only:
             if create or refresh_every:
                 raise InputError("A model that is opened read-only cannot be created or refreshed.")
@@ -76,7 +79,8 @@ class Persistence(Part):
     def group_commit(self) -> AbstractContextManager[object]:
         """A block whose changes share one sync of the disk. Each is still all or nothing.
 
-        All are stored when the block ends, or it raises. Other processes' writes wait until then.
+        All are stored when the block ends, or it raises, and nobody else sees any before that.
+        Other writes wait until then, and so may other threads' reads.
         """
         return self._writer.group_commit()
 
@@ -113,3 +117,11 @@ class Persistence(Part):
 
     def __setstate__(self, state: bytes) -> None:
         self._writer = Writer.unpickled(state)
+
+
+def _sent_to_a_process(recommender: Persistence) -> Any:
+    """An opened model stays tied to its store, as after a fork: a copy would lose its changes."""
+    writer = recommender._writer
+    if isinstance(writer, Follower) and (arguments := writer.opening):
+        return partial(type(recommender).open, **arguments), ()
+    return recommender.__reduce_ex__(2)

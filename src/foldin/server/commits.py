@@ -12,7 +12,7 @@ from foldin.errors import ModelFileError
 from foldin.recommender import Recommender
 from foldin.server import limits
 from foldin.server.health import Health
-from foldin.server.learning import Learner, Outcome, Rows
+from foldin.server.learning import Learner, Rows
 from foldin.server.metrics import Metrics
 
 
@@ -36,7 +36,7 @@ class Commits:
 
     async def learn(self, rows: Rows) -> None:
         """Returns once all of them are stored and learned; or raises, and none is."""
-        await self._enqueue(rows)
+        await self._enqueue(rows or int)  # an empty batch does nothing, but is still a write
 
     async def run[T](self, write: Callable[[], T]) -> T:
         """Any other write."""
@@ -97,18 +97,7 @@ class Commits:
         """For each request, its result or its own error. A failure of the storage is everyone's."""
         if callable(work := group[0].work):
             return [work()]
-        results: list[object] = []
-        outcome = Outcome()
-        with self._recommender.group_commit():
-            for rows, _ in group:
-                assert not callable(rows)
-                try:
-                    self._learner.learn(rows, outcome)
-                    results.append(None)
-                except ModelFileError:
-                    raise
-                except Exception as error:
-                    results.append(error)
-        if None in results:
+        outcome = self._learner.learn([rows for rows, _ in group if not callable(rows)])
+        if None in outcome.failures:
             self._metrics.committed(outcome)
-        return results
+        return [*outcome.failures]

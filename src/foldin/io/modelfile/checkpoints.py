@@ -104,12 +104,14 @@ def fill(
 ) -> Tip:
     """Write a whole model into empty tables, in place of the one that ended at `after`, if any.
 
-    Its log does not lead on from there, so all who followed the old one load it before they answer.
+    Its log does not lead on from there, so all who followed the old one must load it.
     """
     tip = Tip.fresh(after.position + 1 if after else 0)
-    sql("INSERT INTO tip VALUES (?, ?, ?, 0)", *tip, tip.position)
+    sql("INSERT INTO tip VALUES (?, ?, ?, 0, NULL)", *tip, tip.position)
     Draft(image, tip, set()).switch(db, sql)
-    return log.append(sql, tip, entries)
+    tip = log.append(sql, tip, entries)
+    sql("UPDATE tip SET replaced = ?", after and after.stamp)
+    return tip
 
 
 def erase_up_to(db: Database, position: int) -> None:

@@ -17,7 +17,7 @@ BUSY_SECONDS = 60.0  # the longest write, replacing a model of 100M ratings, fit
 _AT_ONCE = 64  # rows in a statement: 4 MB of chunks, so that other writes wait only for moments
 
 _TABLES = {
-    "tip": "position BIGINT, stamp TEXT, removed BIGINT, erased BIGINT",
+    "tip": "position BIGINT, stamp TEXT, removed BIGINT, erased BIGINT, replaced TEXT",
     "log": "position {key} PRIMARY KEY, more INTEGER, stamp TEXT, bytes {bytes}",
     "manifest": "checksum TEXT, bytes {bytes}",
     "chunks": "hash {key} PRIMARY KEY, padding {bytes}, bytes {bytes}",
@@ -77,7 +77,8 @@ class Database(ABC):
     BEGIN_READ: ClassVar[str]
     begin_write: str  # also takes the lock that orders all writes
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, location: str, name: str) -> None:
+        self.location = location
         self.name = name  # for messages: never with a password
         self._lanes = self._bulk, self._write, self._quick = Lane(-3), Lane(-2), Lane(-1)
         self._users: list[None] = []  # a count that threads can change without a lock

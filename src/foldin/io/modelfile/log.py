@@ -14,6 +14,7 @@ Query = Callable[..., Rows]
 
 ROW_BYTES = 1 << 20  # a longer entry spans rows, as a database limits the size of one
 _SELECT = "SELECT * FROM log WHERE position > ? AND position <= ? ORDER BY position"
+_MOVE = "UPDATE tip SET position = ?, stamp = ?, removed = coalesce(?, removed), replaced = NULL"
 
 
 class Tip(NamedTuple):
@@ -56,7 +57,7 @@ def append(sql: Connection, tip: Tip, added: Iterable[Entry]) -> Tip:
         if entries.removes(entry):
             removed = tip.position
     insert(sql, "log", rows)
-    sql("UPDATE tip SET position = ?, stamp = ?, removed = coalesce(?, removed)", *tip, removed)
+    sql(_MOVE, *tip, removed)
     return tip
 
 
@@ -89,6 +90,11 @@ def trim(sql: Connection, position: int) -> None:
 def holds_removed(query: Query, up_to: int = 2**62) -> bool:
     """Whether the bytes of something that was removed by this position may still be on disk."""
     return bool(query("SELECT 1 FROM tip WHERE erased < removed AND erased < ?", up_to))
+
+
+def has_just_replaced(query: Query, tip: Tip) -> bool:
+    """Whether this model took the place of one that ended at `tip`, and has not changed since."""
+    return bool(query("SELECT 1 FROM tip WHERE replaced = ?", tip.stamp))
 
 
 def mark_erased(sql: Connection, position: int) -> None:

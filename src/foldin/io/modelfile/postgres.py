@@ -84,7 +84,7 @@ class Postgres(Database):
     BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
     def __init__(self, url: str, name: str) -> None:
-        super().__init__(name)
+        super().__init__(url, name)
         self._silent_until = 0.0
         address, _, query = url.partition("?")
         options = [each for each in query.split("&") if each]

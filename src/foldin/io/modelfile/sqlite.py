@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import ClassVar
+from urllib.parse import quote
 
 from foldin.errors import DamagedFileError, FileInUseError, ModelFileError, ReadOnlyError
 from foldin.io.modelfile import database, files
@@ -38,8 +39,8 @@ _SYSTEM_CODES = {
 
 def uri_of(path: PurePath) -> str:
     """SQLite takes no host, so a Windows share's name goes in the path: file:////nas/models."""
-    uri = path.as_uri()
-    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+    quoted = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{quoted}" if quoted.startswith("/") else f"file:///{quoted}"
 
 
 class _SqliteConnection:
@@ -89,7 +90,7 @@ class Sqlite(Database):
     begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path) -> None:
-        super().__init__(str(path))
+        super().__init__(str(path), str(path))
         self._path, self._shared_memory = path, str(files.beside(path, "shm"))
         self._seen: tuple[int, ...] | None = None  # the signature that the connections belong to
         self._inode = 0
