@@ -29,8 +29,8 @@ _DIGEST_BYTES = 32
 class DiskCache(NullCache):  # type: ignore[misc]
     """What a Numba dispatcher asks before it compiles, and tells afterwards."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__}.{function.__qualname__}"
+    def __init__(self, function: Callable[..., Any], role: str) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}.{role}"
         self._fingerprint = _fingerprint(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:

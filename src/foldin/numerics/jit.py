@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import event
 
 from foldin import progress
-from foldin.numerics.cache import DiskCache
+from foldin.numerics.compiler import Kernel
 
 as_index = cast(Callable[[Any], int], np.int64)
 """Widens a row number inside a kernel: each integer type would compile its callee again."""
@@ -33,21 +33,19 @@ def kernel[**P, R](
     """Compile a function on first use, and keep the machine code on disk.
 
     `brief` keeps the GIL: for calls of a microsecond, giving it up costs more than it frees.
-    `inner` is for one that only other kernels call: with no Python entry, it compiles sooner.
     """
 
     def compiled(function: Callable[P, R]) -> Callable[P, R]:
-        dispatcher = numba.njit(
-            nogil=not brief,
-            fastmath=_FAST_MATH,
-            error_model="numpy",
-            forceinline=inline,
-            no_cfunc_wrapper=True,
-            no_cpython_wrapper=inner,
-            _nrt=allocates,
-        )(function)
-        dispatcher._cache = DiskCache(function)
-        return cast(Callable[P, R], dispatcher)
+        options = {
+            "nopython": True,
+            "nogil": not brief,
+            "fastmath": _FAST_MATH,
+            "error_model": "numpy",
+            "forceinline": inline,
+            "no_cfunc_wrapper": True,
+            "_nrt": allocates,
+        }
+        return cast(Callable[P, R], Kernel(function, options))
 
     return compiled
 

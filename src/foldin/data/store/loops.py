@@ -32,7 +32,6 @@ from foldin.data.store.pairs import (
 )
 from foldin.numerics.arrays import I64
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.packing import Packed, unpacked
 
 RANGE_MOVED = -1
 """What a write returns, in place of the count of edits, if the range of ratings has changed."""
@@ -95,9 +94,8 @@ def blank_repeats(events: Events, seen_at: I64) -> int:
 
 
 @kernel(brief=True)
-def stage_one(packed: Packed, user: int, item: int, kind: int, value: float, time: float) -> bool:
+def stage_one(events: Events, user: int, item: int, kind: int, value: float, time: float) -> bool:
     """Make one event ready for `put`. False if the store has to grow first."""
-    (events,) = unpacked(packed)
     staged = events.edits[0]
     staged.user, staged.item, staged.kind, staged.new, staged.time = user, item, kind, value, time
     staged.turn = events.tally[TURN]
@@ -112,9 +110,8 @@ def stage_one(packed: Packed, user: int, item: int, kind: int, value: float, tim
 
 
 @kernel(brief=True)
-def put(packed: Packed) -> int:
+def put(events: Events) -> int:
     """Write the staged events, and leave their net effect in `edits` and `changes`."""
-    (events,) = unpacked(packed)
     touched = 0
     for k in range(events.tally[STAGED]):
         edit = events.edits[k]

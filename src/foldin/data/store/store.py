@@ -26,7 +26,7 @@ from foldin.data.store.order import has_order, log_order
 from foldin.errors import InputError
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, grown, roomy, zeros
 from foldin.numerics.jit import bind
-from foldin.numerics.packing import pack
+from foldin.numerics.packing import Packed, by_address
 from foldin.numerics.sparse import Rows
 
 _COUNTING_CHUNK = 1 << 22
@@ -52,6 +52,7 @@ class Store:
         capacity = roomy(size)
         times = np.full(size, np.nan) if events.time is None else events.time
         self._finder: tuple[Events | None, Callable[[int, int], int]] = None, max
+        self._packed: tuple[Events | None, Packed | None] = None, None
         self.shape = shape  # the rows in use: users, items
         self.arrays = log = Events(
             _blank_index(events.user, shape[0]),
@@ -74,10 +75,10 @@ class Store:
         )
         log.tally[[SLOTS, HELD]] = size, np.count_nonzero(log.user[:size] >= 0)
         log.tally[TURN] = 1 + (0 if events.turn is None else int(events.turn.max(initial=0)))
-        loops.index_ratings(log)
+        self._bound(loops.index_ratings)()
         log.counts[RATING_KIND] = len(self)
         if len(self) < self.size:
-            loops.index_others(log)
+            self._bound(loops.index_others)()
 
     @classmethod
     def of(cls, events: EventColumns, shape: tuple[int, int], weights: F64 | None = None) -> Store:
@@ -215,8 +216,8 @@ class Store:
     def head(self, user: int, item: int) -> int:
         """The slot of a pair's rating or else of its first event, or -1."""
         log, head_of = self._finder
-        if log is not self.arrays:  # bound, as Numba takes 10 µs to learn the arrays' types
-            self._finder = _, head_of = self.arrays, bind(pairs.head_of, self.arrays, then=(0, 0))
+        if log is not self.arrays:
+            self._finder = _, head_of = self.arrays, self._bound(pairs.head_of, then=(0, 0))
         return head_of(user, item)
 
     def find(self, user: int, item: int) -> int:
@@ -226,7 +227,7 @@ class Store:
 
     def blank_repeats(self) -> int:
         """Blank all but one rating of each pair. If any went, the store must be built again."""
-        return loops.blank_repeats(self.arrays, np.full(self.shape[1], -1, np.int64))
+        return self._bound(loops.blank_repeats, np.full(self.shape[1], -1, np.int64))()
 
     def reserve(self, shape: tuple[int, int], users: I32, items: I32, edits: int = 0) -> None:
         """Allocate all that a write needs, so that the write itself cannot fail."""
@@ -248,7 +249,8 @@ class Store:
             for name in ("changes", "edits"):
                 larger[name] = np.zeros(roomy(max(edits, len(users))), CHANGE)
         if larger:
-            self.arrays, self._finder = log._replace(**larger), (None, max)  # type: ignore[arg-type]
+            self.arrays = log._replace(**larger)  # type: ignore[arg-type]
+            self._finder, self._packed = (None, max), (None, None)  # they keep the old arrays alive
 
     def stage(self, events: EventColumns) -> None:
         """Make a batch that was reserved ready for `put`."""
@@ -262,15 +264,15 @@ class Store:
 
     def stager(self) -> Callable[[int, int, int, float, float], bool]:
         """`stage(user, item, kind, value, time)` for one event: False if `reserve` is needed."""
-        return bind(loops.stage_one, pack(self.arrays), then=(0, 0, 0, 0.0, 0.0))
+        return self._bound(loops.stage_one, then=(0, 0, 0, 0.0, 0.0))
 
     def putter(self) -> Callable[[], int]:
         """Writes what was staged. It returns `edits`, or RANGE_MOVED."""
-        return bind(loops.put, pack(self.arrays))
+        return self._bound(loops.put)
 
     def remover(self, slots: I64) -> Callable[[], int]:
         """Deletes events, for which `reserve` has made room, and returns what `putter` does."""
-        remove = bind(loops.remove, self.arrays, np.sort(slots)[::-1].copy())
+        remove = self._bound(loops.remove, np.sort(slots)[::-1].copy())
         log = self.arrays
         if not (log.time[slots] == log.clock[0]).any():
             return remove
@@ -287,7 +289,7 @@ class Store:
 
     def reweigh(self) -> None:
         """Follow a change to `weights`."""
-        loops.sum_strengths(self.arrays)
+        self._bound(loops.sum_strengths)()
 
     def sort_edits(self, seed: int) -> None:
         """Put the last write's `edited` in the order of the log, as `order` would."""
@@ -301,6 +303,14 @@ class Store:
         log = self.arrays
         log.tally[[CHANGES, EDITED]] = 0
         log.changes[:] = log.edits[:] = 0
+
+    def _bound[R](
+        self, function: Callable[..., R], *leading: Array, then: tuple[float, ...] = ()
+    ) -> Callable[..., R]:
+        """A kernel whose first argument is `arrays`."""
+        if self._packed[0] is not self.arrays:
+            self._packed = self.arrays, by_address(self.arrays)
+        return bind(function, self._packed[1], *leading, then=then)
 
     def _live(self) -> I64 | slice:
         return slice(self.slots) if self.slots == self.size else self.live_slots()

@@ -100,7 +100,8 @@ def count_transitions(packed: Packed, first: int) -> None:
 
     `count_trends` has run, so a deleted event is one with a code but no place.
     """
-    feed, table, (steps, latest) = unpacked(packed)
+    feed, table, sequences = unpacked(packed)
+    steps, latest = sequences.steps, sequences.latest
     for k in range(first, feed.tally[EDITED]):
         edit = feed.edits[k]
         item, earlier = as_index(edit.item), as_index(latest[edit.user])
