@@ -23,8 +23,8 @@ def require_pool() -> None:
     """Call this before Polars parses, queries or writes. Building a frame needs no thread."""
     if _lost:
         raise FoldinError(
-            "This process was forked from one that had used Polars, which would hang here. Use "
-            'the spawn start method, as in multiprocessing.get_context("spawn"), or give rows.'
+            "This process was forked from one that had used Polars, which would hang here. Start "
+            "it with the forkserver or spawn method, which are Python's defaults, or give rows."
         )
 
 

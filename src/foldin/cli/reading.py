@@ -73,10 +73,12 @@ class Reading:
         """Read ratings or events, for `model` if there is one, and say what was understood."""
 
         known = model.scale if model else None
-        if model and known and not scale and self.skip_bad_rows:
+        catalogue = model if model and self.as_user and model.info()["items"] else None
+        if model and known and not scale and self.skip_bad_rows and not self.as_user:
             scale = model.accepted_range()
         progress.report("Reading")
-        table = rating_table(_one(source), ReadOptions(**asdict(self), scale=scale), known)
+        options = ReadOptions(**asdict(self), scale=scale)
+        table = rating_table(_one(source), options, known, catalogue)
         say(*events_summary(table, model.weight if model else None))
         return table
 

@@ -12,6 +12,7 @@ from foldin.errors import shown
 from foldin.io.tables.cells.dates import ISO
 
 _MOST_LISTED = 12
+_MANY_ZEROS = 0.2  # people seldom give the lowest rating so often
 
 
 def events_summary(table: EventTable, weight: Callable[[str], float] | None) -> Iterator[str]:
@@ -57,6 +58,10 @@ def _values(table: EventTable) -> Iterator[str]:
         ratings, amounts = table.values[rated], table.values[~rated]
     if len(ratings):
         yield f"Ratings run from {ratings.min():.10g} to {ratings.max():.10g}."
+        zeros = np.count_nonzero(ratings == 0)
+        if ratings.min() == 0 and ratings.max() > 1 and zeros > _MANY_ZEROS * len(ratings):
+            share = zeros / len(ratings)
+            yield f"{share:.0%} of them are 0. If that means no rating, give --unrated 0."
     if len(amounts):
         returns = int(np.count_nonzero(amounts < 0))
         negative = f", with {counted(returns, 'return')}" * bool(returns)
@@ -86,6 +91,8 @@ def details_summary(table: DetailTable, side: str) -> Iterator[str]:
 def _holds(cells: list[Cell]) -> str:
     def kind(cell: Cell) -> str:
         if isinstance(cell, str):
+            if cell in ("true", "false"):
+                return "true or false"
             return "dates" if ISO.fullmatch(cell) else "text"
         return "labels" if isinstance(cell, tuple) else "numbers"
 

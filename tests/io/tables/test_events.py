@@ -73,10 +73,15 @@ def test_a_log_reads_back_exactly(tmp_path, name):
     assert events(rows if name == "rows" else source) == rows
 
 
-def test_ratings_with_some_nulls_are_refused_with_the_way_out():
-    frame = pl.DataFrame({"user": 1, "item": [1, 2, 3], "rating": [4, None, None], "timestamp": 5})
-    with pytest.raises(InputError, match=r"rating is missing.*events\(\)"):
-        read(frame)
+def test_a_frame_of_ratings_and_clicks_reads_back_but_a_files_gap_is_refused(tmp_path):
+    rec = Recommender("baseline").fit([(1, 1, 4, 5)])
+    rec.record(1, 2, timestamp=6)
+    frame = rec.ratings()
+    assert Recommender("baseline").fit(frame).ratings().equals(frame)
+    assert read(frame, unrated="") == [(1, 1, 4, 5)]
+    write_frame(frame, tmp_path / "r.csv")
+    with pytest.raises(InputError, match="line 3: The rating is missing"):
+        read(tmp_path / "r.csv")
 
 
 @pytest.mark.parametrize("block", [100, 1 << 20])
@@ -151,3 +156,9 @@ def test_a_forked_child_reads_rows_and_refuses_files_where_polars_would_hang(sav
     read(path := saved(text()))
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(_in_a_forked_child, [path]).get(120)
+
+
+def test_a_worker_that_starts_in_the_default_way_reads_files(saved):
+    read(path := saved(text()))
+    with multiprocessing.Pool(1) as pool:
+        assert pool.apply_async(read, [path]).get(120) == ROWS

@@ -35,14 +35,15 @@ class BadRows:
         if table.faults:
             broken = np.zeros(len(table), bool)
             broken[list(table.faults)] = True
-            hint = f"Check the header, the quotes and {option('separator')}." * table.untyped
+            hint = f"Check the header, the quotes and {option('separator')}."
+            hint *= table.untyped and not table.lengthened
             self.add(broken, table.faults.__getitem__, hint)
 
     def add(self, bad: Mask, cause: Callable[[int], str], hint: str) -> None:
         """`hint` is the likely cause if many rows are bad in this way."""
         if self._checks and self._table.faults:
             bad = bad & ~self._checks[0][0]  # a row that could not be split has no cells to judge
-        if bad.any():
+        if np.count_nonzero(bad):
             self._checks.append((bad, cause, hint))
 
     def add_cells(self, bad: Mask, rule: Rule, column: Column, hint: str) -> None:
@@ -51,6 +52,8 @@ class BadRows:
     def settle(self, harmless: Mask | bool = False) -> tuple[Mask, list[str]]:
         """The rows to keep, and a note of those skipped. Refuses bad ones unless skipping."""
         table, bad = self._table, np.zeros(len(self._table), bool)
+        if not self._checks:
+            return ~(bad | harmless), []
         for mask, _, _ in self._checks:
             bad |= mask & ~np.asarray(harmless)
         bad[list(table.faults)] = True

@@ -1,8 +1,7 @@
 """A column of unchecked cells. Python rows give lists, and so never need Polars."""
 
 from collections.abc import Callable
-from itertools import chain
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -16,7 +15,6 @@ type Column = list[Any] | Array | pl.Series
 # Equal values among these mean the same. True and 1 do not, nor do 2.0**60 and 2**60.
 _COMPARABLE = {int, str, type(None), UUID, np.int32, np.int64, np.str_}
 _PIECE = 1 << 16  # rows at a time, so that temporaries stay in the processor's cache
-_GROWTH = 4  # so that few rows are ever copied twice
 _SPREAD = 4  # integers below this many times the rows index a table, and need no sorting
 
 
@@ -98,64 +96,3 @@ def apply(rule: Callable[[Any], float], column: Column) -> F64:
     codes, distinct = factorize(column)
     found: F64 = np.array([attempt(cell) for cell in cells(distinct)], np.float64)[codes]
     return found
-
-
-class Pile:
-    """A column that grows a part at a time. Arrays share one, whose spare room costs no memory."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self._pieces: list[Any] = []
-        self._room: Array = np.empty(0)
-
-    def add(self, piece: Column) -> None:
-        self.rows += len(piece)
-        last = self._pieces[-1] if self._pieces else None
-        if (
-            isinstance(piece, np.ndarray)
-            and isinstance(last, np.ndarray)
-            and piece.dtype == last.dtype
-        ):
-            end = len(last) + len(piece)
-            if last.base is not self._room or end > len(self._room):
-                self._room = np.empty(_GROWTH * end, piece.dtype)
-                self._room[: len(last)] = last
-            self._room[len(last) : end] = piece
-            self._pieces[-1] = self._room[:end]
-        elif len(piece):
-            self._pieces.append(piece)
-
-    def column(self) -> Column:
-        pieces = self._pieces
-        if len(pieces) == 1:
-            return cast(Column, pieces[0])
-        if any(map(is_text, pieces)) and not any(isinstance(piece, list) for piece in pieces):
-            series = [pl.Series("", piece, nan_to_null=True) for piece in pieces]
-            alike = len({piece.dtype for piece in series}) == 1
-            return pl.concat(series if alike else [piece.cast(pl.String) for piece in series])
-        return list(chain.from_iterable(map(cells, pieces)))
-
-
-def packed(
-    columns: dict[int, Any], labels: list[int], numbers: list[int], name: str
-) -> dict[int, Column]:
-    """Columns of text in less memory, with nothing lost: as arrays of numbers, or as categories.
-
-    The parts of one table must share its `name`, so that their categories agree.
-    """
-    texts = {at: columns[at] for at in labels + numbers if is_text(columns[at])}
-    if not texts:
-        return columns
-    types = {at: pl.Int32 if at in labels else pl.Float64 for at in texts}
-    casts = [pl.lit(texts[at].alias(str(at))).cast(types[at], strict=False) for at in texts]
-    for (at, text), parsed in zip(texts.items(), pl.select(casts), strict=True):
-        found = parsed.to_numpy()
-        if at in numbers:
-            columns[at] = found if np.count_nonzero(np.isfinite(found)) == text.count() else text
-            continue
-        # Any other spelling of an integer, such as 007 or +7, is longer than the plain one.
-        powers = () if parsed.has_nulls() else range(1, len(str(found.max(initial=0))))
-        digits = len(found) + sum(np.count_nonzero(found >= 10**power) for power in powers)
-        plain = not parsed.has_nulls() and digits == text.str.len_bytes().sum()
-        columns[at] = found if plain else text.cast(pl.Categorical(pl.Categories(f"{name}{at}")))
-    return columns

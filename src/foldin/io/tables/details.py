@@ -15,13 +15,14 @@ from foldin.io.tables import datasets, names
 from foldin.io.tables.bad_rows import BadRows
 from foldin.io.tables.cells.details import clean_cell, clean_cells, one_for_each, typed
 from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, typed_ids
-from foldin.io.tables.cells.numbers import TRUTH
+from foldin.io.tables.cells.numbers import FLAGS
 from foldin.io.tables.columns import cells, is_blank
 from foldin.io.tables.headerless import named_by_layout
+from foldin.io.tables.joining import joined
 from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
 from foldin.io.tables.sources import open_parts
 from foldin.io.tables.sources.headers import is_number
-from foldin.io.tables.table import Table, joined
+from foldin.io.tables.table import Table
 
 Side = Literal["item", "user"]
 Columns = dict[str, list[Cell]]
@@ -29,7 +30,6 @@ Groups = dict[str, tuple[list[int], list[Cell]]]  # each column's cells, after w
 
 _TYPED_NAME = re.compile(r"(.+):(token|float)(_seq)?")  # as RecBole's files have
 _NOUNS = ("item", "movie", "film", "product", "book")
-_FLAGS = TRUTH | {"1": True, "0": False, "1.0": True, "0.0": False, "none": False}
 
 
 def default_items(source: object) -> DetailTable | None:
@@ -173,6 +173,6 @@ def _features(named: Columns, codes: list[int], table: Table) -> Groups:
 
 def _pop_hidden(columns: Columns) -> list[bool] | None:
     for name, column in columns.items():
-        if names.plain(name) == "hidden" and all(str(cell).lower() in _FLAGS for cell in column):
-            return [_FLAGS[str(cell).lower()] for cell in columns.pop(name)]
+        if names.plain(name) == "hidden" and all(str(cell).lower() in FLAGS for cell in column):
+            return [FLAGS[str(cell).lower()] for cell in columns.pop(name)]
     return None

@@ -1,9 +1,7 @@
 """A table of ratings or other events, checked."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
@@ -11,33 +9,38 @@ from foldin.data.kinds import CLICK, RATING, clean_kind
 from foldin.data.scale import plausible_range, refusal
 from foldin.data.tables import EventTable, IdColumn
 from foldin.errors import InputError
-from foldin.io.tables import datasets, names
+from foldin.io.tables import datasets, names, personal
 from foldin.io.tables.bad_rows import BadRows
-from foldin.io.tables.cells.dates import iso_times
 from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, recoded, typed_ids
 from foldin.io.tables.cells.numbers import NumberReader
 from foldin.io.tables.cells.times import read_times, refuse_time
-from foldin.io.tables.columns import Column, cells, factorize, packed
+from foldin.io.tables.columns import cells, factorize
+from foldin.io.tables.joining import Packing, as_labels, as_numbers, as_times, joined
 from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
 from foldin.io.tables.orders import item_details, with_guests
 from foldin.io.tables.roles import Roles, choose_roles, describe, is_rating
 from foldin.io.tables.sources import open_parts
-from foldin.io.tables.table import Place, Table, joined
+from foldin.io.tables.table import EXPORTED, Place, Table
 from foldin.io.tables.wide import lengthened
 from foldin.numerics.arrays import F64, Array, Mask
 
 Range = tuple[float, float]
 
-_EXPORTED = ("user", "item", "rating", "timestamp")
+_MARKERS = {-999, -99, -1, 99, 999}
+_MARKER_SHARE = 0.11  # ratings up to 10 beside 99, or up to 100 beside 999
 _USUAL_SCALE_TOP = 3  # −1, 1, 2 may be dislike, like and love. −1 beside 3 or more is a marker
 
 
 def rating_table(
-    source: Any, options: ReadOptions = NO_OPTIONS, known_scale: Range | None = None
+    source: Any,
+    options: ReadOptions = NO_OPTIONS,
+    known_scale: Range | None = None,
+    catalogue: personal.Catalogue | None = None,
 ) -> EventTable:
     """Events from paths, "-", a data set's name, a frame, rows, an array or a sparse matrix.
 
     `known_scale` is that of the model which they are for. It then judges slips itself.
+    `catalogue` is that model, among whose items those of `as_user` are then looked for.
     """
     if isinstance(source, EventTable):
         return source
@@ -45,43 +48,23 @@ def rating_table(
     parts = open_parts(source, "events", options)
     if options.wide or options.baskets:
         parts, options = lengthened(parts, options)
-    table = joined(parts, _Packer(options))
+    table = joined(parts, partial(_packing, options))
     if not table.width or (0 in table.faults and not table.untyped):
         BadRows(table, options.skip_bad_rows).settle()  # says more than a word on columns would
     if not table.width:
         return EventTable(IdColumn.of([]), IdColumn.of([]), None if options.clicks else np.zeros(0))
-    events = _EventReader(table, options, known_scale).read()
-    return replace(events, notes=(*credit, *table.notes, *events.notes))
+    return _EventReader(table, options, known_scale).read(credit, catalogue)
 
 
-class _Packer:
-    """Keeps only the columns that have a role, in little memory, while a large table is read."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self._options, self._name = options, uuid4().hex
-        self._roles: dict[Any, str] = {}  # by the key of each of the first part's columns
-
-    def __call__(self, part: Table) -> dict[int, Column]:
-        if not self._roles:
-            chosen = {at: role for role, at in choose_roles(part, self._options).items()}
-            self._roles = {key: chosen.get(at, "") for at, key in enumerate(part.keys)}
-        roles = {at: self._roles.get(key, "late") for at, key in enumerate(part.keys)}
-        columns = {at: part.column(at) for at, role in roles.items() if role}
-        if not part.untyped:
-            return columns
-        # As a number, 20240131 would lose its format, and 1.200 its thousands.
-        plain = {
-            "rating": True,
-            "timestamp": not self._options.date_format,
-            "amount": not part.semicolons,
-        }
-        numbers = [at for at in columns if plain.get(roles[at])]
-        for at in (at for at in numbers if roles[at] == "timestamp"):
-            if (times := iso_times(columns[at])) is not None and np.isfinite(times).all():
-                columns[at] = times
-        return packed(
-            columns, [at for at in columns if roles[at] not in plain], numbers, self._name
-        )
+def _packing(options: ReadOptions, first: Table) -> dict[int, Packing]:
+    """Of a large table only the columns that have a role are kept."""
+    # As a number, 20240131 would lose its format, and 1.200 its thousands.
+    numeric = {
+        "rating": as_numbers,
+        "timestamp": None if options.date_format else as_times,
+        "amount": None if first.semicolons else as_numbers,
+    }
+    return {at: numeric.get(role, as_labels()) for role, at in choose_roles(first, options).items()}
 
 
 class _EventReader:
@@ -91,8 +74,8 @@ class _EventReader:
         self._bad_rows = BadRows(table, options.skip_bad_rows)
         self._notes: list[str] = []
 
-    def read(self) -> EventTable:
-        table, roles = self._table, self._roles
+    def read(self, credit: tuple[str, ...], catalogue: personal.Catalogue | None) -> EventTable:
+        table, roles, options = self._table, self._roles, self._options
         users, items = self._users(), self._ids("item")
         values, kinds = self._values()
         times = self._times()
@@ -100,25 +83,31 @@ class _EventReader:
         kept, skipped = self._bad_rows.settle(unrated)
         if count := np.count_nonzero(unrated):
             self._notes.append(f"Left out as not rated: {count:,} of {len(table):,} rows.")
-        values, times = (_own(each, table) for each in (values, times))
-        events = EventTable(users, items, values, times, place=table.place, kinds=kinds)
+        events = EventTable(users, items, _own(values, table), _own(times, table), kinds=kinds)
+        place = table.place
         if not kept.all():
-            place = partial(_place_of_kept, table.place, kept)
-            events = replace(events.take(kept), place=place)
-        if table.untyped:
-            events = replace(events, items=typed_ids(events.items))
-            if "order" not in roles and self._options.as_user is None:
-                events = replace(events, users=typed_ids(events.users))
-        details = item_details(table, roles, items, events.items)
-        notes = [] if table.lengthened else [describe(table, roles)]
-        return replace(events, notes=(*notes, *self._notes, *skipped), details=details)
+            events, place = events.take(kept), partial(_place_of_kept, place, kept)
+        users, own = events.users, typed_ids(events.items) if table.untyped else events.items
+        if table.untyped and "order" not in roles and options.as_user is None:
+            users = typed_ids(users)
+        details = item_details(table, roles, items, own)
+        if options.as_user is not None:
+            works = personal.works(table, roles["item"], kept, own, details)
+            if catalogue is not None or any(work.by_name for work in works):
+                chosen = options.item is not None
+                own, details = personal.matched(works, catalogue, chosen, self._notes)
+        columns = [] if table.lengthened else [describe(table, roles)]
+        notes = (*credit, *table.notes, *columns, *self._notes, *skipped)
+        return EventTable(
+            users, own, events.values, events.times, notes, place, events.kinds, details
+        )
 
     def _ids(self, side: str, found: IdColumn | None = None) -> IdColumn:
         table, at = self._table, self._roles[side]
         column = table.column(at)
         found = found or read_ids(column, side, table.untyped)
         hint = f"Is {table.title(at)} the {side}? Choose the column with {option(side)}."
-        if side == "user":
+        if side == "user" and "order" not in self._roles:
             hint += " A column such as order_id or session_id would stand in for guests."
         self._bad_rows.add_cells(found.codes == BAD, id_rule(side, table.untyped), column, hint)
         return found
@@ -130,7 +119,11 @@ class _EventReader:
             return self._ids("user")
         found, guests = with_guests(self._table, self._roles)
         if guests:
-            self._notes.append(f"Each of {guests:,} orders with no customer counts as a guest.")
+            self._notes.append(
+                f"Each of {guests:,} orders with no customer counts as a guest."
+                if guests > 1
+                else "One order with no customer counts as a guest."
+            )
         else:
             self._roles.pop("order", None)
         return self._ids("user", found)
@@ -145,7 +138,11 @@ class _EventReader:
             kind = "purchase" if names.fits(name, "bought") else CLICK
             return self._numbers("amount"), _constant(kind, rows)
         if "rating" in roles and not self._are_exported_clicks():
-            return self._checked_ratings(self._numbers("rating"), True), None
+            ratings, options = self._numbers("rating"), self._options
+            if options.as_user is not None:
+                scale = options.scale or self._known_scale
+                ratings = personal.on_scale(self._table, ratings, scale, self._notes)
+            return self._checked_ratings(ratings, True), None
         roles.pop("rating", None)
         self._notes.append("With no rating, each row counts as a click.")
         return None, None
@@ -188,15 +185,17 @@ class _EventReader:
         hint = f"Is {table.title(at)} the {role}? Choose the column with {option(role)}."
         if role == "rating":
             hint += f" If a word or an empty cell means no rating, give it to {option('unrated')}."
-        if table.names == _EXPORTED:
-            hint += " Clicks beside ratings come back only from events(), or export --events."
+        if table.names == EXPORTED:
+            hint += (
+                " A file keeps clicks beside ratings if it is from events(), or export --events."
+            )
         self._bad_rows.add_cells(np.isinf(values), reader.clean, column, hint)
         return values
 
     def _are_exported_clicks(self) -> bool:
         """Exported clicks have a rating column, empty throughout."""
         table = self._table
-        if table.names != _EXPORTED or not len(table) or table.head(2):
+        if table.names != EXPORTED or not len(table) or table.head(2):
             return False
         return bool(np.isnan(NumberReader("", False, "").values(table.column(2))).all())
 
@@ -214,22 +213,29 @@ class _EventReader:
                 off, lambda row: "T" + refusal(values[row], lowest, highest, bool(scale))[1:], hint
             )
         if len(ratings) and not scale:
-            self._check_minus_one(ratings)
+            self._check_markers(ratings)
         return values
 
-    def _check_minus_one(self, ratings: F64) -> None:
+    def _check_markers(self, ratings: F64) -> None:
+        """−1 below positive ratings, or 99 far above small ones, may stand for no rating."""
         table, known = self._table, self._known_scale
         # Rows that a program made, and the frames that foldin made, mean what they say.
-        meant = table.python_rows or table.names == _EXPORTED or "event" in self._roles
-        if (meant and not table.file) or ratings.min() != -1 or (known and known[0] < 0):
+        meant = table.python_rows or table.names == EXPORTED or "event" in self._roles
+        if meant and not table.file:
             return
-        others = np.unique(ratings)[1:]
-        if len(others) > 1 and others[0] > 0 and others[-1] >= _USUAL_SCALE_TOP:
-            raise InputError(
-                f"{table.name} has the rating -1 beside {others[0]:g} to {others[-1]:g}. If "
-                f"it stands for no rating, give -1 to {option('unrated')}. If it is the lowest "
-                f"rating, declare the scale with {option('scale')}."
-            )
+        for marker in {ratings.min(), ratings.max()} & _MARKERS:
+            others = ratings != marker
+            low = ratings.min(where=others, initial=np.inf)
+            high = ratings.max(where=others, initial=-np.inf)
+            if low >= high or (known and known[0] <= marker <= known[1]):
+                continue
+            far = max(-low, high) <= abs(marker) * _MARKER_SHARE
+            if far if marker != -1 else low > 0 and high >= _USUAL_SCALE_TOP:
+                raise InputError(
+                    f"{table.name} has the rating {marker:g} beside {low:g} to "
+                    f"{high:g}. If it stands for no rating, give {marker:g} to "
+                    f"{option('unrated')}. If it is one, declare the scale with {option('scale')}."
+                )
 
     def _times(self) -> F64 | None:
         table, at, form = self._table, self._roles.get("timestamp"), self._options.date_format

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, Self
 
 from foldin.data.ids import Id, clean_id
@@ -24,6 +25,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _FLAGS = {name: f"{name}-column" for name in (*_COLUMNS, "ignore")} | {"timestamp": "time-column"}
 
 
+@cache
 def option(name: str) -> str:
     """An option as both command-line and Python users would give it."""
     if name == "no_header":

@@ -1,7 +1,10 @@
 """Which column of a table of events plays which role."""
 
+import re
 from collections.abc import Callable
 from datetime import date
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from foldin.data.kinds import RATING, default_weight, kind_key
 from foldin.errors import InputError
 from foldin.io.tables import names
 from foldin.io.tables.bad_rows import BASKETS
+from foldin.io.tables.cells.dates import ISO
+from foldin.io.tables.cells.details import PRINTED_LIST
 from foldin.io.tables.cells.numbers import TRUTH, NumberReader, plain_numbers
 from foldin.io.tables.cells.times import EPOCH_FROM, is_date
 from foldin.io.tables.options import ROLES, ReadOptions, option
@@ -19,6 +24,7 @@ Roles = dict[str, int]
 """Positions, of ROLES and of "order" (which stands in for a guest), "item_title" and "price"."""
 
 _SPOKEN = {"timestamp": "time", "item_title": "title", "order": "guest's order"}
+_FEW_ROWS = 6  # so few users may well come in order, with one row each
 _NO_TIME = 100  # a column without a name, and with no number as large as this, holds no times
 
 
@@ -51,8 +57,11 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
     def take(role: str, name: str = "", holds: Callable[[Any], bool] | None = None) -> None:
         if role in roles:
             return
-        found = [free[at] for at in names.best([header[at] for at in free], name or role)]
-        found = [at for at in found if holds is None or _mostly(holds, table.head(at))]
+        fitting = [at for at in free if names.fits(header[at], name or role)]
+        fitting = [at for at in fitting if holds is None or _mostly(holds, table.head(at))]
+        if role == "item" and len(fitting) > 1:
+            fitting = _likely_items(table, fitting)
+        found = [fitting[at] for at in names.best([header[at] for at in fitting], name or role)]
         if len(found) > 1 and role in ROLES:
             rivals = " or ".join(f"{table.title(at)} (column {at + 1})" for at in found[:4])
             raise InputError(
@@ -62,8 +71,10 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
             roles[role] = found[0]
             free.remove(found[0])
 
+    take("order", "order_name", lambda cell: str(cell).startswith("#") and options.as_user is None)
     for role in ("user", "item", "timestamp", "order", "item_title", "price"):
         take(role)
+    take("timestamp", "clock", lambda cell: _is_date(cell) or _is_epoch(cell))
     if options.as_user is not None:  # in one person's export, a name is an item's
         take("item", "title")
         roles.pop("order", None)
@@ -73,13 +84,32 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
         if "amount" not in roles:
             take("rating")
             take("rating", "grade", _is_number)
-        # Beside ratings, a column such as "type" is more often about the item.
-        take("event", holds=_is_kind if "rating" in roles else None)
+        # Beside ratings or quantities, a column such as "type" is more often about the item.
+        vague = all(names.fits(each, "type") for each in header if names.fits(each, "event"))
+        vague &= any(names.fits(name, "bought") for name in header)
+        take("event", holds=_is_kind if "rating" in roles or vague else None)
         if "event" in roles or "rating" not in roles:
             take("amount")
         if "event" in roles:
             take("amount", "value")
     _check_named(table, options, roles, free)
+
+
+def _likely_items(table: Table, fitting: list[int]) -> list[int]:
+    """Not a column that is empty, nor an "item_id" that only numbers the lines of orders."""
+    fitting = [at for at in fitting if table.head(at)] or fitting
+    header = table.header
+    codes = [at for at in fitting if not names.fits(header[at], "item_title", "items")]
+    lines = [at for at in fitting if re.search("item(id|no|number)?$", names.plain(header[at]))]
+    if set(codes) - set(lines) and any(names.fits(name, "order") for name in header):
+        return [at for at in fitting if at not in lines or not _counts_up(table.head(at))]
+    return fitting
+
+
+def _counts_up(head: list[Any]) -> bool:
+    """Whether each is a number above the one before it, or starts again at 1."""
+    numbers = [0, *map(_number, head)]
+    return all(now == 1 or before < now < np.inf for before, now in pairwise(numbers))
 
 
 def _check_named(table: Table, options: ReadOptions, roles: Roles, free: list[int]) -> None:
@@ -97,6 +127,9 @@ def _check_named(table: Table, options: ReadOptions, roles: Roles, free: list[in
         )
     if options.clicks or roles.keys() & {"rating", "event", "amount"}:
         return
+    plural = names.plain(table.header[roles["item"]]) in ("items", "products")
+    if _mostly(partial(_is_list, plural), table.head(roles["item"])):
+        raise InputError(f"{table.name} has lists in {table.title(roles['item'])}. {BASKETS}")
     for at in free:
         name = table.header[at]
         row_number = at == 0 and (not name or names.fits(name, "row_number"))
@@ -112,8 +145,10 @@ def _check_named(table: Table, options: ReadOptions, roles: Roles, free: list[in
 def _by_position(table: Table, options: ReadOptions, roles: Roles, free: list[int]) -> None:
     """User, item, then a rating or a kind, then a time."""
     sides = ("user", "item") if options.as_user is None else ("item",)
-    while len(free) > 4 and not table.head(free[-1]):
-        free.pop()
+    if len(free) > 4:  # doubled separators, or a last column of zeros as in Steam's plays
+        free[:] = [at for at in free if table.head(at)]
+        if len(free) == 5 and table.untyped and set(table.head(free[4])) == {"0"}:
+            free.pop()
     if not roles and len(free) in (4, 5) and _mostly(_is_kind, table.head(free[2])):
         fourth = table.head(free[3])  # as `record` takes them, with or without an amount
         if len(free) == 5 or not _mostly(lambda cell: _is_epoch(cell) or _is_date(cell), fourth):
@@ -134,6 +169,11 @@ def _by_position(table: Table, options: ReadOptions, roles: Roles, free: list[in
                 f"has more, name what is between them with {option('separator')}. {BASKETS}"
             )
         roles[side] = free.pop(0)
+        if table.untyped and _mostly(ISO.fullmatch, table.head(roles[side])):
+            raise InputError(
+                f"{table.name} has no header, and column {roles[side] + 1} holds dates, not the "
+                f"{side}. Choose by number with {option(side)} and {option('timestamp')}."
+            )
     if free and not roles.keys() & {"rating", "amount", "event"}:
         head = table.head(free[0])
         if len(free) == 1 and "timestamp" not in roles and _mostly(_is_date, head):
@@ -146,6 +186,11 @@ def _by_position(table: Table, options: ReadOptions, roles: Roles, free: list[in
                 f"{table.name} has no header, and column {free[0] + 1} looks like times, not "
                 f"ratings. Say which it is with {option('timestamp')} or {option('rating')}."
             )
+    if table.untyped and not options.user and roles.get("user") == 0 and _numbers_rows(table, free):
+        raise InputError(
+            f"{table.name} has no header, and column 1 only numbers the rows. Leave it out with "
+            f"{option('ignore')}, or choose it with {option('user')}."
+        )
     if free and not many and "timestamp" not in roles and free[0] > max(roles.values()):
         roles["timestamp"] = free[0]
         numbers = plain_numbers(table.column(free[0])) if table.file or table.matrix else [np.nan]
@@ -156,12 +201,27 @@ def _by_position(table: Table, options: ReadOptions, roles: Roles, free: list[in
             )
 
 
-def _mostly(test: Callable[[Any], bool], head: list[Any]) -> bool:
-    return 2 * sum(map(test, head)) > len(head)
+def _numbers_rows(table: Table, free: list[int]) -> bool:
+    """Whether the first column counts the rows, and the last is no rating and no time."""
+    first = list(map(_number, table.head(0)))
+    if table.width < 3 or len(first) < _FEW_ROWS or any(b - a != 1 for a, b in pairwise(first)):
+        return False
+    last = table.head(free[0] if free else 2)
+    return _NO_TIME < max(map(_number, last), default=0) < EPOCH_FROM / 10  # 20240131 is a date
+
+
+def _is_list(plural: bool, cell: Any) -> bool:
+    return isinstance(cell, str) and bool(PRINTED_LIST.fullmatch(cell) or (plural and "," in cell))
+
+
+def _mostly(test: Callable[[Any], Any], head: list[Any]) -> bool:
+    return 2 * len(list(filter(test, head))) > len(head)
 
 
 def _number(cell: Any) -> float:
     """Infinity for what is none."""
+    if type(cell) is float:
+        return cell
     try:
         return NumberReader("", True, largest=np.inf).clean(cell)
     except InputError:

@@ -1,25 +1,27 @@
 """A table of any origin. A source gives it in parts: blocks of text, batches of rows, or files."""
 
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 from foldin import limits
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
-from foldin.io.tables.columns import Column, Pile, cells, is_blank
+from foldin.io.tables.columns import Column, cells, is_blank
 from foldin.numerics.arrays import Array
-from foldin.progress import report
+from foldin.polars_pool import pl
 
 type Names = tuple[str, ...] | None
 type Lines = range | Array
 type Place = Callable[[int], str]
 
+EXPORTED = ("user", "item", "rating", "timestamp")  # the columns of `ratings()`
 HEAD_ROWS = 50  # how many rows show a table's layout
+_AHEAD = 2  # parts in work at once. More would cost memory, and wait for the reading thread
 _MOST_LISTED = 12  # columns in a message
 
 
@@ -40,6 +42,7 @@ class Table:
     python_rows: bool = False
     lengthened: bool = False  # it was wide, or baskets
     places: Place | None = None  # of a table that was joined from parts
+    sample: Table | None = None  # its first part, whose cells are as they were given
 
     def __post_init__(self) -> None:
         check_width(self.width, self.name)
@@ -79,7 +82,8 @@ class Table:
 
     def head(self, at: int) -> list[Any]:
         """The first filled cells of a column."""
-        return [cell for cell in cells(self.column(at)[:HEAD_ROWS]) if not is_blank(cell)]
+        table = self.sample if self.sample and at < self.sample.width else self
+        return [cell for cell in cells(table.column(at)[:HEAD_ROWS]) if not is_blank(cell)]
 
     def position(self, column: str | int) -> int:
         """Find a column that the user gave by name or by number."""
@@ -113,54 +117,10 @@ def _place(file: str | None, unit: str, lines: Lines, row: int) -> str:
     return f"{file}, {unit} {lines[row]}" if file else f"{unit.capitalize()} {lines[row]}"
 
 
-def _place_among(starts: list[int], places: list[Place], row: int) -> str:
-    part = bisect_right(starts, row) - 1
-    return places[part](row - starts[part])
-
-
-def joined(
-    parts: Iterator[Table], kept: Callable[[Table], dict[int, Column]] | None = None
-) -> Table:
-    """The parts as one table. `kept` gives the columns of a part that are needed, by position.
-
-    Columns are matched by name. Records may bring new keys late, but files must agree.
-    """
-    first, second = next(parts, table_of(None, [])), next(parts, None)
-    if second is None:
-        return first
-    piles: defaultdict[Any, Pile] = defaultdict(Pile)
-    header: dict[Any, str] = {}
-    starts, places, faults, notes = [0], list[Place](), dict[int, str](), dict[str, None]()
-    for part in chain([first, second], parts):
-        keys = part.keys
-        if part.file != first.file and set(keys) != set(first.keys):
-            raise InputError(f"{part.name} has other columns than {first.name}. {part.listing}.")
-        header |= dict(zip(keys, part.header, strict=True))
-        columns = kept(part) if kept else {at: part.column(at) for at in range(part.width)}
-        for at, column in columns.items():
-            piles[keys[at]].add([None] * (starts[-1] - piles[keys[at]].rows))
-            piles[keys[at]].add(column)
-        faults |= {starts[-1] + row: cause for row, cause in part.faults.items()}
-        notes |= dict.fromkeys(part.notes)
-        starts.append(starts[-1] + len(part))
-        places.append(part.place)
-        if starts[-1] > limits.EVENTS:
-            raise InputError(f"{first.name} has more than {limits.EVENTS:,} rows.")
-        if part.file:
-            report("Reading", starts[-1])
-    for pile in piles.values():
-        pile.add([None] * (starts[-1] - pile.rows))
-    # The first rows of a column that was not kept are enough to show that it has no role.
-    whole = [
-        piles[key].column() if key in piles else first.column(at) for at, key in enumerate(header)
-    ]
-    return replace(
-        first,
-        names=tuple(header.values()) if any(header.values()) else None,
-        width=len(header),
-        column=whole.__getitem__,
-        lines=range(starts[-1]),
-        faults=faults,
-        notes=tuple(notes),
-        places=partial(_place_among, starts, places),
-    )
+def overlapped[T, R](work: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
+    """`map` for work on text, which goes on while the caller reads on, if Polars has threads."""
+    if pl.thread_pool_size() == 1:
+        yield from map(work, parts)
+        return
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        yield from pool.map(work, parts, buffersize=_AHEAD)

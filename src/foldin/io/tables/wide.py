@@ -1,10 +1,10 @@
 """Wide tables and baskets, as tables with one row for each event."""
 
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from foldin.data.ids import id_key
 from foldin.errors import InputError, shown
 from foldin.io.tables import names
-from foldin.io.tables.cells.numbers import MISSING_WORDS, NumberReader
+from foldin.io.tables.cells.details import clean_cell, split_labels
+from foldin.io.tables.cells.numbers import FLAGS, MISSING_WORDS, NumberReader
 from foldin.io.tables.columns import Column, cells, is_blank, take
 from foldin.io.tables.options import ReadOptions, option
 from foldin.io.tables.sources.headers import is_number
@@ -20,7 +21,6 @@ from foldin.io.tables.table import Table, table_of
 from foldin.numerics.arrays import Array
 
 _STILL_APPLY = ("skip_bad_rows", "clicks", "scale", "date_format")
-_LISTED = re.compile(r"\s*[,;|]\s*")
 _REPEATED = "The name {} is repeated, so two would count as one. Give each its own name."
 
 
@@ -40,6 +40,8 @@ def _long_parts(parts: Iterator[Table], options: ReadOptions) -> Iterator[Table]
         key, time = _key_columns(part, options)
         skipped = {key, time, *map(part.position, options.ignore)}
         positions = [at for at in range(part.width) if at not in skipped]
+        if part.names:
+            positions = _item_columns(part, positions, options.baskets)
         if not positions:
             raise InputError(f"{part.name} has no columns of items.")
         # A bare matrix has no ids, so rows and columns are numbered, as in a sparse matrix.
@@ -63,24 +65,52 @@ def _sides(options: ReadOptions) -> tuple[str, str]:
     return ("item", "user") if options.items_in_rows else ("user", "item")
 
 
-def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, int | None]:
+def _key_columns(part: Table, options: ReadOptions) -> tuple[int | None, ...]:
     """The columns that name each row, and that hold its time."""
     side = _sides(options)[0]
     given = getattr(options, side), options.timestamp
     key, time = (None if column is None else part.position(column) for column in given)
-    if options.baskets:
-        return key, time
     ignored = {time, *map(part.position, options.ignore)}
+    if options.baskets:
+        header = ["" if at in ignored else name for at, name in enumerate(part.header)]
+        keys = [key, *names.best(header, "user"), *names.best(header, "order")]
+        times = [time, *names.best(header, "timestamp")]
+        return tuple(next((at for at in each if at is not None), None) for each in (keys, times))
     first = [at for at in range(part.width) if at not in ignored][:3]
     if part.names is None:
         head = [str(cell).lower() for at in first[:1] for cell in part.head(at)]
         words = any(not is_number(cell) and cell not in MISSING_WORDS for cell in head)
         return first[0] if key is None and words else key, time
     if time is None:  # as a form's answers have
-        time = next((at for at in first[:2] if names.fits(part.names[at], "timestamp")), None)
+        time = next(
+            (at for at in first[:2] if names.fits(part.names[at], "timestamp", "clock")), None
+        )
     first = [at for at in first if at != time]
     named = [at for at in first[:2] if names.fits(part.names[at], side)]
     return next(iter(named or first), None) if key is None else key, time
+
+
+def _item_columns(part: Table, positions: list[int], baskets: bool) -> list[int]:
+    """Without what forms and exports put beside the items: a row number, an address, a total."""
+    header = part.header
+    positions = [
+        at for at in positions if at or (header[0] and not names.fits(header[0], "row_number"))
+    ]
+    if not baskets:
+        about = [at for at in positions if names.fits(header[at], "user", "timestamp", "clock")]
+        about = [at for at in about if not any(is_number(str(cell)) for cell in part.head(at))]
+        return [at for at in positions if at not in about]
+    items = [at for at in positions if names.fits(header[at].rstrip("0123456789"), "item")]
+    if not items or _are_flags(part, positions):
+        return positions
+    counts = header[items[0]] == "Item(s)"  # before Item 1, Item 2 and so on
+    return [at for at in positions if at in items or not header[at]][counts:]
+
+
+def _are_flags(part: Table, positions: list[int]) -> bool:
+    """Whether each column is an item, which a basket has or has not."""
+    headed = len(positions) > 1 and all(part.header[at] for at in positions)
+    return headed and all(str(cell).lower() in FLAGS for at in positions for cell in part.head(at))
 
 
 def _ratings(
@@ -121,9 +151,15 @@ def _baskets(
     part: Table, positions: list[int], keys: Column, unnamed: bool
 ) -> tuple[Array, dict[str, Column], dict[int, str]]:
     listed = zip(*(cells(part.column(at)) for at in positions), strict=True)
-    baskets = [[cell for cell in row if cell is not None and not is_blank(cell)] for row in listed]
+    if _are_flags(part, positions):
+        items = [part.header[at] for at in positions]
+        listed = (compress(items, (FLAGS.get(str(c).lower(), c) for c in row)) for row in listed)  # type: ignore[assignment]
+    baskets = [[cell for cell in row if not is_blank(cell)] for row in listed]
     if len(positions) == 1:  # the whole list is in one cell
-        baskets = [list(filter(None, _LISTED.split("".join(map(str, row))))) for row in baskets]
+        baskets = [
+            list(split_labels(clean_cell(row[0], False), "[,;|]") or ()) if row else []
+            for row in baskets
+        ]
     if unnamed:  # so that the first basket of one file is not that of the next
         checksum = zlib.crc32(ascii(baskets).encode())
         keys = [f"basket:{checksum:08x}:{number + 1}" for number in cells(keys)]

@@ -42,6 +42,7 @@ def iso_times(texts: Any) -> F64 | None:
 
 def readings(texts: Any) -> F64:
     """A row of epoch seconds for each of ORDERS, with infinity where it gives no date."""
+    texts = texts.str.replace(r"(\d\d:\d\d.*) (\d{4})$", "$2 $1")  # Nov 14 22:13:20 +0000 2023
     days = texts.str.replace(r"\d\d?:\d\d.*", "")
     day_rows, distinct_days = factorize(days)
     clock_rows, distinct_clocks = factorize(texts.str.strip_prefix(days))

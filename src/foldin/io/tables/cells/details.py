@@ -27,8 +27,9 @@ from foldin.numerics.arrays import F64
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]{1,2})?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_PRINTED_LIST = re.compile(r"""\[(\s*('[^']*'|"[^"]*")\s*,?)*+\]""")
-_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_TEXT = r"""(?:'([^']*)'|"([^"]*)")"""
+PRINTED_LIST = re.compile(rf"\[(\s*{_TEXT}\s*,?)*+\]|\[\{{.*['\"]name['\"]:.*\}}\]")
+_QUOTED, _NAMED = re.compile(_TEXT), re.compile(rf"""['"]name['"]: ?{_TEXT}""")
 _KEPT_DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
 _LONGEST_LABEL = 60
 _DEEPEST = 4  # lists within lists; a list may hold itself
@@ -46,6 +47,8 @@ def clean_cells(column: list[Any], untyped: bool) -> list[Cell]:
 def clean_cell(cell: Any, untyped: bool) -> Cell:
     if isinstance(cell, str):
         text = unguarded(cell.strip()) if untyped else cell.strip()
+        if untyped and text == r"\N":  # how databases write a null
+            return None
         if not text.isascii():
             if _SURROGATE.search(text):
                 raise InputError(f"The text {shown(text)} is not valid Unicode.")
@@ -93,7 +96,7 @@ def _clean_scalar(cell: Any) -> Cell:
     return clean_cell(str(cell), False)
 
 
-def gathered(cells: Iterable[Cell]) -> Cell:
+def gathered(cells: Iterable[Cell]) -> tuple[str, ...] | None:
     """The distinct labels in some cells."""
     labels: dict[str, None] = {}
     for cell in cells:
@@ -120,8 +123,8 @@ def typed(
         return [None if cell is None else _text(cell) for cell in column]
     texts = list(dict.fromkeys(cell for cell in column if isinstance(cell, str)))
     if mark := _label_mark(name, texts, tuple in set(map(type, column))):
-        labels = {text: _labels(text, mark) for text in texts}
-        return [labels[cell] if isinstance(cell, str) else gathered([cell]) for cell in column]
+        labels = {cell: split_labels(cell, mark) for cell in set(column)}
+        return list(map(labels.__getitem__, column))
     filled = [text for text in texts if text.lower() not in MISSING_WORDS]
     if not texts or names.fits(name, "code"):
         return column
@@ -165,15 +168,18 @@ def _label_mark(name: str, texts: list[str], has_lists: bool) -> str | None:
     short = (
         barred and max(len(part) for text in texts for part in text.split("|")) <= _LONGEST_LABEL
     )
-    printed = bool(texts) and all(map(_PRINTED_LIST.fullmatch, texts))
+    printed = bool(texts) and all(map(PRINTED_LIST.fullmatch, texts))
     return r"\|" if has_lists or printed or short else None
 
 
-def _labels(text: str, mark: str) -> Cell:
-    if _PRINTED_LIST.fullmatch(text):  # as pandas saves a list
-        labels = [single or double for single, double in _QUOTED.findall(text)]
+def split_labels(cell: Cell, mark: str) -> tuple[str, ...] | None:
+    if not isinstance(cell, str):
+        return gathered([cell])
+    if PRINTED_LIST.fullmatch(cell):  # as pandas saves a list, of texts or of records
+        found = (_NAMED if cell.startswith("[{") else _QUOTED).findall(cell)
+        labels = [single or double for single, double in found]
     else:
-        labels = re.split(mark, text)
+        labels = re.split(mark, cell)
     return gathered(label.strip() or None for label in labels)
 
 

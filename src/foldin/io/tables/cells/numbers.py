@@ -19,6 +19,7 @@ _MISSING = r"na n/a nan nat null none \n - <na> #n/a #div/0! #value! #ref! #num!
 MISSING_WORDS = frozenset(["", *_MISSING.split()])
 CURRENCIES = "$€£¥₹ \xa0"
 TRUTH = {"true": True, "false": False, "yes": True, "no": False}
+FLAGS = TRUTH | {"1": True, "0": False, "1.0": True, "0.0": False, "none": False, "": False}
 
 _ASCII_FORMS = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in b"+,-.0123456789"}
 _ACCOUNTING = re.compile(r"\((\d.*)\)|(\d.*)-")  # (12) and 12- are negative

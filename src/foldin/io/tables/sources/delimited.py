@@ -11,14 +11,17 @@ from foldin.errors import InputError
 from foldin.io.tables.options import ReadOptions, Subject, option
 from foldin.io.tables.sources.headers import Rows, find_start, grid_table, is_number, usual_width
 from foldin.io.tables.sources.text import Block
-from foldin.io.tables.table import HEAD_ROWS, Lines, Table, check_width, table_of
+from foldin.io.tables.table import HEAD_ROWS, Lines, Table, check_width, overlapped, table_of
 from foldin.polars_pool import pl
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 _SEPARATOR, _QUOTE = "\x1f", "\x1e"  # control characters, which stand in for the file's own
+# Within quotes, a quote is doubled or, as MySQL writes it, follows a backslash.
+_DOUBLED = re.compile(r'(?:[^"]++|"")*+')
+_IN_QUOTES = rf'{_DOUBLED.pattern}|(?:[^"\\]++|\\.)*+'
 _LONE_RETURN = re.compile(r"\r(?![\r\n])")
 _HEAD = re.compile(rf"(?:\s*+[^\r\n]*+){{{HEAD_ROWS}}}")
-_ITEM_BLOCKS = re.compile(r"\s*\w*\d\w*:\s+[^,\n]+,[\d.]+,\d{4}-")  # as in the Netflix Prize
+_ITEM_BLOCKS = re.compile(r"\s*\w*\d\w*:\s+[^,\n]+,[\d.]+(,\d{4}-|\s)")  # as in the Netflix Prize
 
 
 def delimited_parts(
@@ -36,7 +39,8 @@ def delimited_parts(
         return
     start = find_start(rows, file, subject, options)
     first_line = lines[start.first_row] if start.first_row < len(lines) else lines[-1] + 1
-    for block in blocks:
+
+    def part(block: Block) -> Table:
         # One column more than the table has shows which rows are too long.
         width = 0 if options.baskets else start.width + 1
         standard = _is_standard(block.text, separator)
@@ -45,7 +49,9 @@ def delimited_parts(
         table = grid_table(frame, numbers, own, first_line, file, spaces=" " in block.text)
         if separator in ",;" and not standard:
             table.faults |= _open_quotes(table)
-        yield replace(table, unit="line", semicolons=separator == ";")
+        return replace(table, unit="line", semicolons=separator == ";")
+
+    yield from overlapped(part, blocks)
 
 
 def _parse(
@@ -93,7 +99,7 @@ def _standardised(text: str, separator: str) -> str:
     if separator != _SEPARATOR:
         text = text.replace(_SEPARATOR, "\ufffd")
     mark, pad = (r"[ \t]", "") if separator == " " else (re.escape(separator), " *+")
-    quoted = rf'(?:(?<![^\r\n])|(?<={mark})){pad}"((?:[^"]++|"")*+)"{pad}(?={mark}|[\r\n]|\Z)'
+    quoted = rf'(?:(?<![^\r\n])|(?<={mark})){pad}"({_IN_QUOTES})"{pad}(?={mark}|[\r\n]|\Z)'
     pieces = re.split(quoted, text) if '"' in text else [text]
     bare = _QUOTE.join(pieces[::2])
     if "\r" in bare:
@@ -104,8 +110,12 @@ def _standardised(text: str, separator: str) -> str:
             bare = bare.replace("  ", " ")
         bare = bare.replace("\n ", "\n").replace(" \n", "\n")
     pieces[::2] = bare.replace(separator, _SEPARATOR).split(_QUOTE)
-    pieces[1::2] = [cell.replace('""', '"') for cell in pieces[1::2]]
+    pieces[1::2] = [_unescaped(cell) if '"' in cell else cell for cell in pieces[1::2]]
     return _QUOTE.join(pieces)
+
+
+def _unescaped(cell: str) -> str:
+    return cell.replace('""' if _DOUBLED.fullmatch(cell) else '\\"', '"')
 
 
 def _open_quotes(table: Table) -> dict[int, str]:

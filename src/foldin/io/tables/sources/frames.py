@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 lazy import narwhals as nw
 
+from foldin.data.kinds import CLICK
 from foldin.errors import InputError
 from foldin.io.tables import names
 from foldin.io.tables.columns import Column
 from foldin.io.tables.options import ReadOptions
-from foldin.io.tables.table import Table
+from foldin.io.tables.table import EXPORTED, Table
 from foldin.polars_pool import pl, pool_is_lost
 
 _SMALL_ROWS = 2_000  # up to here, lists are as quick as Polars
@@ -42,7 +43,21 @@ def frame_table(source: Any, options: ReadOptions) -> Table | None:
         elif not hasattr(source, "__arrow_c_stream__"):
             source = frame.lazy().collect().to_polars()
         whole = source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
+    if isinstance(source, pl.DataFrame):
+        whole = _with_clicks_named(whole, options)
     return _table(whole.columns, whole.height, lambda at: _plain(whole.to_series(at)))
+
+
+def _with_clicks_named(frame: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """In a frame from `ratings()` a null rating is a click, unless an option says otherwise."""
+    told = options.clicks or options.skip_bad_rows or options.unrated is not None
+    if (
+        told
+        or tuple(frame.columns) != EXPORTED
+        or not 0 < frame["rating"].null_count() < len(frame)
+    ):
+        return frame
+    return frame.with_columns(event=pl.when(pl.col("rating").is_null()).then(pl.lit(CLICK)))
 
 
 def parquet_table(source: Path | bytes, file: str, alone: bool) -> Table:

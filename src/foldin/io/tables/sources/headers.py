@@ -10,7 +10,7 @@ import numpy as np
 
 from foldin.errors import InputError
 from foldin.io.tables import names
-from foldin.io.tables.cells.numbers import MISSING_WORDS
+from foldin.io.tables.cells.numbers import FLAGS, MISSING_WORDS
 from foldin.io.tables.options import ROLES, ReadOptions, Subject, option
 from foldin.io.tables.table import Lines, Names, Table, table_of, too_long
 from foldin.polars_pool import pl
@@ -45,9 +45,7 @@ def usual_width(rows: Rows) -> int:
 def find_start(rows: Rows, file: str | None, subject: Subject, options: ReadOptions) -> Start:
     """Judge from the first rows that are not blank. With no `file` to name, never refuse."""
     if options.baskets:
-        labels = [cell.rstrip("0123456789") for cell in rows[0] if cell.strip()]
-        known = all(names.fits(cell, "item", "user", "order", "timestamp") for cell in labels)
-        headed = known if options.header is None else options.header
+        headed = _heads_baskets(rows) if options.header is None else options.header
         return Start(0, tuple(rows[0]) if headed else None, len(rows[0]))
     is_table = (_filled(row) > 1 and not _is_comment(row) for row in rows)
     titles = next((at for at, found in enumerate(is_table) if found), 0)
@@ -91,6 +89,16 @@ def is_header(row: Sequence[str], subject: Subject, options: ReadOptions) -> boo
     return users and any(names.fits(cell, "item") for cell in filled) and not _is_data(row, subject)
 
 
+def _heads_baskets(rows: Rows) -> bool:
+    """Whether it has "order_id, items", or "Item 1, Item 2", or a column of flags for each item."""
+    labels = {names.plain(cell).rstrip("0123456789") for cell in rows[0]} - {""}
+    keyed = any(names.fits(label, "user", "order", "timestamp") for label in labels)
+    if any(names.fits(label, "items" if not keyed else "item") for label in labels):
+        return True
+    flags = [all(cell.strip().lower() in FLAGS for cell in row[1:]) for row in rows]
+    return len(rows) > 1 and all(flags[1:]) and not flags[0] and len(rows[0]) == len(rows[1])
+
+
 def _headed(rows: Rows, at: int, recognised: bool) -> Start:
     header = tuple(cell.strip() for cell in rows[at])
     if header[0] == "#" and len(header) - 1 == usual_width(rows[at + 1 :]) > 0:  # "# user item"
@@ -103,7 +111,7 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _is_comment(row: Sequence[str]) -> bool:
-    return row[0].startswith("# ") and not names.is_known(row[0])
+    return row[0] == "%" or (row[0].startswith(("# ", "% ")) and not names.is_known(row[0]))
 
 
 def _is_data(row: Sequence[str], subject: Subject) -> bool:
@@ -162,7 +170,7 @@ def grid_table(
     for spare in frame.get_columns()[width:]:
         if spare.null_count() < len(spare):
             faults |= dict.fromkeys((spare.str.strip_chars() != "").arg_true(), too_long(width))
-    missing = [first.clear(frame.height)] * (width - frame.width)
+    missing = [first.clear(frame.height) for _ in range(width - frame.width)]
     columns = [*frame.get_columns()[:width], *missing]
     found = start.names and (*start.names, *[""] * (width - len(start.names)))
     more = {"faults": faults, "notes": tuple(notes), "ragged": start.ragged, "untyped": True}

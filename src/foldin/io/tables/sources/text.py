@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from io import BufferedReader
 from typing import NamedTuple
 
-import numpy as np
-
 from foldin import limits
 from foldin.errors import InputError
 from foldin.io.tables.options import option
@@ -36,8 +34,8 @@ def blocks(stream: BufferedReader, file: str, encoding: str, small: bool) -> Ite
                 limit = f"{limits.LINE_BYTES:,} characters"
                 raise InputError(f"{file}, line {line}: The line is longer than {limit}.")
             if end:
-                yield Block(whole := text[:end], line)
-                line += int(np.count_nonzero(np.frombuffer(whole.encode(), np.uint8) == ord("\n")))
+                yield Block(text[:end], line)
+                line += text.count("\n", 0, end)
             carried = text[end:]
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
