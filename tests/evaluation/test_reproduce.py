@@ -7,10 +7,17 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from foldin import KMR
 from foldin.cli.app import run
 from foldin.evaluation.reproduction import drift, kernel_mapping
 from foldin.evaluation.reproduction.plan import QUICK
-from foldin.evaluation.reproduction.shared import first_and_rest, plain_means
+from foldin.evaluation.reproduction.shared import (
+    first_and_rest,
+    fitted,
+    fitted_once,
+    plain_means,
+    predicted,
+)
 from foldin.evaluation.splitting import Split
 from foldin.io.tables import rating_table
 from foldin.numerics.threads import Workers
@@ -73,6 +80,19 @@ def test_the_first_users_are_those_who_rated_earliest():
     first, rest = first_and_rest(rating_table(rows), "users", 2)
     assert pairs_of(first) == [("early", "x"), ("mid", "z"), ("early", "y")]
     assert pairs_of(rest) == [("late", "x")]
+
+
+def test_copies_of_one_fit_update_as_separate_fits_would():
+    table = drift.switch_of_taste(0).before.take(slice(3_000))
+    first, rest = first_and_rest(table, "users", 150)
+    model = KMR.paper(iterations=20)
+    base, seen = fitted_once(model, first), set()
+    for settings in ({"update_iterations": 1}, {"update_iterations": 9}, {"update_start": "mean"}):
+        changed = replace(model, **settings)
+        copied = predicted(base(changed).update(rest), table).tolist()
+        assert copied == predicted(fitted(changed, first).update(rest), table).tolist()
+        seen.add(tuple(copied))
+    assert len(seen) == 3
 
 
 def test_plain_means_worked_by_hand():
