@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.running import environment
+from benchmarks.processes import our_variables
 
 FOLDIN = sys.executable, "-m", "foldin"
 
@@ -20,7 +20,7 @@ Request = Callable[..., bytes]
 def command_seconds(*arguments: object, **settings: str) -> float:
     start = time.perf_counter()
     command = [*FOLDIN, *map(str, arguments)]
-    done = subprocess.run(command, env=environment(1) | settings, capture_output=True, text=True)
+    done = subprocess.run(command, env=our_variables(1) | settings, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     return time.perf_counter() - start
@@ -32,7 +32,7 @@ def served(model: Path) -> Iterator[Request]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [*FOLDIN, "serve", str(model), "--port", str(port)]
-    with subprocess.Popen(command, env=environment(1), stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command, env=our_variables(1), stderr=subprocess.DEVNULL) as server:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
 
         def request(method: str, path: str, body: object = None) -> bytes:

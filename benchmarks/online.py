@@ -1,16 +1,7 @@
 """Predict then learn: every incremental model beside online matrix factorisation."""
 
 from benchmarks.report import Tables, duration, times
-from benchmarks.running import (
-    TINY,
-    Row,
-    from_empty,
-    in_time_order,
-    real,
-    run_job,
-    run_peer,
-    synthetic,
-)
+from benchmarks.running import Row, data_set, from_empty, in_time_order, run_job, run_peer
 from foldin.models import DEFAULT_MODEL
 
 MODELS = {
@@ -28,7 +19,7 @@ def tables(tiny: bool) -> Tables:
     """Every learner starts empty, and foldin pays for its refreshes."""
     lines: dict[str, Row] = {}
     for data, title in {"tiny": "tiny"}.items() if tiny else STREAMS.items():
-        split = from_empty(synthetic(TINY) if tiny else real(data))
+        split = from_empty(data_set(data))
         runs = {
             MODELS[model]: run_job("ours.online", split, 1, model=model)
             for model in ([DEFAULT_MODEL] if tiny else [DEFAULT_MODEL, "perceptron", "kmr"])
@@ -43,12 +34,17 @@ def tables(tiny: bool) -> Tables:
                 }
                 | {f"{title}: longest pause": duration(each["seconds"]) for each in pause}
             )
-    return {"online": list(lines.values())}
+    headline = [
+        line | {"Learner": "foldin"} if name == MODELS[DEFAULT_MODEL] else line
+        for name, line in lines.items()
+        if name in (MODELS[DEFAULT_MODEL], *PEERS.values())
+    ]
+    return {"online": list(lines.values()), "headline-online": headline}
 
 
 def model_tables(tiny: bool) -> Tables:
     """Each model's calls after a fit, as multiples of the quickest way to do the like."""
-    split = in_time_order(synthetic(TINY) if tiny else real("ml-100k"))
+    split = in_time_order(data_set("tiny" if tiny else "ml-100k"))
     seconds = {
         model: {row["work"]: row["seconds"] for row in run_job("ours.calls", split, 1, model=model)}
         for model in ([DEFAULT_MODEL] if tiny else MODELS)

@@ -3,13 +3,12 @@
 import os
 import platform
 import re
-from importlib.metadata import distributions, version
 from pathlib import Path
 
 import foldin
-from benchmarks.running import CHECKOUT, WORK, Row
-
-_PEERS = "cmfrec implicit myfm rectools river rtrec scikit-surprise torch vowpalwabbit".split()  # noqa: SIM905
+from benchmarks.contenders.versions import versions
+from benchmarks.processes import CHECKOUT
+from benchmarks.running import Row
 
 Tables = dict[str, list[Row]]
 """Rows of text, by the name of their place in the docs."""
@@ -26,6 +25,11 @@ def duration(seconds: float) -> Duration:
     return Duration(f"{seconds * 1e9:.3g} ns")
 
 
+def shown(seconds: float) -> str:
+    """A time that the docs do hold, as there is no peer to divide it by."""
+    return str(duration(seconds))
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 1 else 2}f}×"
 
@@ -36,14 +40,18 @@ def markdown(rows: list[Row]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [names, ["---"] * len(names), *cells])
 
 
+def published(rows: list[Row]) -> list[Row]:
+    return [{k: v for k, v in row.items() if not isinstance(v, Duration)} for row in rows]
+
+
 def publish(tables: Tables) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`, on whichever page."""
     for page in [*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")]:
         text = page.read_text(encoding="utf-8")
         for name, rows in tables.items():
             if found := re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL):
-                kept = [{k: v for k, v in r.items() if not isinstance(v, Duration)} for r in rows]
-                text = f"{text[: found.start(1)]}{markdown(kept)}\n{text[found.end(1) :]}"
+                table = markdown(published(rows))
+                text = f"{text[: found.start(1)]}{table}\n{text[found.end(1) :]}"
                 page.write_text(text, encoding="utf-8")
 
 
@@ -51,15 +59,8 @@ def machine() -> list[Row]:
     processor, cpuinfo = platform.processor(), Path("/proc/cpuinfo")
     if cpuinfo.exists() and (named := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
         processor = named[1]
-    ours = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "polars"))
-    installed = {
-        each.name.lower(): f"{each.name} {each.version}"
-        for folder in WORK.glob("*/lib/*/site-packages")
-        for each in distributions(path=[str(folder)])
-    }
-    python = f"Python {platform.python_version()}"
+    ours = f"{foldin.__version__}, on {versions('numba', 'numpy', 'polars')}"
     return [
         {"Part": "Machine", "Is": f"{processor}, {os.cpu_count()} cores, {platform.system()}"},
-        {"Part": "foldin", "Is": f"{foldin.__version__}, on {python}, {ours}"},
-        {"Part": "Peers", "Is": ", ".join(installed[name] for name in _PEERS if name in installed)},
+        {"Part": "foldin", "Is": ours},
     ]

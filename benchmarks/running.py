@@ -1,20 +1,15 @@
-"""The data, the peers' environment, and running a job in a process of its own."""
+"""The data, and running a job on it."""
 
 import json
-import os
-import pickle
-import subprocess
-import sys
-import tempfile
-import venv
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split
+from benchmarks.contenders.job import LIST_LENGTH, Part, Result, Split, run
+from benchmarks.logs import public_log
+from benchmarks.processes import CHECKOUT, our_process, peer_process
 from foldin.data.liked import liked_from
 from foldin.data.metrics import list_quality, mae, rmse
 from foldin.data.splits import time_order, user_folds
@@ -23,8 +18,6 @@ from foldin.evaluation.contender import ids_of
 from foldin.evaluation.splitting import without_repeats
 from foldin.io.tables import rating_table
 
-CHECKOUT = Path(__file__).parent.parent
-WORK = Path(os.environ.get("FOLDIN_BENCH_WORK") or CHECKOUT / "benchmarks" / ".work")
 TUNED = CHECKOUT / "benchmarks" / "tuned"
 
 Row = dict[str, Any]
@@ -37,17 +30,10 @@ SIZES: dict[str, Shape] = {
     "100M": (100_000_000, 480_000, 17_770),
 }
 
-
-@cache
-def peers_python(peer: str = "") -> Path:
-    """RecTools needs an older NumPy than the other peers, and so an environment of its own."""
-    name = "sasrec" if peer == "sasrec" else "peers"
-    python = WORK / name / "bin" / "python"
-    if not python.exists():
-        venv.create(WORK / name, with_pip=True)
-    wanted = CHECKOUT / "benchmarks" / f"{name}.txt"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", wanted], check=True)
-    return python
+# More factors gain these peers little and slow them, which would flatter foldin's speed.
+MOST_FACTORS = {"implicit": {"factors": 64}, "cmfrec": {"k": 40}}
+_ONLY_A_CHECK = 10_000  # ratings: no time on fewer is worth repeating
+_REHEARSAL = 80_000, 20_000  # ratings to fit and to test, enough to reach every compiled loop
 
 
 def tuned(peer: str) -> dict[str, Row]:
@@ -61,7 +47,21 @@ def synthetic(shape: Shape) -> Part:
     return Part(*columns)
 
 
-def real(name: str) -> Part:
+def priced_items(count: int) -> pl.DataFrame:
+    """A price and a brand for each synthetic item."""
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        {"item": np.arange(count), "price": rng.uniform(1, 100, count).round(2)}
+        | {"brand": [f"brand {k}" for k in rng.zipf(1.5, count) % 1000]}
+    )
+
+
+def data_set(name: str) -> Part:
+    """A public set of ratings, Last.fm's play counts, or the synthetic "tiny"."""
+    if name == "tiny":
+        return synthetic(TINY)
+    if name == "lastfm":
+        return Part(*(column.to_numpy() for column in public_log(name)), amounts=True)
     table = without_repeats(rating_table(name))
     assert table.values is not None
     return Part(ids_of(table.users), ids_of(table.items), table.values, table.times)
@@ -94,38 +94,24 @@ def run_peer(peer: str, data: str, split: Split, threads: int = 1) -> list[Row]:
     """With the settings found on `data` or, where it was not searched, on MovieLens 100K."""
     found = tuned(peer)
     settings = found.get(data, found["ml-100k"])["settings"]
-    if peer == "implicit":  # more factors gain it little, and would flatter foldin's speed
-        settings["factors"] = min(settings["factors"], 64)
+    for name, most in MOST_FACTORS.get(peer, {}).items():
+        settings[name] = min(settings[name], most)
     return run_job(f"peers.{peer}", split, threads, **settings)
-
-
-def environment(threads: int) -> dict[str, str]:
-    limits = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"
-    settings = dict.fromkeys(limits, str(threads)) | {"TQDM_DISABLE": "1"}
-    return {**os.environ, **settings, "PYTHONPATH": str(CHECKOUT / "src")}
 
 
 def run_job(job: str, split: Split, threads: int, **settings: Any) -> list[Row]:
     """A job's results, with their accuracy."""
-    print(
-        f"  {job}, {len(split.train):,} + {len(split.test):,} ratings, {threads} thread(s)",
-        flush=True,
-    )
-    python = sys.executable if job.startswith("ours.") else peers_python()
-    variables = environment(threads)
-    if job == "peers.implicit":
-        variables["OPENBLAS_NUM_THREADS"] = "1"  # as its own warning advises
-    with tempfile.TemporaryDirectory() as folder:
-        given, taken = Path(folder, "split"), Path(folder, "results")
-        given.write_bytes(pickle.dumps(split))
-        arguments = job, str(threads), json.dumps(settings), given, taken
-        command = [python, "-m", "benchmarks.contenders", *arguments]
-        subprocess.run(command, cwd=CHECKOUT, env=variables, check=True)
-        results: list[Result] = pickle.loads(taken.read_bytes())
+    print(f"  {job}, {len(split.train):,} + {len(split.test):,} ratings", flush=True)
+    side, name = job.split(".")
+    once = len(split.train) + len(split.test) < _ONLY_A_CHECK
+    with our_process(threads) if side == "ours" else peer_process(name, threads) as call:
+        if side == "ours" and not once:  # so that no time includes compiling
+            train, test = map(slice, _REHEARSAL)
+            few = Split(split.train.take(train), split.test.take(test))
+            call(run, job, few, threads, settings, True, None)
+        results = call(run, job, split, threads, settings, once, None)
     return [
-        {"job": job, "threads": threads, "work": each.work, "seconds": each.seconds}
-        | accuracy(each, split)
-        for each in results
+        {"work": each.work, "seconds": each.seconds} | accuracy(each, split) for each in results
     ]
 
 
@@ -138,7 +124,8 @@ def accuracy(result: Result, split: Split) -> Row:
         )
         scores = {"rmse": rmse(actual, predicted), "mae": mae(actual, predicted)}
     if result.lists is not None:
-        liked = split.test.take(actual >= liked_from(actual.min(), actual.max()))
+        lowest = 0 if split.test.amounts else liked_from(actual.min(), actual.max())
+        liked = split.test.take(actual >= lowest)
         catalogue = len(np.unique(split.train.items))
         scores["ndcg"] = list_quality(
             result.lists, (liked.users, liked.items), LIST_LENGTH, catalogue

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.report import Tables, duration
+from benchmarks.report import Tables, shown
 from foldin import Recommender
 
 _WORDS, _SEARCHES = 50_000, 200
@@ -37,7 +37,7 @@ def tables(tiny: bool) -> Tables:
             recommender.find_items(typed(titles[k]))
             seconds.append(time.process_time() - began)
         rows.append(_row(name, seconds))
-    rows.append({"Work": "Building the index", "Median": duration(building)})
+    rows.append({"Work": "Building the index", "Median": shown(building)})
     return {"search": [*rows, _row("A list asked for meanwhile", waits)]}
 
 
@@ -68,4 +68,4 @@ def _build(recommender: Recommender) -> tuple[float, list[float]]:
 
 def _row(name: str, seconds: list[float]) -> dict[str, str]:
     median, high = np.percentile(seconds, [50, 95])
-    return {"Work": name, "Median": duration(median), "95th percentile": duration(high)}
+    return {"Work": name, "Median": shown(median), "95th percentile": shown(high)}

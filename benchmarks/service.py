@@ -29,14 +29,16 @@ from typing import Any
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.processes import CHECKOUT
 from benchmarks.report import markdown
 from foldin import Recommender
 from foldin.data.synthetic import long_tailed_ratings
+from foldin.io.tables import rating_table
+from foldin.io.tables.export import ratings_frame
 from tests import postgres
 
 CONNECTIONS = 32
 _SCRIPT = Path(__file__).with_suffix(".lua")
-_CHECKOUT = Path(__file__).parent.parent
 _FOLDIN = [sys.executable, "-m", "foldin"]
 _PATCHED = [sys.executable, "-m", "benchmarks.service", "--serve"]
 _LOADS = {
@@ -86,9 +88,12 @@ def table(
         if beside:
             source, model = str(beside.resolve()), folder / "other.foldin"
             fit = [*_FOLDIN, "fit", folder / "ratings.csv", "-o", model]
-            subprocess.run(fit, check=True, env=os.environ | {"PYTHONPATH": source})
+            variables = os.environ | {"PYTHONPATH": source}
+            subprocess.run(fit, check=True, env=variables)
             other = served(*_FOLDIN, "serve", model, "--port", 0, PYTHONPATH=source)
-            setups[f"One worker, {beside}"] = other
+            asked = [sys.executable, "-c", "import foldin; print(foldin.__version__, end='')"]
+            release = subprocess.check_output(asked, env=variables, text=True)
+            setups[f"One worker, release {release}"] = other
 
         plan = [(name, load) for name in setups for load in ("read", "write")]
         plan[:2] = [("One worker", load) for load in ("empty", "read", "write", "event")]
@@ -173,10 +178,10 @@ def _synthetic() -> list[tuple]:
 
 
 def _prepare(folder: Path, ratings: object) -> None:
-    recommender = Recommender().fit(ratings)
-    recommender.save(folder / "fitted.foldin")
-    frame = recommender.ratings()
+    """Every version fits the same file, so a named data set comes without its items' details."""
+    frame = ratings_frame(rating_table(ratings))
     frame.write_csv(folder / "ratings.csv")
+    Recommender().fit(folder / "ratings.csv").save(folder / "fitted.foldin")
     for side, ids in frame.select("user", "item").to_dict().items():
         (folder / side).write_text("\n".join(map(str, ids.unique().sort())))
 
@@ -187,7 +192,7 @@ def _served(folder: Path, command: tuple, variables: dict[str, str]) -> Iterator
         [*map(str, command)],
         stderr=subprocess.PIPE,
         text=True,
-        cwd=_CHECKOUT,
+        cwd=CHECKOUT,
         env=os.environ | variables,
     ) as server:
         try:

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 import polars as pl
 
 from benchmarks.contenders.job import Part, Split
+from benchmarks.contenders.versions import versions
 from benchmarks.logs import LOGS, data_folder
+from benchmarks.processes import CHECKOUT, peer_process
 from benchmarks.report import Tables, duration, times
 from benchmarks.running import (
-    CHECKOUT,
-    TINY,
+    MOST_FACTORS,
     Row,
+    data_set,
     first_fold,
     in_time_order,
-    real,
     run_job,
     run_peer,
-    synthetic,
     tuned,
 )
 
@@ -36,8 +36,9 @@ NAMES = {
     "peers.river": "River",
     "peers.vowpal_wabbit": "Vowpal Wabbit",
 }
-# These are slow, so their results are those that the search recorded, where it ran.
+# On 1M these take minutes, so their results are those that the search recorded, where it ran.
 RECORDED = "peers.myfm", "peers.surprise_svd", "peers.surprise_knn", "peers.ease"
+PACKAGES = "cmfrec", "implicit", "myfm", "river", "scikit-surprise", "vowpalwabbit"
 IN_TIME_ORDER = "ours.default", "peers.cmfrec", "peers.implicit", "peers.river"
 THREADED = "ours.default", "ours.quick", "peers.cmfrec", "peers.implicit"
 
@@ -62,7 +63,7 @@ HEADLINES = "Fit, to the first list", "`predict`, then `rate`", "`recommend`, to
 def tables(tiny: bool, threads: int = 1) -> Tables:
     rows = []
     for data, label in {"tiny": "tiny"}.items() if tiny else DATA.items():
-        whole = synthetic(TINY) if tiny else real(data)
+        whole = data_set(data)
         jobs = THREADED[:2] if tiny else NAMES if threads == 1 else THREADED
         rows += _measured(jobs, data, label, first_fold(whole), threads)
         if threads == 1 and not tiny:
@@ -73,15 +74,18 @@ def tables(tiny: bool, threads: int = 1) -> Tables:
     races = [line for race in RACES if len(line := _race(found, sets, *race)) > 2]
     if threads > 1:
         return {"two-threads": races}
-    if not tiny:
-        plot(rows)
     headline = [
         {"Work": line["Work"], "Beside": line["Beside"]}
         | {"No times": line["1M"], "With times": line.get("1M" + TIMED)}
         for line in races
         if line["Work"] in HEADLINES and "1M" in line
     ]
-    return {"speed": races, "accuracy": _accuracy(found, sets), "headline-speed": headline}
+    tables = {"speed": races, "accuracy": _accuracy(found, sets), "headline-speed": headline}
+    if not tiny:
+        plot(rows)
+        with peer_process("peers") as call:
+            tables["peer-versions"] = [{"The peers were timed on": call(versions, *PACKAGES)}]
+    return tables
 
 
 def _sequences() -> Part:
@@ -96,12 +100,12 @@ def _measured(jobs: Iterable[str], data: str, label: str, split: Split, threads:
     rows = []
     for job in jobs:
         side, name = job.split(".")
-        if job in RECORDED:
+        if job in RECORDED and data == "ml-1m":
             results = tuned(name).get(data, {}).get("results", [])
         elif side == "peers":
             results = run_peer(name, data, split, threads)
-            if name == "implicit":  # timed with fewer factors, but credited with its best lists
-                results[0]["ndcg"] = tuned(name)[data]["results"][0]["ndcg"]
+            if name in MOST_FACTORS:  # it may be timed with fewer, but is credited with its best
+                results[0] = tuned(name)[data]["results"][0] | {"seconds": results[0]["seconds"]}
         else:
             results = run_job(job, split, threads)
         rows += [result | {"job": job, "data": label} for result in results]

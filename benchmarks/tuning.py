@@ -1,21 +1,25 @@
-"""The search for each peer's settings, on validation data and within a budget of CPU time.
+"""The search for each peer's settings, within a budget of the peer's own CPU time.
 
-`python -m benchmarks --tune` runs this in each peer's environment. It writes tuned/PEER.json:
-the settings, every trial, and the peer's result on the test data.
+The search and the judging run here, and the peer in its own process. tuned/PEER.json keeps the
+versions, the settings, every trial, and the peer's result on the test data.
 """
 
 import json
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from benchmarks.contenders import job
-from benchmarks.contenders.sequential import Rtrec, Sasrec
+from benchmarks.contenders.job import run
+from benchmarks.contenders.ours import frame
+from benchmarks.contenders.sequential import Rtrec, Sasrec, ask
+from benchmarks.contenders.versions import versions
 from benchmarks.logs import TESTS_OF, public_log
-from benchmarks.running import TUNED, Row, accuracy, first_fold, from_empty, real, tuned
+from benchmarks.processes import Call, peer_process
+from benchmarks.running import TUNED, Row, accuracy, data_set, first_fold, from_empty, tuned
 from foldin.data.groups import places
 from foldin.data.tables import EventTable
 from foldin.evaluation import Trending, judge_lists
@@ -66,13 +70,23 @@ SPACES: dict[str, Space] = {
     },
 }
 
+_FOR_AMOUNTS: Space = {"regularization": (60.0, 1.4), "alpha": (10.0, 1.5), "power": (1.0, 1.5)}
+
+PACKAGES = {
+    "surprise_svd": ["scikit-surprise"],
+    "surprise_knn": ["scikit-surprise"],
+    "ease": ["numpy"],
+    "vowpal_wabbit": ["vowpalwabbit"],
+    "sasrec": ["rectools", "torch"],
+}  # any other peer's package has its name
+
 # Where each peer is tuned, and the CPU seconds after which no further trial starts.
 BUDGETS: dict[str, dict[str, float]] = {
     "cmfrec": {"ml-100k": 15, "ml-1m": 45},
     "myfm": {"ml-100k": 20, "ml-1m": 0},
     "surprise_svd": {"ml-100k": 15},
     "surprise_knn": {"ml-100k": 25},
-    "implicit": {"ml-100k": 15, "ml-1m": 45},
+    "implicit": {"ml-100k": 15, "ml-1m": 45, "lastfm": 15},
     "ease": {"ml-100k": 5},
     "river": {"ml-100k": 25, "ml-latest-small": 25},
     "vowpal_wabbit": {"ml-100k": 10, "ml-latest-small": 10},
@@ -80,24 +94,49 @@ BUDGETS: dict[str, dict[str, float]] = {
     "rtrec": {"ml-100k": 90, "amazon-music": 60},
     "trending": dict.fromkeys(TESTS_OF, 10),
 }
-_UNSEARCHED = {"myfm": {"rank": 32}}  # on 1M, where one trial takes minutes
+_STREAMING = "river", "vowpal_wabbit"
+# Tuned on the very data that scores them. On 1M, a fold of the training part misleads cmfrec.
+_FAVOURED = *_STREAMING, "cmfrec"
 
+_GAIN = 0.0002  # a step that adds less to the score is noise, and following it wastes the budget
 _SHORT = 20  # events a user: below it, a longer window would be mostly padding
 _EPOCHS_A_STEP, _PATIENCE = 5, 2  # SASRec stops once so many steps bring no gain
 
 
-def search(space: Space, score: Callable[[Row], float], budget: float) -> list[Row]:
+def tune(peer: str, data: str, budget: float) -> Row:
+    """What tuned/PEER.json holds for one data set."""
+    if peer == "trending":
+        return _trending(data, budget)
+    with peer_process(peer) as call:
+        find = partial(search, budget=budget, clock=partial(call, time.process_time))
+        found = (_in_order if peer in ("sasrec", "rtrec") else _on_ratings)(peer, data, call, find)
+        return {"versions": call(versions, *PACKAGES.get(peer, [peer]))} | found
+
+
+def keep(peer: str, data: str, found: Row) -> None:
+    lines = json.dumps(tuned(peer) | {data: found})
+    for opening in ('{"work"', '{"score"', '"settings"'):
+        lines = lines.replace(opening, f"\n  {opening}")
+    (TUNED / f"{peer}.json").write_text(lines.replace(" \n", "\n") + "\n")
+
+
+def search(
+    space: Space,
+    score: Callable[[Row], float],
+    budget: float,
+    clock: Callable[[], float] = time.process_time,
+) -> list[Row]:
     """Every trial of a coordinate search, the best first.
 
     A number is multiplied or divided by its step for as long as that raises the score, so a range
     widens by itself until the best value lies inside it. `score` may add to the settings.
     """
-    deadline, trials = time.process_time() + budget, {}
+    deadline, trials = clock() + budget, {}
 
     def tried(settings: Row) -> float:
         key = json.dumps(settings)
         if key not in trials:
-            if trials and time.process_time() > deadline:
+            if trials and clock() > deadline:
                 return -np.inf
             trial = dict(settings)
             trials[key] = {"score": round(score(trial), 5), **trial}
@@ -113,8 +152,11 @@ def search(space: Space, score: Callable[[Row], float], budget: float) -> list[R
                 best = max([best, *(best | {name: choice} for choice in step)], key=tried)
             elif step:
                 for factor in (step, 1 / step):
-                    while tried(moved := best | {name: _times(best[name], factor)}) > tried(best):
-                        best = moved
+                    moved = best
+                    while moved is best:
+                        moved = best | {name: _times(best[name], factor)}
+                        if tried(moved) > tried(best) + _GAIN:
+                            best = moved
     return sorted(trials.values(), key=lambda trial: -trial["score"])
 
 
@@ -126,28 +168,49 @@ def _settings(trial: Row) -> Row:
     return {name: value for name, value in trial.items() if name != "score"}
 
 
-def on_ratings(peer: str, data: str, budget: float) -> Row:
-    """Validated on a fold of the training part or, in a learner's favour, on its very stream."""
-    from benchmarks.contenders import peers
-
-    job.once = True
-    if peer in ("river", "vowpal_wabbit"):
-        final = validation = from_empty(real(data))
-    else:
-        final = first_fold(real(data))
-        validation = first_fold(final.train)
+def _on_ratings(peer: str, data: str, call: Call, find: Callable[..., list[Row]]) -> Row:
+    whole, job = data_set(data), f"peers.{peer}"
+    final = from_empty(whole) if peer in _STREAMING else first_fold(whole)
+    validation = final if peer in _FAVOURED else first_fold(final.train)
 
     def score(settings: Row) -> float:
-        found = accuracy(next(getattr(peers, peer)(validation, 1, **settings)), validation)
+        found = accuracy(call(run, job, validation, 1, settings, True, 1)[0], validation)
         return found["ndcg"] if "ndcg" in found else -found["rmse"]
 
-    trials = search(SPACES[peer], score, budget) if budget else []
-    settings = _settings(trials[0]) if trials else _UNSEARCHED[peer]
+    searched = BUDGETS[peer].get(data) != 0
+    trials = find(SPACES[peer] | (_FOR_AMOUNTS if whole.amounts else {}), score) if searched else []
+    settings = _settings(trials[0]) if searched else tuned(peer)["ml-100k"]["settings"]
     results = [
-        {"work": each.work, "seconds": each.seconds} | accuracy(each, final)
-        for each in getattr(peers, peer)(final, 1, **settings)
+        _rounded({"work": each.work, "seconds": each.seconds} | accuracy(each, final))
+        for each in call(run, job, final, 1, settings, True, None)
     ]
     return {"settings": settings, "results": results, "trials": trials}
+
+
+class Remote:
+    """A peer in its own process, as `judge_lists` calls it.
+
+    Where it has too little to say, as for a user it does not know, trending fills her list.
+    """
+
+    def __init__(self, call: Call, peer: type, settings: Row) -> None:
+        self._ask, self._settings = partial(call, ask, peer), settings
+
+    def __deepcopy__(self, _memo: object) -> Remote:
+        return self  # there is one process, and each fit starts it afresh
+
+    def fit(self, events: pl.DataFrame) -> None:
+        rows = events.select("user", "item", "value", "timestamp").rows()
+        self.fit_seconds = self._ask("fit", rows, self._settings)
+        self._trending = Trending().fit(events)
+
+    def record(self, user: Any, item: Any, _kind: str, value: float, timestamp: float) -> None:
+        self._ask("record", (user, item, value, timestamp))
+        self._trending.record(user, item)
+
+    def recommend(self, user: Any, n: int) -> Iterator[Any]:
+        yield from self._ask("recommend", user, n)
+        yield from self._trending.recommend(user, n)
 
 
 def validation_log(log: EventTable) -> EventTable:
@@ -158,45 +221,51 @@ def validation_log(log: EventTable) -> EventTable:
     return log.take(early & (places(log.users.codes[::-1])[::-1] > 0))
 
 
-def in_order(peer: str, data: str, budget: float) -> Row:
+def _log_and_tests(data: str) -> tuple[EventTable, list[str]]:
+    if data == "tiny":
+        return rating_table(frame(data_set(data))), TESTS_OF["ml-100k"]
+    return rating_table(public_log(data)), TESTS_OF[data]
+
+
+def _in_order(peer: str, data: str, call: Call, find: Callable[..., list[Row]]) -> Row:
     """SASRec is validated by Last out, as its authors do, and rtrec by Replay."""
-    log = rating_table(public_log(data))
-    validation = validation_log(log)
+    log, tests = _log_and_tests(data)
+    validation, space = validation_log(log), SPACES[peer]
+    remote = partial(Remote, call, Sasrec if peer == "sasrec" else Rtrec)
 
     def sasrec_score(settings: Row) -> float:
         scores: list[float] = []
         while len(scores) - (np.argmax(scores) if scores else 0) <= _PATIENCE:
-            model = Sasrec(_EPOCHS_A_STEP * (len(scores) + 1), **settings)
+            model = remote(settings | {"epochs": _EPOCHS_A_STEP * (len(scores) + 1)})
             scores.append(judge_lists(validation, model, "last_out")["ndcg"])
         settings["epochs"] = _EPOCHS_A_STEP * (int(np.argmax(scores)) + 1)
         return max(scores)
 
     def rtrec_score(settings: Row) -> float:
-        return judge_lists(validation, Rtrec(**settings), "replay", test_share=0.1)["ndcg"]
+        return judge_lists(validation, remote(settings), "replay", test_share=0.1)["ndcg"]
 
-    make, score = (Sasrec, sasrec_score) if peer == "sasrec" else (Rtrec, rtrec_score)
-    space = SPACES[peer]
     if peer == "sasrec" and len(log) < _SHORT * len(log.users.distinct):
         space = space | {"session_max_len": (_SHORT, 2)}
-    trials = search(space, score, budget)
-    model = make(**_settings(trials[0]))
-    tests = TESTS_OF[data]
-    results = [_tested(log, model, test) | {"seconds": model.fit_seconds} for test in tests]
+    trials = find(space, sasrec_score if peer == "sasrec" else rtrec_score)
+    model = remote(_settings(trials[0]))
+    results = [
+        _rounded(_tested(log, model, test) | {"seconds": model.fit_seconds}) for test in tests
+    ]
     return {"settings": _settings(trials[0]), "results": results, "trials": trials}
 
 
-def trending(_peer: str, data: str, budget: float) -> Row:
+def _trending(data: str, budget: float) -> Row:
     """Each test gets the half-life that does best in it on the validation log."""
-    log = rating_table(public_log(data))
+    log, tests = _log_and_tests(data)
     validation, found = validation_log(log), {"settings": {}, "results": []}
-    for test in TESTS_OF[data]:
+    for test in tests:
 
         def score(settings: Row, test: str = test) -> float:
             return judge_lists(validation, Trending(**settings), test)["ndcg"]
 
         best = search({"half_life": (len(log) // 100, 3)}, score, budget)[0]
         found["settings"][test] = _settings(best)
-        found["results"].append(_tested(log, Trending(best["half_life"]), test))
+        found["results"].append(_rounded(_tested(log, Trending(best["half_life"]), test)))
     return found
 
 
@@ -209,27 +278,26 @@ def summary() -> list[Row]:
     return [
         {
             "Peer": peer,
-            "Budget in CPU seconds (trials made)": "; ".join(
-                f"{data} {budget} ({len(tuned(peer)[data]['trials'])})"
-                for data, budget in budgets.items()
-            ),
+            "Data": data,
+            "Budget, CPU seconds": BUDGETS[peer][data],
+            "Trials": len(found["trials"]),
+            "Not bracketed": ", ".join(f"`{name}`" for name in unbracketed(SPACES[peer], found)),
+            "Recorded with": found["versions"],
         }
-        for peer, budgets in BUDGETS.items()
-        if peer != "trending"
+        for peer in SPACES
+        for data, found in tuned(peer).items()
     ]
+
+
+def unbracketed(space: Space, found: Row) -> Iterator[str]:
+    """The numbers for which no value was tried on one side of the chosen one."""
+    for name, (_, step) in space.items():
+        if isinstance(step, int | float):
+            best, tried = found["settings"][name], [trial[name] for trial in found["trials"]]
+            least = _times(best, 1 / step) == best  # a count of 1
+            if not (tried and (least or min(tried) < best) and best < max(tried)):
+                yield name
 
 
 def _rounded(row: Row) -> Row:
     return {k: float(f"{v:.5g}") if isinstance(v, float) else v for k, v in row.items()}
-
-
-if __name__ == "__main__":
-    peer, data = sys.argv[1:]
-    run = {"sasrec": in_order, "rtrec": in_order, "trending": trending}.get(peer, on_ratings)
-    found = run(peer, data, BUDGETS[peer][data])
-    found["results"] = list(map(_rounded, found["results"]))
-    TUNED.mkdir(exist_ok=True)
-    lines = json.dumps(tuned(peer) | {data: found})
-    for opening in ('{"work"', '{"score"', '"settings"'):
-        lines = lines.replace(opening, f"\n  {opening}")
-    (TUNED / f"{peer}.json").write_text(lines.replace(" \n", "\n") + "\n")

@@ -1,5 +1,8 @@
-"""What each library is asked to do. Peers run in environments of their own.
+"""What each library is asked to do, in a process of its own.
 
 A job in `ours` or `peers` takes a `Split`, a thread count and settings, and yields `Result`s.
-The classes in `sequential` are judged by `foldin.evaluation`, as any user's would be.
+The classes in `sequential` answer the calls of `foldin.evaluation`, which judges them.
+
+The peers have no builds for foldin's Python. So this package keeps to the syntax of Python 3.13,
+and only `ours` may import foldin or the rest of `benchmarks`.
 """

@@ -4,8 +4,10 @@ import gc
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import islice
+from pkgutil import resolve_name
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +17,9 @@ Event = tuple[Any, ...]  # user, item, rating and, if asked for, time
 
 LIST_LENGTH = 10
 NEWCOMERS = 500
-_RUNS, _LEAST_SECONDS, _ENOUGH_SECONDS = 7, 0.5, 5.0
+_RUNS, _LEAST_SECONDS, _ENOUGH_SECONDS = 7, 0.5, 3.0
 
-once = False
-"""Set by the search for settings, and by a check: all work then runs once, in CPU seconds."""
+_once = False
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class Part:
     items: Array
     ratings: Array
     times: Array | None = None
+    amounts: bool = False  # the "ratings" are counts of plays, each of which speaks for its item
 
     def __len__(self) -> int:
         return len(self.users)
 
-    def take(self, rows: Array | slice) -> Part:
+    def take(self, rows: Array | slice) -> Self:
         times = None if self.times is None else self.times[rows]
-        return Part(self.users[rows], self.items[rows], self.ratings[rows], times)
+        users, items, ratings = self.users[rows], self.items[rows], self.ratings[rows]
+        return replace(self, users=users, items=items, ratings=ratings, times=times)
 
     def events(self, timed: bool = False) -> list[Event]:
         times = [self.times] if timed and self.times is not None else []
@@ -59,15 +62,24 @@ class Split:
 class Result:
     work: str
     seconds: float  # for each unit: a fit, an event, a user or a pair
-    predicted: Array | None = None  # for the test part, or as many of its rows as were used
+    predicted: Array | None = None  # for the test part
     lists: tuple[Array, Array] | None = None  # (users, items), each user's best first
+
+
+def run(
+    job: str, split: Split, threads: int, settings: dict[str, Any], once: bool, most: int | None
+) -> list[Result]:
+    """The results of "MODULE.JOB". With `once`, no work is repeated, and times are CPU seconds."""
+    global _once
+    _once = once
+    return list(islice(resolve_name(f"{__package__}.{job}")(split, threads, **settings), most))
 
 
 def timed(
     work: Callable[[Any], Any], prepare: Callable[[], Any] = lambda: None
 ) -> tuple[float, Any]:
     """The median seconds of seven runs, more if short and fewer if long, and the last answer."""
-    if once:
+    if _once:
         subject, start = prepare(), time.process_time()
         answer = work(subject)
         return time.process_time() - start, answer

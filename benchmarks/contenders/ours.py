@@ -27,7 +27,8 @@ from foldin.models.protocol import Model
 
 def frame(part: Part) -> pl.DataFrame:
     times = {} if part.times is None else {"timestamp": part.times}
-    return pl.DataFrame({"user": part.users, "item": part.items, "rating": part.ratings, **times})
+    values = {"plays" if part.amounts else "rating": part.ratings}
+    return pl.DataFrame({"user": part.users, "item": part.items, **values, **times})
 
 
 def default(split: Split, threads: int) -> Iterator[Result]:
@@ -50,7 +51,6 @@ def default(split: Split, threads: int) -> Iterator[Result]:
         return copy.deepcopy(rec)
 
     events, batch, firsts = test.events(timed=True), frame(test), split.newcomers()
-    fresh().rate(*events[0])
     seconds, predicted = timed(lambda r: predict_then_learn(r.predict, r.rate, events), fresh)
     yield Result("stream", seconds / len(events), np.array(predicted))
     yield Result("update", timed(lambda r: r.update(batch), fresh)[0] / len(batch))
@@ -101,7 +101,6 @@ def _fitted(
             rec.recommend(someone)
         return rec
 
-    fit(None)
     seconds, rec = timed(fit)
     each, predicted = timed(lambda _: rec.predict_many(split.test.users, split.test.items))
     return (
@@ -124,10 +123,8 @@ def calls(split: Split, threads: int, model: str) -> Iterator[Result]:
         "recommend_for": (rec.recommend_for, [(visitor,) for visitor in visitors]),
     }
     for name, (call, arguments) in work.items():
-        call(*arguments[0])
         seconds, _ = timed(lambda _, c=call, a=arguments: deque(starmap(c, a), 0))
         yield Result(name, seconds / len(arguments))
-    copy.deepcopy(rec).rate(*events[0])
     seconds, _ = timed(
         lambda r: predict_then_learn(r.predict, r.rate, events), lambda: copy.deepcopy(rec)
     )
@@ -137,8 +134,6 @@ def calls(split: Split, threads: int, model: str) -> Iterator[Result]:
 def online(split: Split, threads: int, model: str) -> Iterator[Result]:
     """Predict then learn, with refreshes on and paid for."""
     events = split.test.events(timed=True)
-    warm = Recommender(model, threads=threads)
-    predict_then_learn(warm.predict, warm.rate, events[:3000])
     rec = Recommender(model, threads=threads)
     predicted, moments = [], [time.perf_counter()]
     for event in events:

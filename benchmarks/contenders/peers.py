@@ -107,6 +107,9 @@ def implicit(split: Split, threads: int, power: float, **settings: Any) -> Itera
 
     data = Numbered(split)
     liked = data.ratings.tocsr()
+    if split.train.amounts:
+        for counts in filter(len, np.split(liked.data, liked.indptr[1:-1])):
+            counts[:] = np.log2(1 + counts / np.median(counts))
     liked.data **= power
     liked.data /= liked.data.mean()
 

@@ -1,6 +1,6 @@
 """Peers for the tests in time order. Both see each new event of a user at once.
 
-Where one has too little to say, as for a user it does not know, trending fills her list.
+They take and give only plain Python values, as their NumPy need not be foldin's.
 """
 
 import copy
@@ -8,127 +8,115 @@ import logging
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any
 
-import polars as pl
+Event = tuple[Any, Any, float, float]  # user, item, value, time
 
-from foldin.evaluation import Trending
+
+def ask(peer: type, method: str, *arguments: Any) -> Any:
+    """Call a method of this process's one `peer`."""
+    return getattr(_only(peer), method)(*arguments)
+
+
+@cache
+def _only(peer: type) -> Any:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.INFO)
+    return peer()
 
 
 class Sasrec:
     """RecTools' SASRec with a full softmax. It is not trained again during a replay."""
 
-    # The last fit, which a longer one on the same data continues: (what, model, epochs, seconds).
-    latest: ClassVar[tuple[Any, Any, int, float]] = None, None, 0, 0.0
+    _fitted_to: Any = None
+    _epochs = 0
 
-    def __init__(self, epochs: int, **settings: Any) -> None:
-        self.epochs, self.settings = epochs, settings
-
-    def fit(self, events: pl.DataFrame) -> None:
+    def fit(self, events: list[Event], settings: dict[str, Any]) -> float:
+        """Returns its CPU seconds. With only more epochs, it goes on from the last fit."""
         import pandas as pd
         import torch
         from rectools.dataset import Dataset
         from rectools.models import SASRecModel
 
-        logging.disable(logging.INFO)
-        warnings.simplefilter("ignore")
-        what = len(events), self.settings
-        known, model, done, seconds = Sasrec.latest
-        if known != what or done > self.epochs:
+        epochs = settings.pop("epochs")
+        if self._fitted_to != (events, settings) or self._epochs > epochs:
             torch.manual_seed(0)
-            model, done, seconds = SASRecModel(**self.settings), 0, 0.0
-        rows = {"user_id": events["user"].to_list(), "item_id": events["item"].to_list()}
+            self._model, self._epochs, self._seconds = SASRecModel(**settings), 0, 0.0
+        pairs = pd.DataFrame([event[:2] for event in events], columns=["user_id", "item_id"])
         in_order = pd.to_datetime(range(len(events)), unit="s")
-        dataset = Dataset.construct(pd.DataFrame(rows | {"weight": 1.0, "datetime": in_order}))
+        dataset = Dataset.construct(pairs.assign(weight=1.0, datetime=in_order))
         start = time.process_time()
-        if more := self.epochs - done:
-            model.fit_partial(dataset, more, more)
-        Sasrec.latest = what, model, self.epochs, seconds + time.process_time() - start
+        if more := epochs - self._epochs:
+            self._model.fit_partial(dataset, more, more)
+        self._seconds += time.process_time() - start
+        self._fitted_to, self._epochs = (events, settings), epochs
 
-        self._network = model.torch_model.eval()
+        self._length = settings["session_max_len"]
+        self._network = self._model.torch_model.eval()
         self._vectors = self._network.item_model.get_all_embeddings().detach()
-        self._items = model.data_preparator.item_id_map.external_ids.tolist()  # 0 is the padding
+        self._items = self._model.data_preparator.item_id_map.external_ids.tolist()  # 0 pads
         self._rows = {item: row for row, item in enumerate(self._items)}
         self._histories: dict[Any, list[int]] = defaultdict(list)
-        for user, item in events.select("user", "item").iter_rows():
-            self._remember(user, item)
-        self._trending = Trending().fit(events)
+        for event in events:
+            self.record(event)
+        return self._seconds
 
-    @property
-    def fit_seconds(self) -> float:
-        return Sasrec.latest[3]
+    def record(self, event: Event) -> None:
+        user, item, *_ = event
+        if item in self._rows:
+            self._histories[user].append(self._rows[item])
 
-    def record(self, user: Any, item: Any, *_: Any) -> None:
-        self._remember(user, item)
-        self._trending.record(user, item)
-
-    def recommend(self, user: Any, n: int) -> Iterator[Any]:
+    def recommend(self, user: Any, n: int) -> list[Any]:
         """As the model's own `recommend` scores, without building a data set for each event."""
         import torch
 
-        length = self.settings["session_max_len"]
-        if history := self._histories[user][-length:]:
-            with torch.inference_mode():
-                padded = torch.tensor([[0] * (length - len(history)) + history])
-                state = self._network.encode_sessions({"x": padded}, self._vectors)[0, -1]
-                scores = self._vectors[1:] @ state
-            yield from (
-                self._items[row + 1] for row in scores.topk(min(n, len(scores)))[1].tolist()
-            )
-        yield from self._trending.recommend(user, n)
-
-    def _remember(self, user: Any, item: Any) -> None:
-        if item in self._rows:
-            self._histories[user].append(self._rows[item])
+        if not (history := self._histories[user][-self._length :]):
+            return []
+        with torch.inference_mode():
+            padded = torch.tensor([[0] * (self._length - len(history)) + history])
+            state = self._network.encode_sessions({"x": padded}, self._vectors)[0, -1]
+            scores = self._vectors[1:] @ state
+        return [self._items[row + 1] for row in scores.topk(min(n, len(scores)))[1].tolist()]
 
 
 class Rtrec:
     """rtrec's SLIM. Every `batch` events, the items that they touched are fitted again."""
 
-    latest: ClassVar[tuple[Any, Any, float]] = None, None, 0.0  # (what, model, seconds)
+    _fitted_to: Any = None
 
-    def __init__(self, batch: int | None, **settings: Any) -> None:
-        self.batch, self.settings = batch, settings
-
-    def fit(self, events: pl.DataFrame) -> None:
+    def fit(self, events: list[Event], settings: dict[str, Any]) -> float:
+        """Returns its CPU seconds. The last fit is used again if only `batch` differs."""
         from rtrec.models import SLIM
 
-        warnings.simplefilter("ignore")
+        self._batch = settings.pop("batch")
         self._users: dict[Any, int] = {}
         self._items: dict[Any, int] = {}
-        columns = events.select("user", "item", "value", "timestamp")
-        rows = [self._numbered(*row) for row in columns.iter_rows()]
-        if Rtrec.latest[0] != (what := (len(events), self.settings)):
-            start, model = time.process_time(), SLIM(min_value=0, max_value=15, **self.settings)
-            model.add_interactions(rows)
-            model.bulk_fit(parallel=False, progress_bar=False)
-            Rtrec.latest = what, model, time.process_time() - start
-        self._model = copy.deepcopy(Rtrec.latest[1])
-        self._fitted_items, self._names = len(self._items), list(self._items)
-        self._waiting: list[tuple[int, int, float, float]] = []
-        self._trending = Trending().fit(events)
+        rows = list(map(self._numbered, events))
+        if self._fitted_to != (events, settings):
+            start, self._fitted = time.process_time(), SLIM(min_value=0, max_value=15, **settings)
+            self._fitted.add_interactions(rows)
+            self._fitted.bulk_fit(parallel=False, progress_bar=False)
+            self._fitted_to, self._seconds = (events, settings), time.process_time() - start
+        self._model, self._names, self._waiting = copy.deepcopy(self._fitted), list(self._items), []
+        return self._seconds
 
-    @property
-    def fit_seconds(self) -> float:
-        return Rtrec.latest[2]
-
-    def record(self, user: Any, item: Any, _kind: str, value: float, timestamp: float) -> None:
-        self._trending.record(user, item)
-        row = self._numbered(user, item, value, timestamp)
+    def record(self, event: Event) -> None:
+        row = self._numbered(event)
         self._waiting.append(row)
-        if row[1] < self._fitted_items:  # it cannot score a history that holds any other
+        if row[1] < len(self._names):  # it cannot score a history that holds any other
             self._model.add_interactions([row])
-        if len(self._waiting) == self.batch:
+        if len(self._waiting) == self._batch:
             self._model.fit(self._waiting, update_interaction=True, progress_bar=False)
-            self._fitted_items, self._names, self._waiting = len(self._items), list(self._items), []
+            self._names, self._waiting = list(self._items), []
 
-    def recommend(self, user: Any, n: int) -> Iterator[Any]:
-        if self._model.interactions.get_user_items(self._users.get(user, -1)):
-            best = self._model.recommend(self._users[user], top_k=n, filter_interacted=False)
-            yield from (self._names[row] for row in best)
-        yield from self._trending.recommend(user, n)
+    def recommend(self, user: Any, n: int) -> list[Any]:
+        if not self._model.interactions.get_user_items(self._users.get(user, -1)):
+            return []
+        best = self._model.recommend(self._users[user], top_k=n, filter_interacted=False)
+        return [self._names[row] for row in best]
 
-    def _numbered(self, user: Any, item: Any, value: float, timestamp: float) -> Any:
+    def _numbered(self, event: Event) -> tuple[int, int, float, float]:
+        user, item, value, timestamp = event
         user = self._users.setdefault(user, len(self._users))
         return user, self._items.setdefault(item, len(self._items)), float(timestamp), value

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from benchmarks.running import CHECKOUT
+from benchmarks.processes import CHECKOUT
 
 
 def test_the_benchmark_runs_beside_als(java):
