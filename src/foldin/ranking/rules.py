@@ -4,9 +4,11 @@ Rules work through the ranking in pools of fixed sizes, whatever length is asked
 the start of every longer one, and pages neither repeat nor skip.
 """
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +16,27 @@ from foldin.data.conditions import Label
 from foldin.data.dataset import Side
 from foldin.data.features import unit_rows
 from foldin.data.filters import cell_labels
-from foldin.numerics.arrays import F64, Mask
+from foldin.numerics.arrays import F64, Array, Mask
 from foldin.ranking.ranker import Ranked, Ranker
 
 Top = Callable[[int, Mask | None], Ranked]
 """The best so many items among those allowed."""
 
 _FIRST_POOL, _LARGEST_POOL = 100, 6_400  # each pool is twice the last; its cost is its size squared
+_FIRST_SEARCH = 16  # items, for boosts: a little more than the usual list
 _DIVERSITY_RATE = 5.0  # at full diversity, a copy of a chosen item keeps under a hundredth
 _SHRINKAGE = 0.3  # of the pool's median count: a rare item's likeness is less sure
+
+
+class Boosts(NamedTuple):
+    factors: F64  # the distinct products of boosts, ascending
+    levels: Array  # each item's place among them
 
 
 @dataclass(frozen=True)
 class Rules:
     allowed: Mask | None = None
-    boosts: list[tuple[float, Mask]] = field(default_factory=list)  # each item is in one mask
+    boosts: Boosts | None = None
     caps: Mapping[str, int] = field(default_factory=dict)  # by column
     novelty: float = 0.0
     diversity: float = 0.0
@@ -48,14 +56,36 @@ class Rules:
         return rows[self.offset :], scores[self.offset :], ratings[self.offset :]
 
     def _boosted(self, top: Top, n: int, allowed: Mask | None) -> Ranked:
-        """Each group of equal boost has its own best items, so none is missed however low."""
+        """Branch and bound over ranges of factors, so that no item is missed however low.
+
+        A search of one range bounds all that it left out. Only when that bound leads is the range
+        halved and searched again, so ten boosts take a few searches, not one for each product.
+        """
         if not self.boosts:
             return top(n, allowed)
-        merged: list[tuple[int, float, float]] = []
-        for factor, group in self.boosts:
-            rows, scores, ratings = top(n, group if allowed is None else group & allowed)
-            merged += zip(rows, _scaled(np.array(scores), factor).tolist(), ratings, strict=True)
-        return _columns(sorted(merged, key=lambda each: -each[1])[:n])
+        factors, levels = self.boosts
+        left = np.ones(len(levels), np.bool_) if allowed is None else allowed.copy()
+        ranges = [(-np.inf, 0, len(factors) - 1, _FIRST_SEARCH)]  # both heaps, by minus the score
+        found: list[tuple[float, int, float]] = []
+        chosen: list[tuple[int, float, float]] = []
+        while len(chosen) < n and (found or ranges):
+            if found and not (ranges and ranges[0][0] < found[0][0]):
+                score, row, rating = heapq.heappop(found)
+                chosen.append((row, min(-score, chosen[-1][1] if chosen else np.inf), rating))
+                continue
+            _, low, high, size = heapq.heappop(ranges)
+            rows, scores, ratings = top(size, left & (levels >= low) & (levels <= high))
+            left[rows] = False
+            boosted = _scaled(np.array(scores), factors[levels[rows]])
+            for each in zip((-boosted).tolist(), rows, ratings, strict=True):
+                heapq.heappush(found, each)
+            if len(rows) == size:
+                middle = (low + high) // 2
+                for first, last in ((low, middle), (middle + 1, high)):
+                    if first <= last:
+                        bound = float(_scaled(np.array(scores[-1]), factors[last]))
+                        heapq.heappush(ranges, (-bound, first, last, 2 * size))
+        return _columns(chosen)
 
     def _reranked(self, top: Top, n: int, items: Side, ranker: Ranker) -> Ranked:
         chosen: list[tuple[int, float, float]] = []

@@ -18,11 +18,11 @@ from foldin.engine import Engine
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
-from foldin.numerics.arrays import F64, I32, Array, Mask
-from foldin.ranking.rules import Rules
+from foldin.numerics.arrays import F64, I32, Array
+from foldin.ranking.rules import Boosts, Rules
 
 _MOST_THREADS = 4096
-_MOST_BOOSTS = 20  # each can double the searches that a list takes
+_MOST_BOOSTS = 20  # their product must stay finite
 _LARGEST_BOOST = 1e9
 
 
@@ -111,7 +111,7 @@ def rules_for(
     }
     return Rules(
         allowed,
-        _boost_groups(filters, _mapping(boost, "boost", '{"brand=Acme": 2}')),
+        _boosts(filters, _mapping(boost, "boost", '{"brand=Acme": 2}')),
         caps,
         _share(novelty, "novelty"),
         _share(diversity, "diversity"),
@@ -158,18 +158,19 @@ def _share(value: object, name: str) -> float:
     return share
 
 
-def _boost_groups(filters: Filters, boost: Mapping[Any, Any]) -> list[tuple[float, Mask]]:
-    """The items, grouped by the product of the factors that apply to them."""
+def _boosts(filters: Filters, boost: Mapping[Any, Any]) -> Boosts | None:
     if len(boost) > _MOST_BOOSTS:
         raise InputError(f"A list takes at most {_MOST_BOOSTS} boosts.")
     factors = {str(k): clean_number(factor, "boost", _LARGEST_BOOST) for k, factor in boost.items()}
     if min(factors.values(), default=1) < 1 / _LARGEST_BOOST:
         raise InputError("A boost must be above zero. To leave items out, use `where`.")
 
-    def work_out() -> list[tuple[float, Mask]]:
+    def work_out() -> Boosts:
         product: Any = 1.0
         for condition, factor in factors.items():
             product = product * np.where(filters.matching(parse_where([condition])), factor, 1.0)
-        return [(each, product == each) for each in np.unique(product).tolist()]
+        distinct = np.unique(product)
+        levels = np.searchsorted(distinct, product)
+        return Boosts(distinct, levels.astype(np.min_scalar_type(len(distinct))))
 
-    return filters.remembered(("boost", *factors.items()), work_out) if factors else []
+    return filters.remembered(("boost", *factors.items()), work_out) if factors else None
