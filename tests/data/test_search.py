@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from foldin import Recommender
-from foldin.data import search
+from foldin.data import search_index
 from foldin.errors import InputError
 
 TITLES = [  # the most popular first
@@ -62,6 +62,8 @@ def films():
         ("the godfather", [0]),
         ("god father", [0]),
         ("lordoftherings", [15]),
+        ("lordofther", [15]),
+        ("spiderman2", [3]),
         ("eclair", [14]),
         ("two to", [15]),
         ("alein", [13, 4]),
@@ -112,14 +114,14 @@ def test_it_follows_new_ids_new_titles_erasures_and_refreshes():
 
 def test_writes_and_reads_go_on_while_the_index_is_built(monkeypatch):
     recommender, found = model([("ann", "tea", 5), ("ann", "teapot", 3)]), []
-    building, resume, terms = threading.Event(), threading.Event(), search.title_terms
+    building, resume, terms = threading.Event(), threading.Event(), search_index.terms
 
     def held(*text):
         building.set()
         resume.wait()
         return terms(*text)
 
-    monkeypatch.setattr(search, "title_terms", held)
+    monkeypatch.setattr(search_index, "terms", held)
     searcher = threading.Thread(target=lambda: found.extend(recommender.find_items("tea")))
     searcher.start()
     building.wait()
@@ -129,13 +131,49 @@ def test_writes_and_reads_go_on_while_the_index_is_built(monkeypatch):
     resume.set()
     searcher.join()
     assert ids(found) == ["teapot"]
+    assert "tea" not in recommender._writer.engine.data.items.search._names
     assert ids(recommender.find_items("tea")) == ["tea cosy", "teapot"]
+
+
+@pytest.mark.parametrize("can_wipe", {False, search_index._CAN_WIPE})
+def test_an_erased_title_leaves_the_index_at_once(can_wipe, monkeypatch):
+    monkeypatch.setattr(search_index, "_CAN_WIPE", can_wipe)
+    titles = [{"item": "a", "title": "Green tea"}, {"item": "qqsku", "title": "Zzsecret tea"}]
+    recommender = model([("ann", "a", 5)], titles)
+    index = recommender._writer.engine.data.items.search
+
+    def held():
+        parts = [
+            vars(index._vocabulary) if index._vocabulary else None,
+            index._titles,
+            index._names,
+        ]
+        return repr(parts).lower().encode() + (
+            index._database.serialize() if index._database else b""
+        )
+
+    assert ids(recommender.find_items("tea")) == ["a", "qqsku"]
+    assert held().count(b"zsecret") > 2
+    recommender.forget(item="qqsku")
+    assert b"zsecret" not in held()
+    assert b"qsku" not in held()
+    assert ids(recommender.find_items("tae")) == ["a"]
+
+
+def test_a_refresh_builds_the_index_that_is_in_use_before_it_answers(tmp_path, monkeypatch):
+    model([("ann", "tea", 5)]).save(path := tmp_path / "model")
+    with Recommender.open(path) as one, Recommender.open(path) as other:
+        one.find_items("tea"), other.find_items("tea")
+        one.refresh()
+        assert other.info()["refreshes"] == 1
+        monkeypatch.setattr(search_index, "terms", lambda _: 1 / 0)
+        assert ids(one.find_items("tea")) == ids(other.find_items("tea")) == ["tea"]
 
 
 def test_an_interrupted_build_starts_again(monkeypatch):
     recommender = model([("ann", "tea", 5)])
     with monkeypatch.context() as patch:
-        patch.setattr(search, "title_terms", lambda *_: 1 / 0)
+        patch.setattr(search_index, "terms", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             recommender.find_items("tea")
     assert ids(recommender.find_items("tea")) == ["tea"]

@@ -1,11 +1,13 @@
 """Rules on every list, on a synthetic shop."""
 
+import copy
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from foldin import FoldinError, Recommender
+from foldin.ranking import Ranker
 
 ITEMS = 400
 
@@ -79,6 +81,28 @@ def test_a_boost_multiplies_scores_and_reaches_the_least_likely_item(shop):
     doubled = shop.recommend(0, 1, boost={f"price={first.item}": 2})[0]
     assert (doubled.item, doubled.score) == (first.item, pytest.approx(2 * first.score))
     assert shop.recommend(0, 1, boost={f"price={last.item}": 1e9})[0].item == last.item
+
+
+def test_overlapping_boosts_give_the_exact_order_in_a_few_searches(shop, monkeypatch):
+    rng = np.random.default_rng(0)
+    flags, factors = rng.integers(2, size=(ITEMS, 10)), rng.uniform(0.5, 3, 10)
+    rec = copy.deepcopy(shop)
+    rec.update(
+        items=[
+            {"item": k, **dict(zip("abcdefghij", row, strict=True))}
+            for k, row in enumerate(flags.tolist())
+        ]
+    )
+    boost = {
+        f"{name}=1": factor for name, factor in zip("abcdefghij", factors.tolist(), strict=True)
+    }
+    scores = {x.item: x.score * np.prod(factors ** flags[x.item]) for x in rec.recommend(0, ITEMS)}
+    expected = sorted(scores, key=scores.get, reverse=True)
+    assert [each.item for each in rec.recommend(0, ITEMS, boost=boost)] == expected
+    searches, usual = [], Ranker.recommend
+    monkeypatch.setattr(Ranker, "recommend", lambda *given: searches.append(1) or usual(*given))
+    assert [each.item for each in rec.recommend(0, boost=boost)] == expected[:10]
+    assert len(searches) < 20
 
 
 def test_novelty_reaches_rarer_items_and_diversity_more_aisles(shop):

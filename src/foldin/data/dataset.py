@@ -10,6 +10,7 @@ from foldin.data.filters import Filters
 from foldin.data.ids import Id, Ids
 from foldin.data.kinds import Kinds, kind_names
 from foldin.data.scale import Scale
+from foldin.data.search_index import TitleIndex
 from foldin.data.store import EventColumns, Store
 from foldin.data.tables import Cell, DetailTable, EventTable, IdColumn
 from foldin.data.text import folded
@@ -25,6 +26,7 @@ class Side:
         self.ids = ids
         self.details = Details()
         self.filters = Filters(self.details, ids.side)
+        self.search = TitleIndex(ids, self.details)
         self.hidden: Mask = np.zeros(0, np.bool_)
 
     def grow(self, capacity: int) -> None:
@@ -47,6 +49,7 @@ class Side:
         self.details.erase(rows)
         if len(rows):
             self.filters.clear()  # they hold copies of cells
+            self.search.erase(rows.tolist())
         self.hidden[rows] = False
 
     def column(self, rows: I32) -> IdColumn:

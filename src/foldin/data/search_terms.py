@@ -1,59 +1,131 @@
-"""The terms under which a title is indexed, and that a query asks for.
+"""The words under which a title is indexed, and the expressions that a query becomes.
 
-Case, accents, punctuation and spacing are dropped on both sides. Four sorts of term share one
-index: `=spiderman` is a whole title, `_spider` a whole word, `spi` three letters in a row anywhere,
-and `s` or `sp` the start of a word.
+Case, accents and punctuation are dropped on both sides. "Spider-Man" is indexed as spider, man and
+spiderman; other spacings, typos and parts of words are found through the vocabulary.
 """
 
 import re
 import unicodedata
-from collections.abc import Collection, Container, Iterable
-from enum import IntEnum
-from itertools import accumulate
+from collections.abc import Iterable
+from itertools import islice
 
-_NOT_A_WORD = re.compile(r"[\W_]+")
-_PUNCTUATION = re.compile(r"[^\w\s]+|_")
+_NOT_ASCII_NOR_A_LETTER = re.compile(r"[^\w\s\0-\x7f]")
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
-# People leave them out of "Matrix, The (1999)" or "The Thing (1982)".
-_ARTICLES = re.compile("^(?:the|an?) |, (?:the|an?|l[ae]s?|el|los|il|der|die|das)$")
 _DROPPED = {"Mn", "Mc", "Me", "Cs"}  # accents, and halves of characters, which UTF-8 cannot hold
+# On bytes, because translating those takes a tenth of the time of a pattern.
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum() and chr(code) != " ")
+_AS_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_GAPS = _PUNCTUATION + b" "
+# People leave them out of "Matrix, The (1999)" or "The Thing (1982)".
+_LEADING_ARTICLES = "the ", "a ", "an "
+_TRAILING_ARTICLES = {
+    "the",
+    "a",
+    "an",
+    "la",
+    "las",
+    "le",
+    "les",
+    "el",
+    "los",
+    "il",
+    "der",
+    "die",
+    "das",
+}
 # A shorter word is one typo away from too many others, and a longer one has too many variants.
-_TYPO_LENGTHS = range(3, 31)
-
-
-class Closeness(IntEnum):
-    """How a title matches where it does not hold the query's words whole. Lower is better."""
-
-    RESPACED = 0  # "spiderman" in The Amazing Spider Man
-    STARTS = 1  # "termin" in Terminator
-    TITLE_TYPO = 2  # "alein" for Alien
-    WORD_TYPO = 3  # "alein" for Alien Nation
-    INSIDE = 4  # "her" in Godfather
-    NONE = 5
+_WORD_LENGTHS = range(3, 31)
+_MOST_SPELLINGS = 100  # words that hold a part: each adds a look-up to the search
+_MOST_SPACINGS = 8  # ways to cut some letters into words, those with the fewest first
 
 
 def plain(text: str) -> str:
-    """Without case or accents, and with "&" spelt out."""
+    """Without case or accents, with "&" spelt out, and with ASCII's punctuation only."""
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", text)
         text = "".join(each for each in letters if unicodedata.category(each) not in _DROPPED)
-        text = _UNSPACED.sub(r" \g<0> ", text)
+        marked = _NOT_ASCII_NOR_A_LETTER.sub(".", _UNSPACED.sub(r" \g<0> ", text))
+        text = marked if any(map(str.isalnum, marked)) else text
     return " ".join(text.casefold().replace("&", " and ").split())
 
 
-def title_terms(title: str, key: str) -> tuple[str, list[str]]:
-    """The terms of a plain title and id, and those of its words that a typo may stand for."""
-    both = f"{title} {key}"
-    parts = _split_words(both)
-    words = {*parts, *_spaced_words(both)}
-    terms = [
-        f"={_whole(title)} ={_name(title)}",
-        "_" + " _".join(words),
-        *[f"{word[0]} {word[:2]}" for word in parts],
-        *_trigrams("".join(parts)),
-    ]
-    return " ".join(terms), list(filter(str.isalpha, words))
+def terms(text: str) -> str:
+    """The words of a plain text: split at punctuation, and then also at spaces alone."""
+    split, joined = _split(text), _joined(text)
+    return split if len(split) == len(joined) else f"{split} {joined}"
+
+
+def title_keys(text: str) -> tuple[int, int]:
+    """Hashes of all its letters; and of those without an article and what follows in brackets."""
+    name = text.partition(" (")[0]
+    if name.startswith(_LEADING_ARTICLES):
+        name = name.partition(" ")[2]
+    start, _, end = name.rpartition(", ")
+    whole = hash(_letters(text))
+    name = start if start and end in _TRAILING_ARTICLES else name
+    return whole, whole if name == text else hash(_letters(name))
+
+
+class Vocabulary:
+    """The words of an index, the commonest first."""
+
+    def __init__(self, words: str) -> None:
+        self._text, self._spelt, self._alphabet = "\n", set[str](), set[str]()
+        self.add(words)
+
+    def add(self, words: str) -> None:
+        new = [each for each in words.split() if each not in self._spelt]
+        self._text += "\n".join([*new, ""])
+        self._spelt.update(spelt := list(filter(str.isalpha, new)))
+        self._alphabet.update("".join(spelt))
+
+    def holding(self, part: str) -> list[str]:
+        """The words with `part` inside them."""
+        text, found, at = self._text, [], 0
+        while len(found) < _MOST_SPELLINGS and (at := text.find(part, at)) >= 0:
+            start, at = text.rfind("\n", 0, at + 1) + 1, text.find("\n", at + 1)
+            found.append(text[start:at])
+        return found
+
+    def starting(self, start: str) -> str:
+        """An expression for the words that start so.
+
+        For `start*` FTS5 reads all their rows at once, but for a list of words only those it needs.
+        """
+        words = self.holding(f"\n{start}") if len(start) >= _WORD_LENGTHS.start else None
+        if words is None or len(words) == _MOST_SPELLINGS:
+            return _start(start)
+        return _any(map(_phrase, words or [start]))
+
+    def near(self, word: str) -> set[str]:
+        return self.typos(word) & self._spelt
+
+    def typos(self, word: str) -> set[str]:
+        """With one letter dropped, added, replaced, or swapped with the next."""
+        if len(word) not in _WORD_LENGTHS:
+            return set()
+        scripts = {ord(each) >> 8 for each in word}  # Unicode keeps an alphabet's letters together
+        letters = [each for each in self._alphabet if ord(each) >> 8 in scripts]
+        cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+        return (
+            {head + tail[1:] for head, tail in cuts}
+            | {head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts}
+            | {head + x + tail[drop:] for x in letters for head, tail in cuts for drop in (0, 1)}
+        )
+
+    def spacings(self, letters: str) -> list[list[list[str]]]:
+        """For each start of `letters`, by its length, some ways to cut that into words."""
+        ways: list[list[list[str]]] = [[[]]]
+        for end in range(1, len(letters) + 1):
+            longer = [
+                [*way, word]
+                for start in range(max(0, end - _WORD_LENGTHS.stop), end)
+                if (word := letters[start:end]) in self._spelt or word.isdigit()
+                for way in ways[start]
+            ]
+            ways.append(sorted(longer, key=len)[:_MOST_SPACINGS])
+        return ways
 
 
 class SearchText:
@@ -61,101 +133,78 @@ class SearchText:
 
     def __init__(self, typed: str) -> None:
         self._text = plain(typed)
-        self._words, self._whole = _spaced_words(self._text), _whole(self._text)
-        self._near: set[str] = set()
-
-    def whole_titles(self) -> list[str]:
-        keys = dict.fromkeys([self._whole, _name(self._text)])
-        return [_all([f"={key}"]) for key in keys]
+        self._words = list(dict.fromkeys(_joined(self._text).split()))
+        self._letters = _letters(self._text).decode() if self._words else ""
+        self.keys = dict.fromkeys(title_keys(self._text))
 
     def whole_words(self) -> str:
-        return _any([_all(f"_{word}" for word in self._words), _all([f"_{self._whole}"])])
+        return _any([_all(map(_phrase, self._words)), _phrase(self._letters)])
 
-    def parts(self) -> str:
-        """Each word as a part of the title. `grade_parts` weeds out what only seems to hold it."""
-        return _all(term for word in self._words for term in _part_terms(word))
+    def respaced(self, vocabulary: Vocabulary) -> str:
+        """As "lordoftherings" is in The Lord of the Rings."""
+        return _any(_phrase(*way) for way in vocabulary.spacings(self._letters)[-1] if way)
 
-    def near_words(self, vocabulary: Container[str], letters: Collection[str]) -> str:
+    def starts(self, vocabulary: Vocabulary) -> str:
+        starting = vocabulary.starting
+        return _any([_all(map(starting, self._words)), starting(self._letters)])
+
+    def near_words(self, vocabulary: Vocabulary) -> str:
         """Each word, or one that is a typo away from it."""
         choices = []
         for word in dict.fromkeys(self._text.split()):
-            if not (parts := _split_words(word)):
-                continue
-            joined = "".join(parts)
-            near = [each for each in _typos(joined, letters) if each in vocabulary]
-            forms = [[f"_{each}"] for each in {joined, *near}]
-            if len(parts) > 1:
-                forms.append([f"_{part}" for part in parts])
-            if joined.isalpha() and not near:
-                forms.append(_part_terms(joined))  # it may be half typed
-            choices.append(_any(map(_all, forms)))
-        self._near = _typos(_name(self._text), letters)
-        return " AND ".join(choices)
+            if parts := _split(word).split():
+                joined = "".join(parts)
+                near = sorted(vocabulary.near(joined))
+                half_typed = vocabulary.starting(joined) if joined.isalpha() and not near else ""
+                choices.append(_any([*map(_phrase, [joined, *near]), _phrase(*parts), half_typed]))
+        return _all(choices)
 
-    def grade_parts(self, title: str, key: str) -> Closeness:
-        parts = _split_words(f"{title} {key}")
-        letters = "".join(parts)
-        starts = {0, *accumulate(map(len, parts))}
-        ends = {at + len(self._whole) for at in starts if letters.startswith(self._whole, at)}
-        if ends & starts:
-            return Closeness.RESPACED
-        left = [w for w in self._words if not any(letters.startswith(w, at) for at in starts)]
-        if ends or not left:
-            return Closeness.STARTS
-        spaced = _PUNCTUATION.sub("", f"{title} {key}")
-        return Closeness.INSIDE if all(word in spaced for word in left) else Closeness.NONE
+    def near_titles(self, vocabulary: Vocabulary) -> list[int]:
+        """The keys of the titles that are a typo away from all of it."""
+        return [hash(each.encode()) for each in vocabulary.typos(self._letters)]
 
-    def grade_typo(self, title: str) -> Closeness:
-        return Closeness.TITLE_TYPO if _name(title) in self._near else Closeness.WORD_TYPO
+    def insides(self, vocabulary: Vocabulary) -> str:
+        """Each word from three letters up as a part of one, as "her" is of Godfather."""
+        holders = {w: vocabulary.holding(w) for w in self._words if len(w) >= _WORD_LENGTHS.start}
+        if not (holders and all(holders.values())):
+            return ""
+        return _all(_any(map(_phrase, holders.get(w, ()))) or _start(w) for w in self._words)
+
+    def unfinished(self, vocabulary: Vocabulary) -> str:
+        """As "starwa" is the start of Star Wars."""
+        ways, letters = vocabulary.spacings(self._letters), self._letters
+        cut = ([*way, letters[at:]] for at in range(len(letters) - 1, 0, -1) for way in ways[at])
+        return _any(_start(*way) for way in islice(sorted(cut, key=len), _MOST_SPACINGS))
 
 
-def _split_words(text: str) -> list[str]:
-    """Split at punctuation: spider, man."""
-    return _NOT_A_WORD.sub(" ", text).split()
+def _split(text: str) -> str:
+    """With spaces for punctuation: spider man."""
+    return text.encode().translate(_AS_SPACES).decode()
 
 
-def _spaced_words(text: str) -> list[str]:
-    """Split at spaces only: spiderman."""
-    return _PUNCTUATION.sub("", text).split()
+def _joined(text: str) -> str:
+    """Without punctuation: spiderman."""
+    return text.encode().translate(None, _PUNCTUATION).decode()
 
 
-def _whole(text: str) -> str:
-    """All its letters. A title such as "$" has none, and is known by its bytes."""
-    return _NOT_A_WORD.sub("", text) or f"_{text.encode().hex()}"
+def _letters(text: str) -> bytes:
+    """A title such as "$" has none, and is known by its signs."""
+    return text.encode().translate(None, _GAPS) or text.encode()
 
 
-def _name(text: str) -> str:
-    """All its letters but those of an article, and of what follows in brackets."""
-    return _whole(_ARTICLES.sub("", text.partition(" (")[0]) or text)
+def _phrase(*words: str) -> str:
+    """Words hold no ASCII punctuation, so quoting them is safe."""
+    return f'"{" ".join(words)}"' if any(words) else ""
 
 
-def _trigrams(letters: str) -> list[str]:
-    return list(map("".join, zip(letters, letters[1:], letters[2:], strict=False)))
+def _start(*words: str) -> str:
+    return f"{_phrase(*words)}*" if any(words) else ""
 
 
-def _part_terms(word: str) -> list[str]:
-    """Every other trigram covers the word, at half the cost."""
-    return [*_trigrams(word)[::2], word[-3:]]
-
-
-def _typos(word: str, letters: Collection[str]) -> set[str]:
-    """With one letter dropped, added, replaced, or swapped with the next."""
-    if len(word) not in _TYPO_LENGTHS:
-        return set()
-    scripts = {ord(each) >> 8 for each in word}  # Unicode keeps an alphabet's letters together
-    alphabet = [each for each in letters if ord(each) >> 8 in scripts]
-    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
-    return (
-        {head + tail[1:] for head, tail in cuts}
-        | {head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts}
-        | {head + each + tail[drop:] for each in alphabet for head, tail in cuts for drop in (0, 1)}
-    )
-
-
-def _all(terms: Iterable[str]) -> str:
-    """Terms hold only letters, digits and markers, so quoting them is safe."""
-    return " ".join(f'"{term}"' for term in dict.fromkeys(terms))
+def _all(expressions: Iterable[str]) -> str:
+    return " AND ".join(expressions)
 
 
 def _any(expressions: Iterable[str]) -> str:
-    return "(" + " OR ".join(f"({each})" for each in dict.fromkeys(expressions) if each) + ")"
+    kept = [f"({each})" for each in dict.fromkeys(expressions) if each]
+    return f"({' OR '.join(kept)})" if kept else ""

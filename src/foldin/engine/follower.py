@@ -9,6 +9,7 @@ from typing import Any
 
 from foldin.data.changes import Change
 from foldin.data.dataset import Dataset
+from foldin.data.search import index_alike
 from foldin.engine import storing
 from foldin.engine.jobs import Job, Ticker
 from foldin.engine.storing import Loaded
@@ -237,6 +238,7 @@ class Follower(Writer):
     def _load_refresh(self) -> None:
         while self._superseded:
             loaded = storing.load(self._db, self.engine.workers)
+            index_alike(self.engine.data, loaded.engine.data)
             with self._writing:
                 if self._superseded:
                     self._take(loaded)

@@ -12,6 +12,7 @@ from typing import Any
 from foldin import forks, progress
 from foldin.data.changes import Change
 from foldin.data.dataset import Dataset
+from foldin.data.search import index_alike
 from foldin.engine import storing
 from foldin.engine.core import Commit, Engine
 from foldin.engine.jobs import Job
@@ -137,6 +138,7 @@ class Writer:
                 data = Dataset.of(contents())
                 del contents  # the fit needs the memory
                 fitted = self._fitted(data)
+                index_alike(self.engine.data, data)
                 self._catch_up(fitted)
                 self._adopt(fitted)
             finally:

@@ -1,5 +1,7 @@
 """Running the compiled code once, so that no request waits for it to load."""
 
+import threading
+
 import numpy as np
 
 from foldin.recommender import Recommender
@@ -27,6 +29,8 @@ def warm_up(recommender: Recommender) -> None:
     stand_in.forget(user=1)
     _read(stand_in)
     _read(recommender)
+    # A million titles take seconds to index, for which only searches need wait.
+    threading.Thread(None, recommender.find_items, "foldin indexing", ["a"], daemon=True).start()
 
 
 def _read(recommender: Recommender) -> None:
