@@ -63,7 +63,8 @@ def neighbour_lists(
 
 @kernel(brief=True)
 def follow_pairs(packed: Packed) -> None:
-    edits, tally, walk, (near, nearness, news) = unpacked(packed)
+    edits, tally, walk, lists = unpacked(packed)
+    near, nearness, news = lists.near, lists.nearness, lists.item_news
     for k in range(tally[EDITED]):
         news[edits[k].item] += edits[k].pairs != 0
     for k in range(tally[EDITED]):
