@@ -151,7 +151,10 @@ class Dataset:
         rest = Contents(None, *details, hidden, self.declared, self.kinds.chosen.copy())
 
         def finish() -> Contents:
-            live = table.take(slice(None) if whole == len(table) else table.users.codes >= 0)
+            if whole == len(table):  # so that the other columns are not copied again
+                live = replace(table, users=users.take(slice(None)), items=items.take(slice(None)))
+            else:
+                live = table.take(users.codes >= 0)
             if live.turns is not None and live.turns.max(initial=0) > _TURNS_TO_RENUMBER:
                 live.turns[:] = np.unique(live.turns, return_inverse=True)[1]
             return replace(rest, events=live)

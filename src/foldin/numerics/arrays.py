@@ -33,7 +33,7 @@ def zeros[Scalar: np.generic](
 def zeros_with_room[Scalar: np.generic](
     shape: tuple[int, ...], dtype: np.dtype[Scalar]
 ) -> NDArray[Scalar]:
-    """Zeros that `grown` can lengthen once without a copy: for arrays that are being loaded."""
+    """Zeros that `grown` can lengthen once without a copy: for arrays that change hands."""
     if not shape:
         return zeros(shape, dtype)
     whole = zeros((roomy(shape[0]), *shape[1:]), dtype)

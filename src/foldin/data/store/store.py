@@ -24,7 +24,7 @@ from foldin.data.store.layout import (
 )
 from foldin.data.store.order import has_order, log_order
 from foldin.errors import InputError
-from foldin.numerics.arrays import F32, F64, I32, I64, Array, grown, roomy, zeros
+from foldin.numerics.arrays import F32, F64, I32, I64, Array, grown, roomy, zeros, zeros_with_room
 from foldin.numerics.jit import bind
 from foldin.numerics.packing import Packed, by_address
 from foldin.numerics.sparse import Rows
@@ -183,7 +183,7 @@ class Store:
         dense = (column[slots] for column in (log.user, log.item, log.value, log.time))
         sparse = (column[slots] for column in (log.kind, log.turn))
         columns = [*dense, *(column if column.any() else None for column in sparse)]
-        return EventColumns(*(c if c is None or c.base is None else c.copy() for c in columns))  # type: ignore[arg-type]
+        return EventColumns(*(c if c is None or c.base is None else _copy(c) for c in columns))  # type: ignore[arg-type]
 
     def by_user(self, column: F64 | None = None, shift: float = 0, factor: float = 1) -> Rows:
         """Each user's rated items, with (column − shift) · factor as values, or with none."""
@@ -320,6 +320,13 @@ class Store:
         while len(links := self.arrays.link[found[-1]]):
             found.append(links[links > 0].astype(np.int64) - 1)
         return np.sort(np.concatenate(found))
+
+
+def _copy(column: Array) -> Array:
+    """One that a new store can take over as it is."""
+    copy = zeros_with_room(column.shape, column.dtype)
+    copy[:] = column
+    return copy
 
 
 def _sparse(column: Array | None, capacity: int, dtype: type[np.generic]) -> Array:
