@@ -1,7 +1,7 @@
 """A recommender that learns each new rating, user and item at once, with no retraining."""
 
 from foldin import polars_pool  # noqa: F401  (it must see every fork)
-from foldin.errors import FoldinError
+from foldin.errors import FoldinError, InputError
 lazy from foldin.io.tables import read_items, read_ratings, read_users
 lazy from foldin.models.baseline import Baseline
 lazy from foldin.models.bayesian import BayesianSVD
@@ -19,6 +19,7 @@ __all__ = [
     "Blend",
     "FoldInSVD",
     "FoldinError",
+    "InputError",
     "PerceptronKMR",
     "Reason",
     "Recommendation",

@@ -146,3 +146,24 @@ def test_a_return_counts_against(shop, against):
         shop.record("foe", item, *against)
     fan, foe = (sum(i % 2 == 0 for i in listed(shop.recommend(u))) for u in ("fan", "foe"))
     assert foe <= 5 < fan
+
+
+def test_a_rating_is_not_taken_for_a_kind_nor_made_up(rec):
+    for arguments, cause in [
+        ((5,), "use `rate`"),
+        (("4.5",), "use `rate`"),
+        (("Rating",), "value"),
+    ]:
+        with pytest.raises(FoldinError, match=cause):
+            rec.record("ann", 3, *arguments)
+    assert not rec.knows(user="ann")
+    rec.weigh({"2": 3})
+    rec.record("ann", 3, 2, timestamp=5)
+    assert logged(rec, "ann") == [(3, "2", 1, 5)]
+
+
+def test_an_audience_takes_filters_on_users(shop):
+    shop.update(users=[{"user": user, "mail": user % 3 == 0} for user in range(60)])
+    whole = [each.user for each in shop.audience(3, 100)]
+    found = shop.audience(3, 4, where={"mail": True}, exclude=[0], offset=1)
+    assert [each.user for each in found] == [u for u in whole if u and u % 3 == 0][1:5]

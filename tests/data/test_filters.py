@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pytest
@@ -60,6 +60,13 @@ def rows_of(filters, where):
         ({"title": "Wait..what"}, [2]),
         ({"title": "Not..there"}, []),
         ({"year": "9" * 400}, []),
+        ({"price": "=10"}, [2]),
+        ({"price": ["1e1", "cheap"]}, [2]),
+        ({"added": datetime(2024, 3, 2)}, [3]),
+        ({"stock": "yes"}, [0, 2]),
+        ({"stock": 0}, [1]),
+        ({"tags": "!=Cold"}, [2, 3, 4, 5, 6, 7]),
+        ({"tags": ["drink", "!=hot"]}, [0, 1]),
     ],
 )
 def test_what_a_condition_matches(details, where, rows):
@@ -76,6 +83,10 @@ def test_what_a_condition_matches(details, where, rows):
         ({"added": ">2024"}, "'2024-02-29', which is no number"),
         ({"price": "<cheap"}, "no comparison with a number or a date"),
         ({"price": "20..10"}, "lower end first"),
+        ({"price": "5-10"}, "such as 4.99, so '5-10' can match none"),
+        ({"price": "≤5"}, "can match none"),
+        ({"added": "March"}, "can match none"),
+        ({"stock": "maybe"}, "true or false, never"),
         ({"tags": True}, "not true or false"),
         ({"tags": [{"a": 1}]}, "takes text"),
     ],
@@ -99,6 +110,7 @@ def test_typed_rules():
     texts = ["genres=Comedy", "genres = a=b", "price>5", "price<=20", "year=<2000"]
     where = {"genres": ["Comedy", "a=b"], "year": ["<2000"], "price": [">5 <=20"]}
     assert parse_where(texts) == where
+    assert parse_where(["a!=b", "a!=c=d"]) == {"a": ["!=b", "!=c=d"]}
     assert parse_boost(["show=10:30:1.5"]) == {"show=10:30": 1.5}
     assert parse_max_per(["brand=2"]) == {"brand": 2}
     for parse, text in [(parse_where, "genres"), (parse_boost, "a=b"), (parse_max_per, "2")]:

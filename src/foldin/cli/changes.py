@@ -61,8 +61,9 @@ def record(
     item: ItemArgument,
     event: Annotated[str, Argument(metavar="EVENT", help="Such as view or purchase.")] = "click",
     amount: Annotated[
-        float, Option("--amount", metavar="N", help="How many. A negative one is a return.")
-    ] = 1,
+        float | None,
+        Option("--amount", metavar="N", help="How many, if not 1. A negative one is a return."),
+    ] = None,
     timestamp: TimeOption = None,
 ) -> None:
     """Learn one event. With no time it is stamped now, so each such command adds one.
@@ -75,14 +76,16 @@ def record(
     with changing(model) as recommender:
         who, what, (actor, target) = _pair(recommender, user, item)
         usual = {RATING, *map(kind_key, recommender.kinds)}
-        recommender.record(who, what, event, amount, timestamp)
+        given = {} if amount is None else {"amount": amount}
+        recommender.record(who, what, event, **given, timestamp=timestamp)
         if (
             kind_key(event) not in usual
             and not default_weight(event)
             and recommender.weight(event) == 1
         ):
             notice(f"The kind {shown(event)} is not known, so it counts 1. See foldin weigh.")
-    notice(f"Recorded {shown(event)}{f' × {amount:g}' * (amount != 1)} for {actor} and {target}.")
+    times = "" if amount in (None, 1) else f" × {amount:g}"
+    notice(f"Recorded {shown(event)}{times} for {actor} and {target}.")
 
 
 def forget(

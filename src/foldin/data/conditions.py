@@ -15,10 +15,12 @@ from foldin.errors import InputError, shown
 
 Label = str | int | float
 
+HOW_TO_COMPARE = 'Write one as "<20", "10..20" or ">=2024-03-01".'
+
 _DAY = 86_400
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _COMPARISON = re.compile(r"(<=|>=|<|>)([^<>]*)")
-_TYPED = re.compile(r"([^=<>]+)(?:=|(?=[<>]))(.*)", re.DOTALL)
+_TYPED = re.compile(r"([^=<>]+?)(?:(?=!=|[<>])|=)(.*)", re.DOTALL)
 
 
 class Quantity(NamedTuple):
@@ -87,8 +89,7 @@ def interval(text: str) -> Interval:
     bounds = [(sign, each) for sign, end in tests if (each := quantity(end))]
     if len(bounds) < len(tests) or len({each.is_date for _, each in bounds}) != 1:
         raise InputError(
-            f"{shown(text)} is no comparison with a number or a date. "
-            'Write it as "<20", "10..20" or ">=2024-03-01".'
+            f"{shown(text)} is no comparison with a number or a date. {HOW_TO_COMPARE}"
         )
     lows = [each.start if sign == ">=" else each.end for sign, each in bounds if sign[0] == ">"]
     highs = [each.end if sign == "<=" else each.start for sign, each in bounds if sign[0] == "<"]
@@ -99,8 +100,10 @@ def interval(text: str) -> Interval:
 
 
 def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
-    """From "genres=Comedy" or "price<20". Of one column's values any may match; its "<" and ">"
-    must all hold."""
+    """From "genres=Comedy", "genres!=Horror" or "price<20".
+
+    Of one column's values any may match; its "<", ">" and "!=" must all hold.
+    """
     values: dict[str, list[str]] = {}
     tests: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
@@ -110,7 +113,7 @@ def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
             raise InputError(
                 f"A condition is COLUMN=VALUE, or one such as price<20, not {shown(text)}."
             )
-        compares = text[found.end(1)] != "="
+        compares = text[found.end(1)] in "<>"
         name = spellings.setdefault(found[1].strip().casefold(), found[1].strip())
         (tests if compares else values).setdefault(name, []).append(found[2].strip())
     for name, each in tests.items():

@@ -17,10 +17,8 @@ __all__ = ["Filters", "cell_labels", "parse_boost", "parse_max_per", "parse_wher
 
 
 _REMEMBERED = 64  # results; a mask of a million items is a megabyte
-_TRUTHS: dict[Label, tuple[Label, ...]] = {
-    "true": ("true", "yes", "y", "t", 1),
-    "false": ("false", "no", "n", "f", 0),
-}
+_TRUTHS: tuple[list[Label], ...] = ["true", "yes", "y", "t", 1], ["false", "no", "n", "f", 0]
+_TRUTH_OF = {each: truth for truth in _TRUTHS for each in truth}
 
 
 def cell_labels(cell: Cell) -> tuple[Label, ...]:
@@ -129,19 +127,24 @@ class Filters:
         return results[key]  # type: ignore[no-any-return]
 
     def _meeting(self, name: str, values: tuple[Label, ...]) -> Mask:
+        meets = np.zeros_like(self._details.described)
         plain: list[Label] = []
-        tests = []
         for value in values:
             if self._compares(name, value):
-                tests.append(str(value))
+                meets |= self._within(name, str(value))
             else:
-                plain += self._truths(name, value) if value in _TRUTHS else [value]
-        meets = np.zeros_like(self._details.described)
+                plain.append(value)
         if plain:
             index = self._index(_LabelIndex, name).rows
-            meets[[row for value in plain for row in index.get(value, ())]] = True
-        for test in tests:
-            meets |= self._within(name, test)
+            barred = [each for each in plain if str(each)[:2] == "!=" and not index.get(each)]
+            plain = [each for each in plain if each not in barred] if barred else plain
+            found = [row for each in self._spellings(name, plain) for row in index.get(each, ())]
+            meets[found] = True
+            if plain and not found:
+                meets |= self._equal(name, plain)
+            if barred:
+                others = ~self._meeting(name, conditions.labels([str(x)[2:] for x in barred]))
+                meets = others if len(barred) == len(values) else meets & others
         return meets
 
     def _compares(self, name: str, value: Label) -> bool:
@@ -154,14 +157,34 @@ class Filters:
             return False
         return str(value)[0] in "<>" or any(map(conditions.quantity, str(value).split("..", 1)))
 
-    def _truths(self, name: str, value: Label) -> tuple[Label, ...]:
+    def _spellings(self, name: str, values: list[Label]) -> list[Label]:
+        """In a column of true and false, each way to write one stands for all of them."""
         rows = self._index(_LabelIndex, name).rows
-        spellings = [each for truth in _TRUTHS.values() for each in truth]
-        if rows.get("true") or rows.get("false"):
-            return _TRUTHS[value]
-        if others := [each for each in rows if rows[each] and each not in spellings]:
-            raise InputError(f"{shown(name)} is not true or false: it holds {shown(others[0])}.")
-        return _TRUTHS[value]
+        other = next((each for each in rows if rows[each] and each not in _TRUTH_OF), None)
+        if other is None or rows.get("true") or rows.get("false"):
+            if other is None and values and not _TRUTH_OF.keys() & values and rows.get("true"):
+                raise InputError(f"{shown(name)} is true or false, never {shown(values[0])}.")
+            return [each for value in values for each in _TRUTH_OF.get(value, [value])]
+        if values and {"true", "false"}.issuperset(values):
+            raise InputError(f"{shown(name)} is not true or false: it holds {shown(other)}.")
+        return values
+
+    def _equal(self, name: str, values: list[Label]) -> Mask:
+        """For values that are no label: in a column of numbers or dates, they must be those too."""
+        meets, cells = np.zeros_like(self._details.described), self._details.columns[name]
+        first = next(iter(cells.values()), None)
+        if not conditions.quantity(first) or self._index(_QuantityIndex, name).strays:
+            return meets
+        texts = [each.removeprefix("=") for each in values if isinstance(each, str)]
+        usable = list(filter(conditions.quantity, texts))
+        if not usable and len(texts) == len(values):
+            raise InputError(
+                f"{shown(name)} holds values such as {shown(first)}, so {shown(values[0])} can "
+                f"match none. {conditions.HOW_TO_COMPARE}"
+            )
+        for text in usable:
+            meets |= self._within(name, f"{text}..{text}")
+        return meets
 
     def _within(self, name: str, test: str) -> Mask:
         index, (low, high, is_date) = self._index(_QuantityIndex, name), conditions.interval(test)

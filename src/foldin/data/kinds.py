@@ -1,5 +1,6 @@
 """Kinds of event, and how much each says about taste."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 
@@ -37,6 +38,7 @@ _FAMILIES = (
 _USUAL = {name: (names.split()[0], weight) for weight, names in _FAMILIES for name in names.split()}
 
 
+@functools.lru_cache(limits.KINDS)
 def kind_key(name: str) -> str:
     """What all spellings of a kind share: "addtocart" for "Add to cart" and "ADD_TO_CART"."""
     return _NOT_A_LETTER.sub("", folded(name)) or name

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from foldin.data.changes import NOW, Change, Event, Hide, Rescale, Update
+from foldin.data.conditions import quantity
 from foldin.data.dataset import Dataset, item_details
 from foldin.data.ids import clean_id
-from foldin.data.kinds import RATING, clean_kind
+from foldin.data.kinds import RATING, clean_kind, kind_key
 from foldin.data.scale import check_table, first_refused
 from foldin.errors import InputError, UnknownIdError, shown
 
@@ -21,7 +22,14 @@ _last_tick = 0
 def admitted_event(data: Dataset, event: Event, low: float, high: float) -> Event:
     """A rating from `low` to `high` is no slip."""
     user, item, kind, value, when = event
-    kind = kind if kind in data.kinds.codes else clean_kind(kind)
+    if kind not in data.kinds.codes:
+        kind = clean_kind(kind)
+        is_named = data.kinds.find(kind) is not None or kind_key(kind) in data.kinds.chosen
+        if quantity(kind) and not is_named:
+            raise InputError(
+                f"{shown(kind)} is no kind of event that this model knows. If it is a rating, use "
+                "`rate`. If it is a kind's code, give that kind a weight first."
+            )
     user = user if user in data.users.ids.rows else clean_id(user, "user")
     item = item if item in data.items.ids.rows else clean_id(item, "item")
     if kind == RATING and not low <= value <= high:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, F64, I32
+from foldin.numerics.arrays import F32, F64, I32, Mask
 from foldin.ranking.state.lowrank import READOUT, REFOLD
 from foldin.ranking.state.tables import Tables
 from foldin.ranking.state.trends import SLOW, TOTAL
@@ -18,7 +18,9 @@ def taste_map(tables: Tables) -> F32:
     return np.einsum("ij,jk->ik", unfold, matrices[READOUT]).astype(np.float32)  # type: ignore[no-any-return]
 
 
-def likely_users(tables: Tables, item: int, n: int, include_own: bool) -> tuple[I32, F64]:
+def likely_users(
+    tables: Tables, item: int, n: int, allowed: Mask | None, include_own: bool
+) -> tuple[I32, F64]:
     users, by_item, details = tables.data.store.shape[0], tables.by_item, tables.data.users.details
     pairs = tables.by_user.count[:users]
     # Not BLAS, whose sums depend on its thread count.
@@ -31,6 +33,8 @@ def likely_users(tables: Tables, item: int, n: int, include_own: bool) -> tuple[
     scores = activity * (taste.clip(min=0) + _POPULAR * (tables["count"][item] + 1) / every)
 
     eligible = (pairs > 0) | details.described[:users]
+    if allowed is not None:
+        eligible &= allowed[:users]
     if not include_own:
         eligible[by_item.other[by_item.start[item] :][: by_item.count[item]]] = False
     found = np.flatnonzero(eligible)

@@ -186,8 +186,10 @@ class Ranker:
     def similar_users(self, user: int, n: int) -> tuple[list[int], list[float]]:
         return self._similar("users", user, n, NO_FILTER)
 
-    def audience(self, item: int, n: int, include_rated: bool) -> tuple[list[int], list[float]]:
-        users, scores = audience.likely_users(self._tables, item, n, include_rated)
+    def audience(
+        self, item: int, n: int, allowed: Mask | None, include_rated: bool
+    ) -> tuple[list[int], list[float]]:
+        users, scores = audience.likely_users(self._tables, item, n, allowed, include_rated)
         return users.tolist(), scores.tolist()
 
     def explain(

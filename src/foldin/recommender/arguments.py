@@ -18,7 +18,7 @@ from foldin.engine import Engine
 from foldin.errors import InputError, shown
 from foldin.models import DEFAULT_MODEL, model_named
 from foldin.models.protocol import Model
-from foldin.numerics.arrays import F64, I32, Array
+from foldin.numerics.arrays import F64, I32, Array, Mask
 from foldin.ranking.rules import Boosts, Rules
 
 _MOST_THREADS = 4096
@@ -83,6 +83,19 @@ def as_known(side: Side, values: Any, by_default: Array) -> tuple[IdColumn, I32]
     return IdColumn.of(c if k is None else k for c, k in zip(cleaned, known, strict=True)), rows
 
 
+def allowed_rows(side: Side, among: Any, exclude: Any, where: Any) -> Mask | None:
+    """None where all are. Ids that the model does not know match nothing."""
+    allowed = None if where is None else side.filters.matching(where)
+    if among is not None:
+        listed = np.zeros_like(side.hidden)
+        listed[side.ids.find_many(id_values(among))] = True
+        allowed = listed if allowed is None else listed & allowed
+    if exclude is not None:
+        allowed = np.ones_like(side.hidden) if allowed is None else allowed.copy()
+        allowed[side.ids.find_many(id_values(exclude))] = False
+    return allowed
+
+
 def rules_for(
     data: Dataset,
     *,
@@ -95,22 +108,13 @@ def rules_for(
     diversity: Any = 0.0,
     offset: Any = 0,
 ) -> Rules:
-    """Ids that the model does not know match nothing."""
-    ids, filters = data.items.ids, data.items.filters
-    allowed = None if where is None else filters.matching(where)
-    if among is not None:
-        listed = np.zeros_like(data.items.hidden)
-        listed[ids.find_many(id_values(among))] = True
-        allowed = listed if allowed is None else listed & allowed
-    if exclude is not None:
-        allowed = np.ones_like(data.items.hidden) if allowed is None else allowed.copy()
-        allowed[ids.find_many(id_values(exclude))] = False
+    filters = data.items.filters
     caps = {
         filters.column(name): clean_count(cap, f"The cap on {shown(name)}", limits.LIST_LENGTH, 1)
         for name, cap in _mapping(max_per, "max_per", '{"brand": 2}').items()
     }
     return Rules(
-        allowed,
+        allowed_rows(data.items, among, exclude, where),
         _boosts(filters, _mapping(boost, "boost", '{"brand=Acme": 2}')),
         caps,
         _share(novelty, "novelty"),

@@ -11,7 +11,7 @@ from foldin import limits, progress
 from foldin.data.changes import NOW, Event, Forget, Hide, Merge, Rescale, Reweigh, Update
 from foldin.data.dataset import Contents, Dataset, item_details
 from foldin.data.ids import Id, clean_id
-from foldin.data.kinds import CLICK, RATING, clean_kind, clean_weights
+from foldin.data.kinds import CLICK, RATING, clean_kind, clean_weights, kind_key
 from foldin.data.scale import check_table, clean_scale
 from foldin.data.values import (
     LATEST_TIME,
@@ -36,6 +36,7 @@ from foldin.recommender.predictions import Predictions
 from foldin.recommender.searching import Searching
 
 _NOT_GIVEN: Any = sentinel("NOT_GIVEN")
+_ONE: Any = sentinel("ONE")  # an amount that was left out
 _NUMBERS, _LARGEST = (float, int), limits.RATING_SIZE
 _SURELY_IN_TIME = latest_time()  # no earlier time needs a look at the clock
 
@@ -138,15 +139,19 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
         self._writer.apply(_event(user, item, CLICK, 1.0, timestamp, math.nan))
 
     def record(
-        self, user: Id, item: Id, event: str = CLICK, amount: float = 1, timestamp: Any = None
+        self, user: Id, item: Id, event: str = CLICK, amount: float = _ONE, timestamp: Any = None
     ) -> None:
-        """Learn one event. With no time it is stamped now, so each such call adds one.
+        """Learn one event, of the `amount` 1 unless given. With no time it is stamped now.
 
         The same user, item, kind and time again only replace the amount.
         """
+        kind = event if type(event) is str else clean_kind(event)
+        if amount is _ONE:
+            if kind_key(kind) == RATING:
+                raise InputError("A rating needs its value: use `rate`, or give it as the amount.")
+            amount = 1
         small = type(amount) in _NUMBERS and -_LARGEST <= amount <= _LARGEST
         value = float(amount) if small else clean_amount(amount)
-        kind = event if type(event) is str else clean_kind(event)
         self._writer.apply(_event(user, item, kind, value, timestamp, NOW))
 
     def record_many(self, events: Any) -> None:

@@ -1,7 +1,7 @@
 """Items near an item, users near a user or an item, and the vectors of both."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,7 +15,7 @@ from foldin.numerics.arrays import F32, I32, Mask
 from foldin.ranking import Ranked, Ranker
 from foldin.ranking.rules import Top
 from foldin.recommender import results
-from foldin.recommender.arguments import ListRules, as_known, list_length, rules_for
+from foldin.recommender.arguments import ListRules, allowed_rows, as_known, list_length, rules_for
 from foldin.recommender.base import Part
 from foldin.recommender.lists import ruled
 from foldin.recommender.results import Similar
@@ -58,12 +58,25 @@ class Neighbourhoods(Part):
             return results.neighbours(engine.data.users, *found)[skipped:]
 
     def audience(
-        self, item: Id, n: int = 10, *, offset: int = 0, include_rated: bool = False
+        self,
+        item: Id,
+        n: int = 10,
+        *,
+        among: Iterable[Any] | None = None,
+        exclude: Iterable[Any] | None = None,
+        where: Mapping[str, object] | None = None,
+        offset: int = 0,
+        include_rated: bool = False,
     ) -> list[Similar]:
-        """The users who have not had `item`, and are most likely to take it."""
+        """The users who have not had `item`, and are most likely to take it.
+
+        `among` and `exclude` list users, and `where` filters on their details.
+        """
         with self._writer.reading() as engine:
             row, skipped = known_item(engine.data, item), list_length(offset, "offset")
-            found = engine.ranker.audience(row, skipped + list_length(n), bool(include_rated))
+            allowed = allowed_rows(engine.data.users, among, exclude, where)
+            size, own = skipped + list_length(n), bool(include_rated)
+            found = engine.ranker.audience(row, size, allowed, own)
             return results.neighbours(engine.data.users, *found)[skipped:]
 
     def item_vectors(self) -> tuple[list[Id], F32]:
