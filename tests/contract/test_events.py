@@ -128,10 +128,10 @@ def test_a_guest_logs_in(rec):
 
 def test_the_weights_of_kinds(model):
     rec = Recommender(model, events={"Wish List": 2, "purchase": 9}).fit(shop_log())
-    for kind in ("wishlist", "Transaction", "REMOVE_FROM_CART", "poke"):
+    for kind in ("wishlist", "Transaction", "REMOVE_FROM_CART", "Rückgabe", "poke"):
         rec.record("ann", 1, kind)
     chosen = {"wishlist": 2, "Transaction": 9, "purchase": 9}
-    assert rec.kinds == chosen | {"view": 1, "REMOVE_FROM_CART": -3, "poke": 1}
+    assert rec.kinds == chosen | {"view": 1, "REMOVE_FROM_CART": -3, "Rückgabe": -5, "poke": 1}
     rec.weigh({"poke": -4})
     assert rec.refresh().kinds["poke"] == -4
     for wrong in ({"rating": 2}, {"view": "much"}, ["view"], {"": 1}):

@@ -19,23 +19,35 @@ _OTHER_WEIGHT = 1.0
 _LARGEST_WEIGHT = 1000
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
-# Each family: its weight, then its spellings without case, spaces or punctuation. A weight that
-# is chosen for the first spelling holds for the whole family.
-_FAMILIES = (
-    (1.0, "view views viewed pageview viewitem itemview productview productviewed detailview pv"),
-    (1.0, "click clicks clicked productclicked selectitem"),
-    (1.0, "play plays played listen listened watch watched read"),
-    (3.0, "cart addtocart addedtocart addcart cartadd productadded basket addtobasket addtobag"),
-    (3.0, "like likes liked love loved upvote thumbsup favorite favourite favorited fav"),
-    (3.0, "bookmark bookmarks bookmarked save saved wishlist addtowishlist"),
-    (5.0, "purchase purchases purchased buy bought order orders ordered transaction sale"),
-    (-5.0, "return returns returned refund refunded cancel canceled cancelled cancellation"),
-    (-3.0, "removefromcart removedfromcart removecart cartremove cartremoval productremoved"),
-    (-3.0, "remove removed removal removefrombasket removefromwishlist unlike unfavorite"),
-    (-3.0, "dislike dislikes disliked downvote thumbsdown notinterested"),
-    (-1.0, "skip skips skipped"),
-)
-_USUAL = {name: (names.split()[0], weight) for weight, names in _FAMILIES for name in names.split()}
+# Each family's weight, and its spellings without case, spaces or punctuation: in English, in the
+# usual analytics tools, and in the languages whose headers are read. A weight that is chosen for
+# the first spelling holds for the whole family.
+_FAMILIES = {
+    """view views viewed pageview viewitem itemview productview productviewed detailview pv
+    vista visualização vue ansicht visualizzazione 浏览 閲覧""": 1.0,
+    "click clicks clicked productclicked selectitem clic clique klick 点击 クリック": 1.0,
+    "play plays played listen listened watch watched read": 1.0,
+    """cart addtocart addedtocart addcart cartadd productadded basket addtobasket addtobag checkout
+    begincheckout checkoutstarted carrito carrinho panier warenkorb carrello 加购 カート""": 3.0,
+    """like likes liked love loved upvote thumbsup favorite favourite favorited fav favorito
+    favori favorit preferito 喜欢 いいね""": 3.0,
+    "bookmark bookmarks bookmarked save saved wishlist addtowishlist 收藏 お気に入り": 3.0,
+    """purchase purchases purchased buy bought order orders ordered ordercompleted transaction
+    sale compra pedido achat commande kauf bestellung acquisto ordine 购买 購入 注文""": 5.0,
+    """return returns returned refund refunded orderrefunded cancel canceled cancelled cancellation
+    ordercancelled devolución devolucion devolução devolucao reembolso retour remboursement
+    rückgabe retoure storno reso rimborso 退货 退款 返品""": -5.0,
+    """removefromcart removedfromcart removecart cartremove cartremoval productremoved
+    removefrombasket""": -3.0,
+    "remove removed removal removefromwishlist unlike unfavorite": -3.0,
+    "dislike dislikes disliked downvote thumbsdown notinterested": -3.0,
+    "skip skips skipped": -1.0,
+}
+_USUAL = {
+    name: (names.split()[0], weight)
+    for names, weight in _FAMILIES.items()
+    for name in names.split()
+}
 
 
 @functools.lru_cache(limits.KINDS)

@@ -222,7 +222,7 @@ class Recommender(Predictions, Shelves, Neighbourhoods, Inventory, Searching, Pe
 
     def __repr__(self) -> str:
         info = self.info()
-        held = "ratings" if info["ratings"] == info["events"] else "events"
+        held = "events" if info["kinds"] else "ratings"
         counts = ", ".join(f"{info[name]:,} {name}" for name in (held, "users", "items"))
         return f"<Recommender {info['model']}: {counts}>"
 
