@@ -94,6 +94,24 @@ def test_a_stored_time_far_ahead_stays_but_orders_nothing(kept):
             assert rec.rating(user, 1) == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "held"),
+    [
+        # The checkpoint has ann's 1 at time 10. The journal has that at 20 and at 5; her 2 twice
+        # with no time, and then at 7; and bo's 1 at 30, that deleted, and then at 3.
+        ("1-repeats", [("ann", 1, 1, 20), ("ann", 2, 1, 7), ("bo", 1, 1, 3)]),
+        # A 5 at a time far ahead, in the checkpoint and in the journal; then a 1 at an earlier one.
+        ("1-outrun", [("ann", 1, 5, 4.1e9), ("bo", 1, 5, 4.2e9)]),
+    ],
+)
+def test_an_old_journal_leaves_the_one_value_for_each_pair_that_it_left_then(kept, name, held):
+    rec = Recommender.load(kept(name))
+    assert sorted(rec.ratings().select("user", "item", "timestamp").rows()) == [
+        (user, item, time) for user, item, _, time in held
+    ]
+    assert sorted(rec.events().select("user", "item", "value").rows()) == [row[:3] for row in held]
+
+
 def test_an_old_file_is_rewritten_only_by_its_first_write(kept):
     path = kept("1-baseline")
     before = path.read_bytes()

@@ -2,21 +2,20 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from foldin.data.changes import Update
 from foldin.data.kinds import CLICK, RATING
 from foldin.data.values import unordered
 from foldin.io.modelfile import chunks, entries, log
 from foldin.io.modelfile.checkpoints import Stored
 from foldin.io.modelfile.database import Database, damage_in
 from foldin.io.modelfile.entries import Entry
+from foldin.io.modelfile.format1_pairs import settled, stored_times
 from foldin.io.modelfile.image import Image, Manifest
 from foldin.io.modelfile.log import Query
-from foldin.io.modelfile.plain import from_json, typed
+from foldin.io.modelfile.plain import from_json, stored_ids, typed
 from foldin.io.modelfile.sides import SIDE_ARRAYS, side_arrays
 from foldin.numerics.arrays import Array, Arrays
 
@@ -65,6 +64,16 @@ def read_stored(db: Database, sql: Query) -> Stored:
     with damage_in("log", db.name):
         tip = log.tip_of(sql)
         changes = list(_journal(sql, typed(old["position"], int), tip.position))
+    if changes:
+        with damage_in("ratings", db.name):
+            ids = [
+                stored_ids(side, from_json(read(f"{side}.text").tobytes())["ids"])
+                for side in _SIDES
+            ]
+            user, item, time = (
+                _old_array(sql, old, f"ratings.{x}") for x in ("user", "item", "time")
+            )
+            changes = list(settled(changes, stored_times(changes, ids, (user, item, time))))
     return Stored(image, changes, tip, format=1)
 
 
@@ -123,7 +132,4 @@ def _change(raw: bytes) -> Entry:
         fields |= {"users": None if user is None else [user], "kind": None, "times": None}
     if "ratings" in fields:
         fields["events"] = fields["ratings"]
-    change = entries.entry_of(fields, numbers)
-    if isinstance(change, Update) and change.events and change.events.times is not None:
-        return replace(change, events=replace(change.events, times=unordered(change.events.times)))
-    return change
+    return entries.entry_of(fields, numbers)
