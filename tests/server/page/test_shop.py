@@ -54,6 +54,24 @@ def test_the_shelves_are_those_of_the_api_and_fit_a_phone(shop, visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
+def test_a_read_only_service_shows_everything_and_offers_no_change(shop, visit, tmp_path):
+    link = tmp_path / "shop.foldin"  # for a log of its own
+    link.symlink_to(shop.model)
+    with Server(link, "--read-only") as reader:
+        page = visit(reader, "customer2")
+        expect(page.locator("#counts")).to_contain_text("read-only")
+        expect_titles(page, "recommendations", shop.get("/recommendations", user="customer2", n=6))
+        expect(page.locator("#add")).to_be_hidden()
+        row, title = first_row(page)
+        expect(button(row, f"purchase: {title}")).to_be_disabled()
+        button(row, f"In the cart: {title}").click()
+        expect(page.locator("#cart .title")).to_have_text([title])
+        shop.post("/events", {"user": "customer2", "item": 59, "event": "view"})
+        expect(page.locator("#history .title").first).to_have_text("Product 59")
+        expect(page.locator("#history button.acts")).to_have_count(0)
+        page.close()
+
+
 def test_buttons_record_the_models_own_kinds_and_undo_takes_back_one_event(shop, visit, user):
     page = visit(shop, user)
     row, title = first_row(page)

@@ -25,11 +25,13 @@ export function controls(entry, { full = false, kinds = true } = {}) {
   const stored = had.find((row) => row.event === "rating")?.value;
   const common = state.kinds.filter((kind) => kind.weight > 0).sort((a, b) => b.count - a.count);
   const offered = state.kinds.filter((kind) => full || common.slice(0, KINDS_IN_A_ROW).includes(kind));
-  return element("fieldset", { class: "control", disabled: state.info.read_only ? "" : null },
-    state.scale && ratingControl(entry, stored, pending, full),
+  const locked = { disabled: state.info.read_only ? "" : null }; // but for the cart, which is the tab's
+  return element("div", { class: "control" },
+    state.scale && element("fieldset", locked, ratingControl(entry, stored, pending, full)),
     kinds && state.kinds.length > 0 && element("div", { class: "kinds" },
-      offered.map((kind) => kindButton(entry, kind, had.filter((row) => row.event === kind.name).length)),
-      !offered.includes(cartKind()) && cartButton(entry)),
+      element("fieldset", locked,
+        offered.map((kind) => kindButton(entry, kind, had.filter((row) => row.event === kind.name).length))),
+      (state.info.read_only || !offered.includes(cartKind())) && cartButton(entry)),
     status(writes));
 }
 
