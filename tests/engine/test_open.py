@@ -15,6 +15,7 @@ import pytest
 from foldin import FoldinError, Recommender
 from foldin.engine import caretaker
 from foldin.errors import ModelFileError, OverwriteError
+from foldin.io.modelfile import log
 from tests.contract.samples import assert_same, later_ratings, stored, two_camps
 from tests.io.modelfile.tampering import changing, files_beside, sql
 from tests.processes import exit_code, start_child
@@ -48,7 +49,7 @@ def test_commits_are_synced_and_side_files_are_private(path):
 
 
 def test_checkpoints_come_by_themselves_and_the_file_does_not_swell(path, monkeypatch):
-    monkeypatch.setattr(caretaker, "_FREE_REPLAY", 100)
+    monkeypatch.setattr(caretaker, "_FREE_REPLAY", 0)
     size = path.stat().st_size
     for round in range(4):
         with Recommender.open(path) as rec:
@@ -57,6 +58,15 @@ def test_checkpoints_come_by_themselves_and_the_file_does_not_swell(path, monkey
         assert log_length(path) < 14
     assert path.stat().st_size < 1.2 * size
     assert_same(Recommender.load(path), rec)
+
+
+def test_the_log_tells_single_events_from_entries_that_are_slower_to_replay(place):
+    with changing(place) as run:
+        assert log.extent(run) == (0, 0)
+    with Recommender.open(place) as rec:
+        rec.rate("ann", 1, 5), rec.hide(1), rec.rate("ann", 2, 5)
+    with changing(place) as run:
+        assert log.extent(run) == (sum(len(raw) for (raw,) in run("SELECT bytes FROM log")), 1)
 
 
 def test_create_starts_an_empty_model_only_where_there_is_none(tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import get_ident
 
-from foldin.data.changes import Change
+from foldin.data.changes import Change, Event
 from foldin.engine import storing
 from foldin.engine.core import Commit, Engine
 from foldin.engine.follower import TICK_SECONDS
@@ -24,11 +24,12 @@ from foldin.io.modelfile.leases import Lease, LeaseLostError
 from foldin.io.modelfile.log import Tip
 from foldin.numerics.threads import Workers
 
-# Replaying is counted in events, plus a fixed cost for each entry. A checkpoint is due when that
-# reaches a share of the model's size, so checkpoints cost a constant amount for each event.
-_COST_OF_AN_ENTRY = 10
-_BYTES_OF_AN_EVENT = 24
-_FREE_REPLAY = 10_000
+# Replaying is counted in the events of a batch. A checkpoint is due when that reaches a share of
+# the model's size, so checkpoints cost a constant amount for each event.
+_COST_OF_ONE_EVENT = 3  # as an entry of its own: decoding it takes twice as long as learning it
+_COST_OF_AN_ENTRY = 10  # of any other kind, besides its events
+_BYTES_OF_AN_EVENT = 24  # in a batch; alone it takes about three times that
+_FREE_REPLAY = 20_000  # about a tenth of a second
 _REPLAY_SHARE = 1 / 20
 
 _ERASE_SECONDS = 20  # between looks for deleted bytes, so that even a second try is within a minute
@@ -79,7 +80,8 @@ class Caretaker(Replica):
         self._checkpoint_job = Job("checkpoint")
 
     def _learn(self, change: Change, commit: Commit) -> int:
-        self._replay_cost += _COST_OF_AN_ENTRY + events_in(change)
+        alone = type(change) is Event
+        self._replay_cost += _COST_OF_ONE_EVENT if alone else _COST_OF_AN_ENTRY + events_in(change)
         return super()._learn(change, commit)
 
     def _after_write(self, erases_users: bool) -> None:
@@ -139,8 +141,8 @@ class Caretaker(Replica):
         if self._outdated:
             self._replay_cost = 0
             return
-        [(rows, size)] = self._db.query("SELECT count(*), coalesce(sum(length(bytes)), 0) FROM log")
-        self._replay_cost = _COST_OF_AN_ENTRY * rows + size / _BYTES_OF_AN_EVENT
+        size, others = log.extent(self._db.query)
+        self._replay_cost = _COST_OF_AN_ENTRY * others + size / _BYTES_OF_AN_EVENT
         if self._replay_cost >= self._allowed_cost:
             if not Lease(self._db, "refresh").is_taken():  # which ends in a checkpoint
                 self._checkpoint(self.position, wait=False)

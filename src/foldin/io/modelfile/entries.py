@@ -31,6 +31,8 @@ class Refresh:
 
 Entry = Change | Refresh
 
+EVENT_START = b'{"change":"event"'
+
 _COLUMNS = {"user": "<i4", "item": "<i4", "kind": "<i4", "value": "<f8", "time": "<f8"}
 _DETAIL_FIELDS = "ids", "columns", "hidden"
 _VALUE_AND_TIME = struct.Struct("<dd")

@@ -80,6 +80,14 @@ def between(query: Query, start: Tip, end: Tip) -> list[tuple[Entry, Tip]]:
     return found
 
 
+def extent(query: Query) -> tuple[int, int]:
+    """Its bytes, and how many of its rows are anything but a single event."""
+    others = "count(CASE WHEN substr(bytes, 1, ?) <> ? THEN 1 END)"
+    start = entries.EVENT_START
+    [(size, count)] = query(f"SELECT sum(length(bytes)), {others} FROM log", len(start), start)
+    return size or 0, count
+
+
 def trim(sql: Connection, position: int) -> None:
     """Drop the entries up to `position`."""
     later = sql(_SELECT, position, 2**62)
