@@ -3,6 +3,8 @@
 import asyncio
 import itertools
 import random
+import threading
+from unittest.mock import patch
 
 import pytest
 
@@ -11,6 +13,7 @@ from foldin.server import learning
 from foldin.server.commits import Commits
 from foldin.server.health import Health
 from foldin.server.metrics import Metrics
+from foldin.server.reads import Reads
 from foldin.server.requests import EventBody, RatingBody
 
 
@@ -25,7 +28,7 @@ def send_together(recommender, requests):
     metrics = Metrics(recommender)
 
     async def send():
-        commits = Commits(recommender, metrics, Health(recommender.info))
+        commits = Commits(recommender, Reads(recommender), metrics, Health(recommender.info))
         batches = ([as_body(row) for row in rows] for rows in requests)
         results = await asyncio.gather(*map(commits.learn, batches), return_exceptions=True)
         await commits.close()
@@ -78,6 +81,33 @@ def test_rows_are_summed_within_a_request_and_never_across_two():
     requests = [[order | {"amount": 7}], [order | {"amount": 2}, order | {"amount": 3}]]
     assert send_together(recommender, requests) == ([True, True], 1)
     assert recommender.events("ann")["value"].to_list() == [5]
+
+
+def test_a_write_that_waits_for_a_long_read_keeps_no_short_read_out():
+    recommender, began, done, order = holding(200), threading.Event(), threading.Event(), []
+    reads = Reads(recommender)
+
+    def slow():
+        began.set()
+        done.wait()
+
+    async def run():
+        commits = Commits(recommender, reads, Metrics(recommender), Health(recommender.info))
+        first = asyncio.create_task(reads.long(slow))
+        later = asyncio.create_task(reads.long(lambda: order.append(recommender.rating("ann", 1))))
+        await asyncio.to_thread(began.wait)
+        write = asyncio.create_task(commits.learn([as_body(("ann", 1, 5))]))
+        await asyncio.sleep(0.05)
+        try:
+            assert not recommender._writer._waiting
+            order.append(reads.short(lambda: recommender.rating("ann", 1)))
+        finally:
+            done.set()
+        await asyncio.gather(first, later, write)
+
+    with patch("foldin.server.reads._WRITE_SECONDS", None):
+        asyncio.run(run())
+    assert order == [None, 5]
 
 
 def test_a_busy_service_judges_only_a_sample_of_lists(monkeypatch):

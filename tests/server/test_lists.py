@@ -35,6 +35,16 @@ def test_recommendations_with_each_option(server, library, query, options):
     assert server.post("/recommendations", {"user": "viewer1", **options}) == expected
 
 
+def test_too_many_reasons_for_a_long_history_are_refused_at_once(empty_server, user):
+    asked = {"user": user, "n": 1000, "reasons": 1}
+    own = empty_server
+    own.post("/ratings", [{"user": user, "item": k, "rating": 1 + k % 5} for k in range(6000)])
+    own.post("/ratings", [{"user": "bo", "item": -k, "rating": 4} for k in range(1, 700)])
+    assert "at most 500" in refusal(own.http.get("/recommendations", params=asked), 422)
+    assert all("reasons" in row for row in own.get("/recommendations", **asked | {"n": 2}))
+    assert len(own.get("/recommendations", user=user, n=1000, level=0.9)) == 699
+
+
 def test_a_list_can_carry_intervals_reasons_and_details(server, library):
     for row in server.get("/recommendations", user="viewer1", level=0.5, reasons=2, details=True):
         item = row["item"]

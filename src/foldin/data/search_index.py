@@ -40,6 +40,8 @@ class TitleIndex:
     It has a lock of its own, so that the model's other calls never wait for it.
     """
 
+    _vocabulary: Vocabulary | None  # made again from the index when it is needed
+
     def __init__(self, ids: Ids, details: Details) -> None:
         self._ids, self._details = ids, details
         self._lock, self._process = threading.Lock(), os.getpid()
@@ -100,7 +102,7 @@ class TitleIndex:
 
     def _clear(self) -> None:
         self._database: sqlite3.Connection | None = None
-        self._vocabulary: Vocabulary | None = None
+        self._vocabulary = None
         self._rows: I64 = np.zeros(0, np.int64)  # by place
         self._places = self._rows  # by row, as are the rest
         self.keys: I64 = np.zeros((0, 2), np.int64)

@@ -82,7 +82,7 @@ class Vocabulary:
 
     def holding(self, part: str) -> list[str]:
         """The words with `part` inside them."""
-        text, found, at = self._text, [], 0
+        text, found, at = self._text, list[str](), 0
         while len(found) < _MOST_SPELLINGS and (at := text.find(part, at)) >= 0:
             start, at = text.rfind("\n", 0, at + 1) + 1, text.find("\n", at + 1)
             found.append(text[start:at])

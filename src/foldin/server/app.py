@@ -37,7 +37,7 @@ def create_app(
     """The caller opens `recommender`, and closes it after the application has stopped."""
     health = Health(recommender.info if read_only else recommender.check_writable)
     reads = Reads(recommender)
-    commits = Commits(recommender, metrics, health, read_only)
+    commits = Commits(recommender, reads, metrics, health, read_only)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

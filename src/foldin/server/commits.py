@@ -14,6 +14,7 @@ from foldin.server import limits
 from foldin.server.health import Health
 from foldin.server.learning import Learner, Rows
 from foldin.server.metrics import Metrics
+from foldin.server.reads import Reads
 
 
 class _Waiting(NamedTuple):
@@ -25,9 +26,14 @@ class Commits:
     """Applies writes in order of arrival, on one thread, so that reads never wait for the disk."""
 
     def __init__(
-        self, recommender: Recommender, metrics: Metrics, health: Health, read_only: bool = False
+        self,
+        recommender: Recommender,
+        reads: Reads,
+        metrics: Metrics,
+        health: Health,
+        read_only: bool = False,
     ) -> None:
-        self._recommender, self._metrics, self._health = recommender, metrics, health
+        self._reads, self._metrics, self._health = reads, metrics, health
         self._read_only = read_only
         self._learner = Learner(recommender)
         self._thread = ThreadPoolExecutor(1, "foldin-commits")
@@ -79,7 +85,9 @@ class Commits:
         results: list[object]
         try:
             loop = asyncio.get_running_loop()
-            results = await loop.run_in_executor(self._thread, self._write, group)
+            results = await self._reads.between(
+                lambda: loop.run_in_executor(self._thread, self._write, group)
+            )
             self._health.saw_write(stored=True)
         except Exception as error:
             results = [error] * len(group)

@@ -12,6 +12,7 @@ from foldin.recommender import Recommender
 from foldin.server import limits
 
 _TURN_SECONDS = 0.005  # long beside a change of thread, and short beside what a user notices
+_WRITE_SECONDS = 0.1  # that long reads wait for a write: a slower one is waiting for the disk
 
 
 class Reads:
@@ -20,6 +21,7 @@ class Reads:
     def __init__(self, recommender: Recommender) -> None:
         self._recommender = recommender
         self._thread = ThreadPoolExecutor(1, "foldin-reads")
+        self._queue, self._turn = asyncio.Lock(), asyncio.Lock()  # a write skips the queue
         self._shared: AbstractContextManager[object] | None = None
 
     def short[R](self, read: Callable[[], R]) -> R:
@@ -45,7 +47,17 @@ class Reads:
             with self._recommender.consistent():
                 return read()
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, unless_late)
+        async with self._queue, self._turn:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, unless_late)
+
+    async def between[R](self, start: Callable[[], asyncio.Future[R]]) -> R:
+        """Start a write between two long reads.
+
+        If it waited for one inside the model, it would keep all the short reads out meanwhile.
+        """
+        async with self._turn:
+            await asyncio.wait([write := start()], timeout=_WRITE_SECONDS)
+        return await write
 
     async def map[T, R](self, read: Callable[[T], R], things: Sequence[T]) -> list[R]:
         """Writes and other reads come between the calls, so these may see different states."""
@@ -60,6 +72,7 @@ class Reads:
         began = monotonic()
         while len(results) < len(things):
             await self.long(take_turn, began)
+            await asyncio.sleep(0)  # a turn that ended at once has let nothing else run
         return results
 
     def close(self) -> None:

@@ -97,5 +97,5 @@ def _stored_cell(value: Any) -> Cell:
         or type(value) in (str, int)
         or (type(value) is float and math.isfinite(value))
     ):
-        return value
+        return cast(Cell, value)
     raise ValueError("a detail is not valid")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Query
 from foldin.data.ids import Id
 from foldin.errors import InputError, UnknownIdError
 from foldin.recommender import Recommendation, Recommender
-from foldin.server import requests, responses, rules
+from foldin.server import limits, requests, responses, rules
 from foldin.server.reads import Reads
 
 _VISIT = {"ratings": {"318": 5, "1": 2}, "n": 5}
@@ -77,7 +77,15 @@ def add_routes(router: APIRouter, recommender: Recommender, reads: Reads) -> Non
         rows = await listed(partial(lister, user), asked)
         if not asked.reasons and asked.level is None:
             return rows
-        recent = asked.keywords(recommender).get("recent")
+        with recommender.consistent():
+            recent = asked.keywords(recommender).get("recent")
+            own = recommender.user_entry(user).pairs if recommender.knows(user=user) else 0
+        own += len(recent or ())
+        if asked.reasons and own * len(rows) > max(limits.EXPLAINED, own):
+            raise InputError(
+                f"This user has {own:,} items, so with reasons n may be at most "
+                f"{max(limits.EXPLAINED // own, 1):,}: ask for the rest with offset."
+            )
 
         def annotate(row: responses.RecommendationJson) -> responses.RecommendationJson:
             if asked.level is not None and row["rating"] is not None:
