@@ -195,3 +195,19 @@ def test_a_password_is_never_printed(foldin, tmp_path, command):
     result = foldin.run(*command.replace("URL", url).split())
     assert result.status != 0
     assert "hunter2" not in result.err + result.out
+
+
+def test_one_persons_export_finds_the_models_films_by_title(foldin, write):
+    films = {1: "Ferry, The (1999)", 2: "Low Tide (1994)"}
+    Recommender("baseline").fit([("bo", 1, 5), ("bo", 2, 1)], items=films).save("m.foldin")
+    export = write(
+        "imdb.csv", "Const,Your Rating,Title,Year\ntt1,8,The Ferry,1999\ntt2,2,Up,2009\n"
+    )
+    said = foldin("update", "m.foldin", export, "--as-user", "me", "--skip-bad-rows").err
+    assert "1 of its 2 items match" in said
+    assert Recommender.load("m.foldin").rating("me", 1) == 4
+
+
+def test_many_zeros_among_ratings_are_pointed_out(foldin, write):
+    assert "--unrated 0" in foldin("inspect", write("a.csv", "a,x,0\na,y,0\nb,x,8\n")).out
+    assert "--unrated" not in foldin("inspect", write("b.csv", "a,x,0\na,y,0\nb,x,1\n")).out

@@ -34,6 +34,14 @@ LOGS = {
         "event_name,user_id,user_pseudo_id,item_id\nview_item,,1.20,A\npurchase,u,1.3,A\n",
         [("guest:1.20", "A", "view_item", 1, None), ("u", "A", "purchase", 1, None)],
     ),
+    "GA4's reports": (
+        "event_name,user_id,session_id,item_id\nview,(not set),1,A\nview,u,2,A\n",
+        [("guest:1", "A", "view", 1, None), ("u", "A", "view", 1, None)],
+    ),
+    "orders that were undone": (
+        "customer,sku,qty,Order Status\na,x,2,wc-refunded\na,y,1,Shipped\na,z,1,Cancelled\n",
+        [("a", item, "purchase", n, None) for item, n in zip("xyz", (-2, 1, -1), strict=True)],
+    ),
     "a type of product": (
         "customer,product,type,quantity\na,x,Shoes,2\n",
         [("a", "x", "purchase", 2, None)],
@@ -86,6 +94,13 @@ def test_what_would_be_misread_gets_a_message(saved, content, message):
         read(saved(content))
 
 
+@pytest.mark.parametrize(("orders", "users"), [(3, 2), (30, 31)])
+def test_customer_0_is_the_guests_if_far_busier_than_any_other(saved, orders, users):
+    rows = "".join(f"{n},0,x\n" for n in range(orders))
+    table = rating_table(saved(f"order_id,customer_id,sku\n{rows}99,7,x\n"))
+    assert len(table.users.distinct) == users
+
+
 def test_99_is_a_rating_among_others_of_its_size(saved):
     assert len(read(saved("a,x,20\na,y,99\nb,x,75\n"))) == 3
 
@@ -96,6 +111,7 @@ def test_99_is_a_rating_among_others_of_its_size(saved):
         "beer,wine\nwine\n",
         "Item(s),Item 1,Item 2\n2,beer,wine\n1,wine,\n",
         "beer,wine,oats\nTrue,True,False\nFalse,True,False\n",
+        ",0,1\n0,beer,wine\n1,wine,\n",
         ",beer,wine\n0,1,1\n1,0,1\n",
         "order_id,total,products\n7,9.5,\"['beer', 'wine']\"\n8,4,\"['wine']\"\n",
         "date,customer,item 1,item 2\n2024-01-01,a,beer,wine\n2024-01-01,b,wine,\n",
@@ -112,8 +128,8 @@ def test_a_basket_may_be_a_list_in_a_cell():
     assert read(rows, baskets=True) == [("a", "tea, green"), ("a", "jam")]
 
 
-def test_a_forms_number_times_and_address_are_no_items(saved):
-    path = saved("ID,Start time,Email,Name,Heat,Time\n1,1970-01-02,a@x,Ann,4,2\n")
+def test_a_forms_number_times_address_and_mean_are_no_items(saved):
+    path = saved("ID,Start time,Email,Name,Heat,Time,Mean\n1,1970-01-02,a@x,Ann,4,2,3\n")
     assert read(path, wide=True, user="Name") == [("Ann", "Heat", 4, DAY), ("Ann", "Time", 2, DAY)]
 
 
@@ -138,6 +154,7 @@ def test_details_are_read_as_databases_and_pandas_write_them(saved, content, exp
     [
         ("a{n},x,2024-01-02\n", {}),
         ("a{n};x;1.200;20240102\n", {"amount": 3, "timestamp": 4, "date_format": "%Y%m%d"}),
+        ("Name,Year,Rating\nDune,20{n:02},4\n", {"as_user": "me"}),
         ("{n}{n}7,0{n},4.5,1600000000\n", {}),
     ],
 )

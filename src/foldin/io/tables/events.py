@@ -17,7 +17,7 @@ from foldin.io.tables.cells.times import read_times, refuse_time
 from foldin.io.tables.columns import cells, factorize
 from foldin.io.tables.joining import Packing, as_labels, as_numbers, as_times, joined
 from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
-from foldin.io.tables.orders import item_details, with_guests
+from foldin.io.tables.orders import item_details, with_guests, with_returns
 from foldin.io.tables.roles import Roles, choose_roles, describe, is_rating
 from foldin.io.tables.sources import open_parts
 from foldin.io.tables.table import EXPORTED, Place, Table
@@ -48,7 +48,7 @@ def rating_table(
     parts = open_parts(source, "events", options)
     if options.wide or options.baskets:
         parts, options = lengthened(parts, options)
-    table = joined(parts, partial(_packing, options))
+    table = joined(parts, partial(_packing, options) if options.as_user is None else None)
     if not table.width or (0 in table.faults and not table.untyped):
         BadRows(table, options.skip_bad_rows).settle()  # says more than a word on columns would
     if not table.width:
@@ -136,7 +136,10 @@ class _EventReader:
         if "amount" in roles:
             name = self._table.header[roles["amount"]]
             kind = "purchase" if names.fits(name, "bought") else CLICK
-            return self._numbers("amount"), _constant(kind, rows)
+            amounts = self._numbers("amount")
+            if "status" in roles:
+                amounts = with_returns(self._table, roles["status"], amounts)
+            return amounts, _constant(kind, rows)
         if "rating" in roles and not self._are_exported_clicks():
             ratings, options = self._numbers("rating"), self._options
             if options.as_user is not None:

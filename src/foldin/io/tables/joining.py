@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import numpy as np
@@ -21,6 +21,9 @@ from foldin.progress import report
 
 type Packing = Callable[[Any], Column] | None
 """Turns a column of text into one that takes less memory, with nothing lost."""
+
+_GROWTH = 4  # so that few rows are ever copied twice
+_LEAST_ROOM = 1 << 21  # rows. NumPy gives so large an array huge pages, which fill far quicker
 
 
 def joined(
@@ -88,8 +91,9 @@ def as_numbers(text: pl.Series) -> Column:
 
 def as_times(text: pl.Series) -> Column:
     times = iso_times(text)
-    if times is None:
-        return as_numbers(text)
+    if times is None:  # whole numbers are parsed twice as fast
+        whole = text.cast(int, strict=False)
+        return as_numbers(text if whole.has_nulls() else whole)
     return times if np.isfinite(times).all() else text
 
 
@@ -112,29 +116,33 @@ def as_labels() -> Packing:
 
 
 class _Pile:
-    """A column that grows a part at a time. Arrays share a buffer, which grows without copies."""
+    """A column that grows a part at a time. Arrays share one, whose spare room costs no memory."""
 
     def __init__(self) -> None:
-        self._rows, self._pieces = 0, list[Any]()
-        self._buffer, self._dtype = bytearray(), np.dtype(float)
+        self._rows, self._pieces, self._room = 0, list[Any](), np.empty(0)
 
     def add(self, piece: Column, start: int) -> None:
         if start > self._rows:  # records that lacked this key
             self._pieces.append([None] * (start - self._rows))
-        self._rows = start + len(piece)
-        fits = isinstance(piece, np.ndarray) and piece.dtype.kind in "iuf" and not self._pieces
-        if fits and (not self._buffer or piece.dtype == self._dtype):  # type: ignore[union-attr]
-            self._buffer.extend(np.ascontiguousarray(piece).data)
-            self._dtype = np.asarray(piece).dtype
+        self._rows = end = start + len(piece)
+        last = self._pieces[-1] if len(self._pieces) == 1 else None
+        if (
+            isinstance(piece, np.ndarray)
+            and isinstance(last, np.ndarray)
+            and piece.dtype == last.dtype
+        ):
+            if end > len(self._room):
+                self._room = np.empty(max(_GROWTH * end, _LEAST_ROOM), piece.dtype)
+                self._room[:start] = last
+            self._room[start:end] = piece
+            self._pieces = [self._room[:end]]
         elif len(piece):
             self._pieces.append(piece)
 
     def column(self, rows: int) -> Column:
         self.add([], rows)
-        pieces = [np.frombuffer(self._buffer, self._dtype)] * bool(self._buffer) + self._pieces
-        kinds = {piece.dtype.str if isinstance(piece, np.ndarray) else "" for piece in pieces}
-        if len(kinds) == 1 and all(kinds):
-            return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        if len(pieces := self._pieces) == 1:
+            return cast(Column, pieces[0])
         if any(map(is_text, pieces)) and not any(isinstance(piece, list) for piece in pieces):
             series = [pl.Series("", piece, nan_to_null=True) for piece in pieces]
             alike = len({piece.dtype for piece in series}) == 1

@@ -21,7 +21,7 @@ from foldin.io.tables.options import ROLES, ReadOptions, option
 from foldin.io.tables.table import Table
 
 Roles = dict[str, int]
-"""Positions, of ROLES and of "order" (which stands in for a guest), "item_title" and "price"."""
+"""Positions, of ROLES and of "order" (which stands in for a guest), and what a shop's log adds."""
 
 _SPOKEN = {"timestamp": "time", "item_title": "title", "order": "guest's order"}
 _FEW_ROWS = 6  # so few users may well come in order, with one row each
@@ -45,7 +45,7 @@ def choose_roles(table: Table, options: ReadOptions) -> Roles:
 
 
 def describe(table: Table, roles: Roles) -> str:
-    order = [role for role in (*ROLES, *_SPOKEN, "price") if role in roles]
+    order = [role for role in (*ROLES, *_SPOKEN, "price", "status") if role in roles]
     taken = {_SPOKEN.get(role, role): table.title(roles[role]) for role in order}
     listed = ", ".join(f"{role} = {title}" for role, title in taken.items())
     return f"{'Columns' if table.names else 'No header'}: {listed}."
@@ -92,6 +92,8 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
             take("amount")
         if "event" in roles:
             take("amount", "value")
+        elif "amount" in roles and names.fits(header[roles["amount"]], "bought"):
+            take("status")
     _check_named(table, options, roles, free)
 
 

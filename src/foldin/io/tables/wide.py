@@ -97,8 +97,12 @@ def _item_columns(part: Table, positions: list[int], baskets: bool) -> list[int]
         at for at in positions if at or (header[0] and not names.fits(header[0], "row_number"))
     ]
     if not baskets:
-        about = [at for at in positions if names.fits(header[at], "user", "timestamp", "clock")]
-        about = [at for at in about if not any(is_number(str(cell)) for cell in part.head(at))]
+        about = [
+            at for at in positions if names.is_known(header[at]) or names.fits(header[at], "clock")
+        ]
+        heads = {at: part.head(at) for at in about}  # a film may be called "Time" too
+        about = [at for at in about if heads[at] and not any(is_number(str(c)) for c in heads[at])]
+        about += [at for at in positions if names.fits(header[at], "total", "average")]
         return [at for at in positions if at not in about]
     items = [at for at in positions if names.fits(header[at].rstrip("0123456789"), "item")]
     if not items or _are_flags(part, positions):

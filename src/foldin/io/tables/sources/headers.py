@@ -93,7 +93,8 @@ def _heads_baskets(rows: Rows) -> bool:
     """Whether it has "order_id, items", or "Item 1, Item 2", or a column of flags for each item."""
     labels = {names.plain(cell).rstrip("0123456789") for cell in rows[0]} - {""}
     keyed = any(names.fits(label, "user", "order", "timestamp") for label in labels)
-    if any(names.fits(label, "items" if not keyed else "item") for label in labels):
+    listed = [names.fits(label, "item" if keyed else "items") for label in labels]
+    if (any(listed) and (keyed or all(listed))) or rows[0][:2] == ["", "0"]:  # or pandas' numbers
         return True
     flags = [all(cell.strip().lower() in FLAGS for cell in row[1:]) for row in rows]
     return len(rows) > 1 and all(flags[1:]) and not flags[0] and len(rows[0]) == len(rows[1])
