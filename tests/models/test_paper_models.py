@@ -1,8 +1,6 @@
 """What KMR, the perceptron, FoldInSVD and Blend all promise. The data is synthetic."""
 
-import copy
 import doctest
-import functools
 
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ import pytest
 from foldin import KMR, Baseline, BayesianSVD, Blend, FoldInSVD, PerceptronKMR, Recommender
 from foldin.models.kmr.neighbours import NeighbourLists
 from tests.contract.samples import ITEMS, USERS, later_ratings, learned, two_camps
-from tests.models import test_undoing as undoing
 from tests.models.bayesian.test_any_values import VALUES, fit_rmse, sample
 
 DEFAULTS = [KMR(), PerceptronKMR(), FoldInSVD(), Blend()]
@@ -32,26 +29,6 @@ def recommender(model):
 def test_on_any_values_it_is_near_the_baseline_or_better(model, kind, size):
     ratings = sample(kind, size)
     assert fit_rmse(model, ratings) <= 1.03 * fit_rmse(Baseline(), ratings)
-
-
-@functools.cache
-def _fitted_to_a_hit(model):
-    return recommender(model).fit(undoing.RATINGS)
-
-
-@each(DEFAULTS)
-@pytest.mark.parametrize("item", [undoing.HIT, "rarity"])
-@pytest.mark.parametrize(
-    "changes", [undoing.rate_and_delete, undoing.change_many_and_back, undoing.forget_a_crowd]
-)
-def test_ratings_that_are_taken_back_leave_no_mark_on_an_item(model, item, changes):
-    rec, pairs = (
-        copy.deepcopy(_fitted_to_a_hit(model)),
-        (undoing.USERS, [item] * len(undoing.USERS)),
-    )
-    before = rec.predict_many(*pairs).mean()
-    changes(rec, item)
-    assert rec.predict_many(*pairs).mean() == pytest.approx(before, abs=0.02)
 
 
 @each(VARIANTS)

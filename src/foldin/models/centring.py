@@ -11,13 +11,13 @@ from foldin.data.store import Store
 from foldin.models.baseline import Baseline
 from foldin.models.baseline.biases import best_biases, fit_biases, mean_and_deviation
 from foldin.models.matrix import RatingMatrix, RowSet, include, span
-from foldin.numerics.arrays import F64, I32, Array, Arrays, grown
+from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask, grown
 from foldin.numerics.jit import as_index, kernel
 
 FARTHEST = 1e6  # deviations at which a rating is capped, so that float32 can hold its square
 _PENALTIES = Baseline().penalties
 _FIT_SWEEPS = 10  # as many as `Baseline` takes
-_LEARN_SWEEPS = 2  # a change's user and item pull on each other, but only weakly
+_LEARN_SWEEPS = 2  # a deleted rating's user and item pull on each other, but only weakly
 # A row is solved again each time it has grown by 1/64 to 1/32: about 50 reads for each rating.
 _SOLVES_A_DOUBLING = 64
 
@@ -27,12 +27,16 @@ class RowBiases(NamedTuple):
 
     bias: F64
     seen: I32  # the ratings learned; the store is ahead of it in the middle of a batch
-    due: RowSet  # the rows that the last write solved again
+    due: RowSet  # the rows that the last write solved again, or changed a rating of
+    stale: Mask  # those of them that are still to be solved
     penalty: float
 
     @classmethod
     def of(cls, bias: F64, count: I32, penalty: float) -> RowBiases:
-        return cls(grown(bias, len(count)), count.copy(), RowSet.empty(len(count)), penalty)
+        rows = len(count)
+        return cls(
+            grown(bias, rows), count.copy(), RowSet.empty(rows), np.zeros(rows, bool), penalty
+        )
 
     def grown(self, rows: int) -> RowBiases:
         return self.of(self.bias, grown(self.seen, rows), self.penalty)
@@ -95,31 +99,39 @@ class Centring(NamedTuple):
     def residuals(self, users: I32, items: I32, values: F64) -> F64:
         return self.standardised(values) - self.users.bias[users] - self.items.bias[items]
 
-    def visitor_bias(self, items: I32, values: F64) -> float:
-        residuals = self.standardised(values) - (0 if self.plain else self.items.bias[items])
-        return float(residuals.sum() / max(len(items) + self.users.penalty, 1))
 
-
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def standardised(centring: Centring, value: float) -> float:
     return min(max((value - centring.mean) * (1 / centring.deviation), -FARTHEST), FARTHEST)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def residual_of(centring: Centring, user: int, item: int, value: float) -> float:
     biases: float = centring.users.bias[user] + centring.items.bias[item]
     return standardised(centring, value) - biases
 
 
-@kernel(inner=True, inline=True)
+@kernel()
+def visitor_bias(centring: Centring, items: I32, values: F64) -> float:
+    total = 0.0
+    for k in range(len(items)):
+        total += standardised(centring, values[k])
+        total -= 0.0 if centring.plain else centring.items.bias[items[k]]
+    return total / max(len(items) + centring.users.penalty, 1.0)
+
+
+@kernel(inline=True)
 def begin_write(centring: Centring) -> None:
     """Call this, then `step_biases` for each change, and then `solve_due_biases`."""
     centring.users.due.size[0] = centring.items.due.size[0] = 0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def step_biases(centring: Centring, user: int, item: int, old: float, new: float) -> None:
-    """A new rating moves two running means. Any other change makes its rows due for solving."""
+    """A new rating moves two running means. So does a change, which changing back thus undoes.
+
+    A deletion makes its rows due for solving.
+    """
     error = residual_of(centring, user, item, new)
     for side, row in ((centring.users, user), (centring.items, item)):
         if math.isnan(old):
@@ -128,20 +140,28 @@ def step_biases(centring: Centring, user: int, item: int, old: float, new: float
             side.bias[row] += gap / (count + side.penalty)
             if count >= _SOLVES_A_DOUBLING * (count & -count):
                 continue
+            side.stale[row] = True
+        elif math.isnan(new):
+            side.seen[row] -= 1
+            side.stale[row] = True
         else:
-            side.seen[row] -= math.isnan(new)
+            change = standardised(centring, new) - standardised(centring, old)
+            side.bias[row] += change / (side.seen[row] + side.penalty)
         include(side.due, row)
 
 
-@kernel(inner=True)
+@kernel()
 def solve_due_biases(centring: Centring, ratings: RatingMatrix) -> None:
-    """Solve the due rows from their stored ratings, which makes a deletion an exact undo."""
-    for _ in range(1 if centring.plain else _LEARN_SWEEPS):
+    """Solve the stale rows from their stored ratings, which makes a deletion an exact undo."""
+    for left in range(0 if centring.plain else _LEARN_SWEEPS - 1, -1, -1):
         for side, lists, partners in (
             (centring.items, ratings.by_item, centring.users.bias),
             (centring.users, ratings.by_user, centring.items.bias),
         ):
             for row in side.due.rows[: side.due.size[0]]:
+                if not side.stale[row]:
+                    continue
+                side.stale[row] = left > 0
                 first, last = span(lists, as_index(row))
                 total = explained = 0.0
                 for at in range(first, last):

@@ -45,12 +45,12 @@ class RatingMatrix(NamedTuple):
         return cls(by_user, by_item, log.value, log.changes, log.tally, int(transposed))
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def span(lists: RatingLists, row: int) -> tuple[int, int]:
     return lists.start[row], lists.start[row] + lists.count[row]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def change_at(ratings: RatingMatrix, number: int) -> tuple[int, int, int, float, float]:
     """The user, item, slot, old value and new value of one of the last write's changes."""
     change = ratings.changes[number]
@@ -75,12 +75,12 @@ class RowSet(NamedTuple):
         return cls(rows[first:], np.maximum(rows - first, 0), np.array([last - first], np.int64))
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def holds(rows: RowSet, row: int) -> bool:
     return bool(rows.place[row] < rows.size[0] and rows.rows[rows.place[row]] == row)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def include(rows: RowSet, row: int) -> bool:
     """Add a row, and say whether it is new."""
     if holds(rows, row):

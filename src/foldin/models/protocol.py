@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from foldin.data.features import Features
 from foldin.data.store import Store
@@ -11,10 +14,21 @@ from foldin.models.factors import Factors, predict_pair
 from foldin.models.settings import Settings
 from foldin.numerics.arrays import F64, I32, Array, Arrays
 from foldin.numerics.jit import bind
+from foldin.numerics.packing import by_address
 from foldin.numerics.threads import Workers
 
 Visitor = Callable[[I32], F64]
 """Predicts a visitor's ratings of the given items."""
+
+
+def addressed[Named: tuple[Any, ...]](named: Named) -> Named:
+    """For a kernel only. Passed by value, it would have the kernel's callees compiled again."""
+    return cast(Named, by_address(named))
+
+
+def contiguous(items: ArrayLike = (), values: ArrayLike = ()) -> tuple[I32, F64]:
+    """A visitor's ratings, in the one form that a bound kernel can take."""
+    return np.ascontiguousarray(items, np.int32), np.ascontiguousarray(values, np.float64)
 
 
 @dataclass(frozen=True)

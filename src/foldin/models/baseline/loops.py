@@ -83,7 +83,7 @@ def learn(packed: Packed) -> None:
         _solve_if_due(items, as_index(change.item), log.by_item, log.value, mean, users)
 
 
-@kernel(inner=True)
+@kernel()
 def _solve_if_due(
     side: BiasSide, row: int, index: Index, ratings: F64, mean: float, partner: BiasSide
 ) -> None:

@@ -11,6 +11,7 @@ from foldin.models.bayesian.beliefs import Beliefs
 from foldin.models.bayesian.pattern import prior_features
 from foldin.models.bayesian.prior import Moments, Prior
 from foldin.models.bayesian.solve import SOLVE_COST, SolveScratch, solve_rows
+from foldin.models.protocol import addressed
 from foldin.numerics.arrays import F32, F64, I32, zeros
 from foldin.numerics.sparse import Rows
 from foldin.numerics.threads import Workers, spans
@@ -53,14 +54,14 @@ class SideFit:
         ]
 
     def solve(self, partner: Beliefs, prior: Prior, workers: Workers) -> Moments:
-        terms = prior.terms
+        terms, own, others = addressed(prior.terms), addressed(self.beliefs), addressed(partner)
 
         def solve_piece(piece: tuple[I32, F32]) -> Moments:
             chosen, features = piece
 
             def solver(pulls: F32, scratch: SolveScratch, report: F64, covariance_sum: F32) -> None:
-                arguments = pulls, terms, self.beliefs, scratch, report, covariance_sum
-                solve_rows(self.rows, chosen, partner, *arguments)
+                arguments = pulls, terms, own, addressed(scratch), report, covariance_sum
+                solve_rows(self.rows, chosen, others, *arguments)
 
             return solved(features, prior, self.beliefs, chosen, solver)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.data.store import Index
-from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, Beliefs, Terms
+from foldin.data.store import Events
+from foldin.models.bayesian.beliefs import LEVERAGE, ROOT_WEIGHT, USERS, Beliefs
 from foldin.models.bayesian.pattern import (
     CONSTANT,
     CONSTANT_VALUE,
@@ -57,50 +57,46 @@ class StepScratch(NamedTuple):
         )
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def standardised(rating: float, standardiser: Standardiser) -> float:
     value = (rating - standardiser.mean) / standardiser.deviation
     return math.copysign(standardiser.reach, value) if abs(value) > standardiser.reach else value
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def level(count: int, in_basis: bool, least: float) -> float:
     """The feature. A row that came after the fit has few ratings only so far."""
     return max(math.log1p(count) / 2, 0.0 if in_basis else least)
 
 
-@kernel(inner=True)
+@kernel()
 def solve_again(
     side: Posterior,
     row: int,
-    index: Index,
-    ratings: F64,
+    log: Events,
     partner: Posterior,
     standardiser: Standardiser,
     work: StepScratch,
 ) -> None:
     """Solve a row from the store, which holds no rating that is still to be learned."""
-    first_slot, count = side.counters[FIRST_SLOT] * (row < len(side.anchors)), as_index(0)
+    index, ratings = log.by_user if side.terms.side == USERS else log.by_item, log.value
+    first_slot, count = side.counters[FIRST_SLOT] * (row < len(side.anchors)), 0
     for at in range(index.start[row], index.start[row] + index.count[row]):
         if index.slot[at] >= first_slot:
             work.others[count] = index.other[at]
             work.values[count] = standardised(ratings[index.slot[at]], standardiser)
+            if side.revisions[row]:  # partners count as they were, so that a change can be undone
+                work.values[count] += partner.nudge[index.other[at]]
             count += 1
+    side.nudge[row], side.touched[row] = 0, True
     _fold_in(side, row, count, partner.beliefs, partner.patterns, work)
 
 
 @kernel()
-def solve_each(
-    side: Posterior,
-    rows: I32,
-    index: Index,
-    ratings: F64,
-    partner: Posterior,
-    standardiser: Standardiser,
-    work: StepScratch,
-) -> None:
+def solve_each(packed: Packed, rows: I32) -> None:
+    side, log, partner, standardiser, work = unpacked(packed)
     for row in rows:
-        solve_again(side, as_index(row), index, ratings, partner, standardiser, work)
+        solve_again(side, as_index(row), log, partner, standardiser, work)
 
 
 @kernel(brief=True)  # the GIL keeps other readers out of the scratch space
@@ -110,11 +106,11 @@ def solve_visitor(packed: Packed, items: I32, ratings: F64, out: F32) -> None:
     for k in range(len(items)):
         work.others[k], work.values[k] = items[k], standardised(ratings[k], standardiser)
     visitor.beliefs.reliability[0, ROOT_WEIGHT] = 1
-    _fold_in(visitor, as_index(0), len(items), beliefs, patterns, work)
+    _fold_in(visitor, 0, len(items), beliefs, patterns, work)
     set_scaled(visitor.beliefs.mean[0], standardiser.deviation, out)
 
 
-@kernel(inner=True)
+@kernel()
 def _fold_in(
     side: Posterior, row: int, count: int, partner: Beliefs, patterns: Patterns, work: StepScratch
 ) -> None:
@@ -122,7 +118,7 @@ def _fold_in(
     beliefs, population, terms = side.beliefs, side.population, side.terms
     others, features, pull = work.others[:count], work.features, work.vectors[0]
     place, reliability = beliefs.place[row], beliefs.reliability[row]
-    precision, tau = terms.precision, terms.noise_precision
+    precision = terms.precision
     root, leverage = reliability[ROOT_WEIGHT], reliability[LEVERAGE]
     # The row's noise weight may rest on ratings that have gone. A first solve renews it.
     solves = 2 if side.revisions[row] else 1
@@ -156,15 +152,14 @@ def _fold_in(
         if not side.in_basis[row]:
             precision = population.newcomer_precision
             set_scaled(pull, population.newcomer_share, pull)
-    terms = Terms(terms.side, terms.size, precision, tau, terms.weight_prior, terms.identity)
     sum_ratings(others, work.values, partner, terms, work.solve.gathered, work.solve.sums)
     for _ in range(solves):
-        solve_row(work.solve.sums, pull, terms, beliefs, row, work.solve)
+        solve_row(work.solve.sums, pull, precision, terms, beliefs, row, work.solve)
         if row < len(side.anchors):  # the whole fit knew these better
             reliability[ROOT_WEIGHT], reliability[LEVERAGE] = root, leverage
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _set_unrated(mean: F32, details: F32, population: Population, shift: F32) -> None:
     set_scaled(population.stranger, 1.0, mean)
     if inner(details, details) > 0:

@@ -10,7 +10,7 @@ import numpy as np
 from foldin import limits
 from foldin.models.baseline.biases import fit_biases, mean_and_deviation
 from foldin.models.bayesian import start
-from foldin.models.bayesian.beliefs import ITEMS, USERS, Beliefs
+from foldin.models.bayesian.beliefs import FEW, ITEMS, USERS, Beliefs
 from foldin.models.bayesian.fit import SideFit
 from foldin.models.bayesian.migrations import MIGRATIONS
 from foldin.models.bayesian.plan import FitPlan, factors_pass_trial
@@ -87,6 +87,9 @@ class BayesianSVD(Model):
         users.solve(items.beliefs, user_prior, workers)
         users.beliefs = pool
         _pool(training, items, item_prior, users)
+        if narrow and not self.sweeps and np.median(users.rows.count) < FEW:  # most share one
+            items.solve(users.beliefs, item_prior, workers)
+            users.solve(items.beliefs, user_prior, workers)
         last_solve = partial(_last_solve, training, pattern.values)
         item_arrays = last_solve(items, item_prior, pattern.right, users)
         user_arrays = last_solve(users, user_prior, pattern.left, items)

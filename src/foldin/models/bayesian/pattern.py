@@ -38,14 +38,14 @@ class Patterns(NamedTuple):
         return patterns
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def add_pattern(patterns: Patterns, row: int, sums: F32) -> None:
     unit = splat(patterns.unit[row])
     for lane in range(0, PATTERN_RANK, LANES):
         store(sums, (lane,), load(sums, (lane,)) + unit * load(patterns.steps, (row, lane)))
 
 
-@kernel(inner=True)
+@kernel()
 def set_pattern(patterns: Patterns, row: int, vector: F32) -> None:
     largest = np.float32(0)
     for value in vector:
@@ -75,7 +75,7 @@ def pattern_scale(squared_length: float, count: int) -> float:
     return math.sqrt(share / squared_length) if squared_length > _EMPTY else 0.0
 
 
-@kernel(inner=True)
+@kernel()
 def fold_pattern(sums: F32, count: int, inverse_values: F32, vector: F32) -> None:
     """The vector of a row that the SVD never saw: plain folding-in."""
     for lane in range(0, PATTERN_RANK, LANES):

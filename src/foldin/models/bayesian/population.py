@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.bayesian.beliefs import FEW, ITEMS, USERS, Beliefs, Terms
+from foldin.models.bayesian.beliefs import FEW, ITEMS, ROOT_WEIGHT, USERS, Beliefs, Terms
 from foldin.models.bayesian.pattern import DETAILS, LEVEL, PATTERN_RANK, prior_features
 from foldin.models.bayesian.prior import Prior
 from foldin.models.bayesian.solve import SolveScratch, solve_rows
+from foldin.models.protocol import addressed
 from foldin.numerics.arrays import F32, I32, Array, Arrays, zeros
 from foldin.numerics.sparse import Rows
 from foldin.numerics.svd import reciprocal, widened
@@ -100,12 +101,12 @@ def typical_beliefs(terms: Terms, partner: Beliefs, partner_count: I32, seed: in
     chosen, scratch = np.arange(_IMAGINED_ROWS, dtype=np.int32), SolveScratch.of(width)
     pulls, report = zeros((len(chosen), width), np.float32), np.empty((len(chosen), 3))
     ratings = others.astype(np.int32), np.zeros(len(others), np.float32)
+    imagined = Beliefs.blank(len(chosen), width, terms.side)
+    given = addressed(partner), pulls, addressed(terms), addressed(imagined), addressed(scratch)
     for count in range(1, FEW):
         rows = Rows.packed(np.full(len(chosen), min(count, ratings_held), np.int32), *ratings)
-        imagined, covariance = Beliefs.blank(len(chosen), width, terms.side), typical.covariance
-        solve_rows(
-            rows, chosen, partner, pulls, terms, imagined, scratch, report, covariance[count]
-        )
+        imagined.reliability[:, ROOT_WEIGHT] = 1
+        solve_rows(rows, chosen, *given, report, typical.covariance[count])
         typical.variances[count] = imagined.variances.mean(axis=0)
     typical.covariance[:] /= len(chosen)
     return typical

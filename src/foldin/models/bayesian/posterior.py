@@ -19,11 +19,12 @@ from foldin.models.bayesian.population import Population
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, Mask, grown, zeros
 
 # Places in `Posterior.counters`: the slow sweep's last row, its credit and the rows it goes round;
-# the pool's places in use; and the first slot of the log that an anchor has not seen.
+# the pool's places in use; and the first slot of the log that the fit has not seen.
 LAST_ROW, CREDIT, ROWS, PLACES, FIRST_SLOT = range(5)
 
 _UNWEIGHTED = np.eye(2, dtype=np.float32)[ROOT_WEIGHT]
-_ZERO_WHEN_BLANK = "count", "revisions", "shift", "in_basis", "stale"
+_SAVED_BY_ROW = "in_basis", "revisions", "shift", "nudge", "touched"
+_ZERO_WHEN_BLANK = *_SAVED_BY_ROW, "count", "stale"
 
 
 class Posterior(NamedTuple):
@@ -32,7 +33,9 @@ class Posterior(NamedTuple):
     in_basis: Mask  # whether that comes from the fit's SVD, or is folded in
     count: I32  # type: ignore[assignment]  # ratings learned; hides tuple.count
     revisions: I32  # ratings changed or deleted since the row was solved
-    shift: F32  # how far revisions have moved its bias, since its partners followed it
+    shift: F32  # how far deletions have moved its bias, since its partners followed it
+    nudge: F32  # how far changed ratings have moved its bias, since it was solved
+    touched: Mask  # whether it has been solved, or has taken a step, since the fit
     stale: Mask  # rows to solve again before a write ends
     details: F32
     owner: I32  # by place
@@ -75,6 +78,8 @@ class Posterior(NamedTuple):
             count.copy(),
             checked(arrays, "revisions", np.int32, rows),
             checked(arrays, "shift", np.float32, rows),
+            checked(arrays, "nudge", np.float32, rows),
+            checked(arrays, "touched", np.bool_, rows),
             np.zeros(rows, np.bool_),
             details,
             owner,
@@ -95,9 +100,7 @@ class Posterior(NamedTuple):
             "reliability": np.where(learned[:, None], reliability, 0),
             "pattern_steps": self.patterns.steps[:rows],
             "pattern_unit": self.patterns.unit[:rows],
-            "in_basis": self.in_basis[:rows],
-            "revisions": self.revisions[:rows],
-            "shift": self.shift[:rows],
+            **{name: getattr(self, name)[:rows] for name in _SAVED_BY_ROW},
             "variances": beliefs.variances[:places],
             "covariance": beliefs.covariance[:places],
             "pattern_sum": self.pattern_sum[:places],
@@ -192,6 +195,8 @@ def side_arrays(
         "in_basis": in_basis,
         "revisions": np.zeros(rows, np.int32),
         "shift": np.zeros(rows, np.float32),
+        "nudge": np.zeros(rows, np.float32),
+        "touched": np.zeros(rows, np.bool_),
         "variances": beliefs.variances[:places],
         "covariance": beliefs.covariance,
         "pattern_sum": np.pad(sums[owners], ((fixed, 0), (0, 0))),

@@ -20,7 +20,7 @@ from foldin.models.bayesian.beliefs import (
 from foldin.numerics.arrays import F32, F64, I32, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, lane_starts, load, splat, store, total
-from foldin.numerics.small import add_gram, invert, mirror, times
+from foldin.numerics.small import add_gram, add_scaled, invert, mirror, times
 from foldin.numerics.sparse import Rows
 
 # Columns of what a sweep reports for each row.
@@ -60,7 +60,7 @@ def sum_rows_needed(width: int) -> int:
     return width + (width if width == LANES else 1) + 1
 
 
-@kernel(inner=True)
+@kernel()
 def sum_ratings(
     others: I32, values: F32, partner: Beliefs, terms: Terms, gathered: F32, sums: F32
 ) -> None:
@@ -99,11 +99,17 @@ def sum_ratings(
     sums[-1, 0], sums[-1, 1] = len(others), leverage
 
 
-@kernel(inner=True)
+@kernel()
 def solve_row(
-    sums: F32, pull: F32, terms: Terms, beliefs: Beliefs, row: int, scratch: SolveScratch
+    sums: F32,
+    pull: F32,
+    precision: F32,
+    terms: Terms,
+    beliefs: Beliefs,
+    row: int,
+    scratch: SolveScratch,
 ) -> tuple[float, float, float]:
-    """Set a row's belief, and leave its covariance in `scratch.matrix`. `pull` is Λ · prior mean.
+    """Set a row's belief, with its covariance in `scratch.matrix`. `pull` is Λ · prior mean.
 
     Returns the degrees of freedom it uses, those its ratings keep, and their weighted error².
     """
@@ -119,7 +125,7 @@ def solve_row(
                 expected += load(sums, (LANES + k, 0))
             elif k >= FIRST_FACTOR:
                 expected += load(sums, (width, lane)) * load(identity, (k, lane))
-            store(matrix, (k, lane), load(terms.precision, (k, lane)) + scale * expected)
+            store(matrix, (k, lane), load(precision, (k, lane)) + scale * expected)
         store(vectors, (0, lane), load(pull, (lane,)) - load(matrix, (side, lane)))
         store(matrix, (side, lane), splat(0.0))
     invert(matrix, size, identity, vectors[1])
@@ -132,7 +138,7 @@ def solve_row(
         squares += load(mean, (lane,)) * load(vectors, (0, lane))
         met = splat(0.0)
         for k in range(size):
-            trace += load(matrix, (k, lane)) * load(terms.precision, (k, lane))
+            trace += load(matrix, (k, lane)) * load(precision, (k, lane))
             met += load(matrix, (k, lane)) * load(sums, (k, lane))
         store(vectors, (0, lane), met)
     place = _place(beliefs, row)
@@ -176,8 +182,8 @@ def solve_rows(
         start, end = rows.start[row], rows.start[row] + rows.count[row]
         others, values = rows.other[start:end], rows.value[start:end]
         sum_ratings(others, values, partner, terms, scratch.gathered, scratch.sums)
-        _record(solve_row(scratch.sums, pulls[k], terms, beliefs, row, scratch), report[k])
-        _add(scratch.matrix, covariance_sum)
+        result = solve_row(scratch.sums, pulls[k], terms.precision, terms, beliefs, row, scratch)
+        _record(result, scratch.matrix, report[k], covariance_sum)
 
 
 @kernel()
@@ -203,22 +209,17 @@ def solve_sums(
     """`solve_rows`, from sums that were added across partitions."""
     for k in range(len(chosen)):
         row = as_index(chosen[k])
-        _record(solve_row(sums[row], pulls[k], terms, beliefs, row, scratch), report[k])
-        _add(scratch.matrix, covariance_sum)
+        result = solve_row(sums[row], pulls[k], terms.precision, terms, beliefs, row, scratch)
+        _record(result, scratch.matrix, report[k], covariance_sum)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _place(beliefs: Beliefs, row: int) -> int:
     return as_index(beliefs.place[row]) if beliefs.fixed else row
 
 
 @kernel(inline=True)
-def _record(result: tuple[float, float, float], report: F64) -> None:
+def _record(result: tuple[float, float, float], covariance: F32, report: F64, running: F32) -> None:
     report[FREEDOM], report[SPARE], report[SQUARES] = result
-
-
-@kernel(inner=True)
-def _add(matrix: F32, running: F32) -> None:
-    for k in range(len(matrix)):
-        for lane in lane_starts(len(matrix)):
-            store(running, (k, lane), load(running, (k, lane)) + load(matrix, (k, lane)))
+    for k in range(len(covariance)):
+        add_scaled(covariance[k], 1.0, running[k])

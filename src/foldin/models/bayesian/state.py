@@ -13,7 +13,7 @@ from foldin.models.bayesian.posterior import Posterior
 from foldin.models.bayesian.prior import Prior
 from foldin.models.drift import Drift
 from foldin.models.factors import Factors
-from foldin.models.protocol import State, Training, Visitor
+from foldin.models.protocol import State, Training, Visitor, contiguous
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
 from foldin.numerics.packing import pack
@@ -49,7 +49,7 @@ class BayesianState(State):
         means = self.users.beliefs.mean, self.items.beliefs.mean
         if means[0].shape[1] != means[1].shape[1]:
             raise ValueError("the users' vectors do not fit the items'")
-        drift = Drift.restore(under("drift", arrays), users)
+        drift = Drift.restore(under("drift", arrays), training.store)
         self.factors = Factors(*means, self.mean, deviation, drift)
         self.grow()
 
@@ -74,18 +74,13 @@ class BayesianState(State):
 
     def describe(self, users: I32, items: I32) -> None:
         log = self._training.store.arrays
-        for side, rows, index, partner in (
-            (self.users, users, log.by_user, self.items),
-            (self.items, items, log.by_item, self.users),
-        ):
+        for side, rows, partner in (self.users, users, self.items), (self.items, items, self.users):
             if len(rows):
-                arguments = index, log.value, partner, self._standardiser, self._work
-                folding.solve_each(side, rows, *arguments)
+                folding.solve_each(pack(side, log, partner, self._standardiser, self._work), rows)
 
     def erase(self, users: I32, items: I32) -> None:
         self.users.erase(users)
         self.items.erase(items)
-        self.factors.drift.erase(users)
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.factors.predict(users, items, self._training.workers)
@@ -98,8 +93,7 @@ class BayesianState(State):
     def visit(self, items: I32, values: F64) -> Visitor:
         vectors, mean = self.factors.items, np.float64(self.mean)
         vector = np.empty(vectors.shape[1], np.float32)
-        given = np.ascontiguousarray(items, np.int32), np.ascontiguousarray(values, np.float64)
-        self._solve_visitor(*given, vector)
+        self._solve_visitor(*contiguous(items, values), vector)
         return lambda targets: vectors.take(targets, 0).dot(vector) + mean
 
     def arrays(self) -> Arrays:
@@ -114,12 +108,14 @@ class BayesianState(State):
     @cached_property
     def _learner(self) -> Callable[[], object]:
         sides = self._training.store.arrays, self.users, self.items, self.factors.drift
-        return bind(stream.learn, pack(*sides, self._standardiser, self._work))
+        user, covariance = self.users.population.stranger, self.items.beliefs.covariance[0]
+        penalty = 1 / (self.items.terms.noise_precision * float(user @ covariance @ user))
+        return bind(stream.learn, pack(*sides, self._standardiser, self._work, penalty))
 
     @cached_property
     def _solve_visitor(self) -> Callable[..., None]:
         sides = self.users.for_a_visitor(), self.items.beliefs, self.items.patterns
-        examples = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.float32)
+        examples = *contiguous(), np.zeros(0, np.float32)
         packed = pack(*sides, self._standardiser, self._work)
         return bind(folding.solve_visitor, packed, then=examples)
 

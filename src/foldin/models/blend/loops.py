@@ -23,7 +23,7 @@ class CorrectedFactors(NamedTuple):
     weight: float
 
 
-@kernel(inner=True)
+@kernel()
 def _lay_errors(model: CorrectedFactors, work: KernelScratch, user: int) -> int:
     """They are worked out at each prediction, so they follow all that the base learns."""
     lists, value = model.kernels.ratings.by_user, model.kernels.ratings.value
@@ -38,7 +38,7 @@ def _lay_errors(model: CorrectedFactors, work: KernelScratch, user: int) -> int:
     return size
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _rating(
     model: CorrectedFactors, user: int, item: int, found: tuple[float, float, float]
 ) -> float:
@@ -51,12 +51,12 @@ def predict_pairs(
     model: CorrectedFactors, work: KernelScratch, users: I32, items: I32, order: I64, out: F64
 ) -> None:
     """Fill the columns `order` of `out`, whose rows are those of `Estimates`."""
-    laid, size = as_index(NOBODY), as_index(0)
+    laid, size = NOBODY, 0
     for pair in order:
         user, item = as_index(users[pair]), as_index(items[pair])
         if user != laid:
             laid, size = user, _lay_errors(model, work, user)
-        found = estimate(model.kernels, work, size, item, as_index(NOBODY))
+        found = estimate(model.kernels, work, size, item, NOBODY)
         out[0, pair], out[1, pair], out[2, pair] = found
         out[3, pair] = _rating(model, user, item, found)
 
@@ -65,5 +65,5 @@ def predict_pairs(
 def predict_one(packed: Packed, user: int, item: int) -> float:
     model, work = unpacked(packed)
     size = _lay_errors(model, work, user)
-    found = estimate(model.kernels, work, size, item, as_index(NOBODY))
+    found = estimate(model.kernels, work, size, item, NOBODY)
     return _rating(model, user, item, found)

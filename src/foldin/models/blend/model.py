@@ -22,7 +22,7 @@ from foldin.models.kmr.estimates import (
 from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.matrix import in_turn
-from foldin.models.protocol import Model, State, Training, Visitor
+from foldin.models.protocol import Model, State, Training, Visitor, addressed
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
 from foldin.numerics.jit import bind
@@ -107,7 +107,7 @@ class Blend(Model):
         trial, losses = self._fit(held.rest, Correction(0.0, 1.0, 0.0)), {}
         errors = (held.values - trial.base.predict(held.users, held.items)) / trial.noise
         for gamma in _GAMMAS if self.gamma is None else (self.gamma,):
-            trial.model = trial.model._replace(kernels=trial.model.kernels._replace(gamma=gamma))
+            trial.use(Correction(gamma, 1.0, 0.0))
             found = trial.estimates(held.users, held.items)
             for cosine in _TRUSTED_COSINES:
                 whole = Correction(gamma, float(np.exp(gamma * (cosine - 1))), 1.0)
@@ -134,13 +134,17 @@ class BlendState(State):
     def grow(self) -> None:
         self.base.grow()
         self.neighbours.grow()
-        table, (gamma, damping, weight) = self.neighbours.table, self.correction
+        self.use(self.correction)
+        self._scratch = ThreadScratch(len(self.neighbours.table.row))
+
+    def use(self, correction: Correction) -> None:
+        table, (gamma, damping, weight) = self.neighbours.table, correction
         unused = self._training.item_features.matrix
         kernels = Kernels(table, self.neighbours.ratings, unused, gamma, 0.0, 0.0, 0)
         self.model = CorrectedFactors(
             self.base.factors, float(self.noise), kernels, damping, weight
         )
-        self._scratch = ThreadScratch(len(table.row))
+        self._model, self._kernels = addressed(self.model), addressed(kernels)
 
     def learner(self) -> Callable[[], object]:
         return in_turn(self.base.learner(), self.neighbours.learner())
@@ -154,7 +158,9 @@ class BlendState(State):
 
     def estimates(self, users: I32, items: I32) -> Estimates:
         workers = self._training.workers
-        return estimate_pairs(loops.predict_pairs, self.model, self._scratch, workers, users, items)
+        return estimate_pairs(
+            loops.predict_pairs, self._model, self._scratch, workers, users, items
+        )
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.estimates(users, items).rating
@@ -172,7 +178,7 @@ class BlendState(State):
         history = items, errors.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL), 1.0
 
         def predict(targets: I32) -> F64:
-            found = estimate_visitor(self.model.kernels, self._scratch.work, history, targets)
+            found = estimate_visitor(self._kernels, self._scratch, history, targets)
             return base(targets) + self.noise * self.correction.of(found)
 
         return predict

@@ -133,7 +133,7 @@ def pose(packed: Packed) -> None:
         _subtract_fixed(mapping, work, dual, block)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _members(
     mapping: KernelMapping, weights: MarginWeights, dual: Dual, block: int, remade: bool
 ) -> tuple[int, int]:
@@ -159,10 +159,10 @@ def _members(
     return first, last
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _subtract_fixed(mapping: KernelMapping, work: KernelScratch, dual: Dual, block: int) -> None:
     """Take from `linear` what the α that stay fixed contribute."""
-    kernels, lists, found = mapping.kernels, mapping.kernels.ratings.by_user, as_index(-1)
+    kernels, lists, found = mapping.kernels, mapping.kernels.ratings.by_user, -1
     item, cosines = as_index(dual.items.rows[block]), work.cosines.by_item
     for variable in dual.members[dual.bounds[block] : dual.bounds[block + 1]]:
         group = dual.group[variable]

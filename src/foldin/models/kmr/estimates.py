@@ -51,7 +51,7 @@ def estimate_pairs(
     users, items = np.array(users, np.int32), np.array(items, np.int32)
     order, out = users.argsort(kind="stable"), np.empty((4, len(users)))
     workers.over(
-        lambda first, last: loop(model, scratch.work, users, items, order[first:last], out),
+        lambda first, last: loop(model, scratch.address, users, items, order[first:last], out),
         even_spans(len(users), _PAIRS_A_PIECE),
     )
     return Estimates(out[0], out[1], out[2], out[3])
@@ -59,14 +59,14 @@ def estimate_pairs(
 
 def estimate_visitor(
     kernels: Kernels,
-    work: KernelScratch,
+    scratch: ThreadScratch,
     history: tuple[I32, F64, F64 | float],
     items: I32,
 ) -> Estimates:
     """For a history that is not stored: its items, residuals and α."""
-    size, out = len(history[0]), np.zeros((4, len(items)))
+    work, size, out = scratch.work, len(history[0]), np.zeros((4, len(items)))
     work.item[:size], work.residual[:size], work.alpha[:size] = history
-    _estimate_each(kernels, work, size, np.array(items, np.int32), out)
+    _estimate_each(kernels, scratch.address, size, np.array(items, np.int32), out)
     return Estimates(out[0], out[1], out[2], out[3])
 
 
@@ -74,18 +74,18 @@ def estimate_visitor(
 def _estimate_each(kernels: Kernels, work: KernelScratch, size: int, items: I32, out: F64) -> None:
     index_old_ratings(work, size)
     for k in range(len(items)):
-        found = estimate(kernels, work, size, as_index(items[k]), as_index(NOBODY))
+        found = estimate(kernels, work, size, as_index(items[k]), NOBODY)
         out[0, k], out[1, k], out[2, k] = found
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def index_old_ratings(work: KernelScratch, size: int) -> None:
     """Call this after laying out a history of `size` ratings."""
     for at in range(size - _RECENT):
         work.place[work.item[at]] = at
 
 
-@kernel(inner=True)
+@kernel()
 def estimate(
     kernels: Kernels, work: KernelScratch, size: int, item: int, without: int
 ) -> tuple[float, float, float]:
@@ -98,7 +98,7 @@ def estimate(
     return result
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def estimate_spread(
     kernels: Kernels, work: KernelScratch, size: int, item: int, found: int
 ) -> tuple[float, float, float]:
@@ -163,7 +163,7 @@ def peak(weights: F32, residuals: F32, sharpness: float, mean: float) -> float:
     return at
 
 
-@kernel(inner=True)
+@kernel()
 def _moments(
     weights: F32, residuals: F32, sharpness: float, at: float
 ) -> tuple[float, float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from foldin.models.factors import dot
 from foldin.models.kmr.neighbour_loops import REACH, Cosines, NeighbourTable, add_products
 from foldin.models.matrix import RatingMatrix
+from foldin.models.protocol import addressed
 from foldin.numerics.arrays import F32, I32, U32
 from foldin.numerics.jit import as_index, kernel
 
@@ -62,6 +63,7 @@ class ThreadScratch(threading.local):
 
     def __init__(self, items: int) -> None:
         self.work = KernelScratch.of(items)
+        self.address = addressed(self.work)
 
 
 @kernel(inline=True)
@@ -77,7 +79,7 @@ def decay(x: np.float32) -> np.float32:
     return power
 
 
-@kernel(inner=True)
+@kernel()
 def spread(kernels: Kernels, item: int, without: int, cosines: Cosines) -> int:
     """Write an item's cosines into the scratch, and return how many there are to `clear`.
 
@@ -97,7 +99,7 @@ def spread(kernels: Kernels, item: int, without: int, cosines: Cosines) -> int:
     return found
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def normalise(table: NeighbourTable, own: np.float32, cosines: Cosines, found: int) -> None:
     """Turn dot products into cosines. `own` is the one item's scale."""
     for k in range(found):
@@ -105,10 +107,10 @@ def normalise(table: NeighbourTable, own: np.float32, cosines: Cosines, found: i
         cosines.by_item[other] *= own * table.scale[other]
 
 
-@kernel(inner=True)
+@kernel()
 def spread_mutual(kernels: Kernels, item: int, cosines: Cosines) -> int:
     """`spread`, for the pairs that are on both items' lists: the dual's matrix stays symmetric."""
-    cutoff, found = kernels.table.cutoff, spread(kernels, item, as_index(-1), cosines)
+    cutoff, found = kernels.table.cutoff, spread(kernels, item, -1, cosines)
     for k in range(found):
         other = np.uint32(cosines.found[k])
         cosine = cosines.by_item[other]
@@ -116,7 +118,7 @@ def spread_mutual(kernels: Kernels, item: int, cosines: Cosines) -> int:
     return found
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def nearness(kernels: Kernels, cosines: F32, item: int, others: I32, out: F32) -> None:
     """Of an item that is spread to some others. An item below zero has no description."""
     rest = np.float32(1 - kernels.mix)
@@ -130,7 +132,7 @@ def nearness(kernels: Kernels, cosines: F32, item: int, others: I32, out: F32) -
         out[k] = np.float32(1) if others[k] == item else min(out[k], np.float32(1))
 
 
-@kernel(inner=True)
+@kernel()
 def couple(
     kernels: Kernels,
     cosines: F32,
@@ -148,7 +150,7 @@ def couple(
         out[k] = decay(gamma * (np.float32(1) - out[k]) + sharpness * gap * gap)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def weighted_sum(weights: F32, values: F32) -> np.float32:
     """Over the length of `weights`."""
     total = np.float32(0)

@@ -34,7 +34,7 @@ class KernelMapping(NamedTuple):
     cap: float  # on the size of a stored rating's residual
 
 
-@kernel(inner=True)
+@kernel()
 def lay_history(
     mapping: KernelMapping, work: KernelScratch, user: int, first: int, last: int
 ) -> int:
@@ -49,7 +49,7 @@ def lay_history(
     return as_index(size)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def lay_residuals(mapping: KernelMapping, work: KernelScratch, user: int, size: int) -> None:
     value = mapping.kernels.ratings.value
     for k in range(size):
@@ -57,7 +57,7 @@ def lay_residuals(mapping: KernelMapping, work: KernelScratch, user: int, size: 
         work.residual[k] = capped_residual(mapping, user, item, value[work.slot[k]])
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def capped_residual(mapping: KernelMapping, user: int, item: int, value: float) -> float:
     centring = mapping.centring
     biases = centring.users.bias[user] + centring.items.bias[item]
@@ -65,13 +65,13 @@ def capped_residual(mapping: KernelMapping, user: int, item: int, value: float) 
     return min(max(residual, -mapping.cap), mapping.cap)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _shrunk(mapping: KernelMapping, found: tuple[float, float, float]) -> float:
     residual, _, support = found
     return residual * support / (support + mapping.shrinkage) if support else 0.0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _rating(mapping: KernelMapping, user: int, item: int, residual: float) -> float:
     centring = mapping.centring
     mood = mood_offset(mapping.drift, item if mapping.kernels.ratings.transposed else user)
@@ -84,13 +84,13 @@ def predict_pairs(
     mapping: KernelMapping, work: KernelScratch, users: I32, items: I32, order: I64, out: F64
 ) -> None:
     """Fill the columns `order` of `out`, whose rows are those of `Estimates`."""
-    laid, size = as_index(NOBODY), as_index(0)
+    laid, size = NOBODY, 0
     for pair in order:
         user, item = as_index(users[pair]), as_index(items[pair])
         if user != laid:
             first, last = span(mapping.kernels.ratings.by_user, user)
             laid, size = user, lay_history(mapping, work, user, first, last)
-        found = estimate(mapping.kernels, work, size, item, as_index(NOBODY))
+        found = estimate(mapping.kernels, work, size, item, NOBODY)
         out[0, pair], out[1, pair], out[2, pair] = found
         out[3, pair] = _rating(mapping, user, item, _shrunk(mapping, found))
 
@@ -102,7 +102,7 @@ def predict_one(packed: Packed, user: int, item: int) -> float:
         user, item = item, user
     first, last = span(mapping.kernels.ratings.by_user, user)
     size = lay_history(mapping, work, user, first, last)
-    found = estimate(mapping.kernels, work, size, item, as_index(NOBODY))
+    found = estimate(mapping.kernels, work, size, item, NOBODY)
     return _rating(mapping, user, item, _shrunk(mapping, found))
 
 
@@ -116,11 +116,11 @@ def predict_outsider(
     out: F64,
 ) -> None:
     """Each user's shrunk residual for an item that has these ratings and is not stored."""
-    kernels, cosines, nobody = mapping.kernels, work.cosines, as_index(NOBODY)
+    kernels, cosines, nobody = mapping.kernels, work.cosines, NOBODY
     table, ratings, squares = kernels.table, kernels.ratings, 0.0
     for value in values:
         squares += np.float64(entry(table, value)) ** 2
-    only, not_laid = as_index(0), cosines.by_item[:0]
+    only, not_laid = 0, cosines.by_item[:0]
     found = add_products(table, ratings, not_laid, raters, values, only, nobody, cosines)
     normalise(table, np.float32(1 / np.sqrt(squares)), cosines, found)
     for k in range(len(users)):

@@ -68,7 +68,7 @@ class Selection(NamedTuple):
         return cls(Cosines.of(items), np.empty(items, np.int32), np.empty(BINS + 1, np.int32), kept)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def entry(table: NeighbourTable, value: float) -> np.float32:
     offset = (value - table.origin) * table.step
     if table.step < 0:
@@ -77,13 +77,13 @@ def entry(table: NeighbourTable, value: float) -> np.float32:
     return np.float32(min(max(1 + offset, LEAST_ENTRY), _MOST_ENTRY))
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def set_squares(table: NeighbourTable, item: int, squares: float) -> None:
     table.squares[item] = squares
     table.scale[item] = 1 / np.sqrt(squares) if squares > 0 else 0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def within_reach(lists: RatingLists, row: int, slot: int) -> tuple[int, int]:
     """The stretch of a row's list that the rating in `slot` meets, or met before its deletion."""
     start, end = low, high = span(lists, row)
@@ -110,7 +110,7 @@ def lay_entries(table: NeighbourTable, ratings: RatingMatrix, out: F32) -> None:
         set_squares(table, item, table.squares[item])
 
 
-@kernel(inner=True)
+@kernel()
 def add_products(
     table: NeighbourTable,
     ratings: RatingMatrix,
@@ -143,7 +143,7 @@ def add_products(
     return as_index(found)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def clear(cosines: Cosines, found: int) -> None:
     for k in range(found):
         cosines.by_item[np.uint32(cosines.found[k])] = 0
@@ -156,7 +156,7 @@ def choose(
     """Make these items' lists anew."""
     raters, dots = ratings.by_item, work.dots
     for each in items:
-        item, pairs, found = as_index(each), 0, as_index(0)
+        item, pairs, found = as_index(each), 0, 0
         for at in range(raters.start[item], raters.start[item] + raters.count[item]):
             pairs += min(ratings.by_user.count[raters.other[at]], 2 * REACH)
         table.credit[item] = pairs  # choosing again at each doubling costs a constant for each
@@ -165,7 +165,7 @@ def choose(
                 table.row[item] = table.used[0]
                 table.used[0] += 1
             dots.by_item[item] = 1  # so that it is never found
-            nobody = as_index(NOBODY)
+            nobody = NOBODY
             found = add_products(table, ratings, laid, raters, ratings.value, item, nobody, dots)
             dots.by_item[item] = 0
         if table.row[item]:
@@ -173,7 +173,7 @@ def choose(
         clear(dots, found)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _keep_nearest(table: NeighbourTable, item: int, work: Selection, found: int) -> None:
     """Select by a histogram of the cosines, which takes two passes whatever their order."""
     dots, counts, own = work.dots, work.counts, table.scale[item] * np.float32(BINS)
@@ -190,7 +190,7 @@ def _keep_nearest(table: NeighbourTable, item: int, work: Selection, found: int)
         while counts[edge] <= ties:
             ties -= counts[edge]
             edge -= 1
-    kept = as_index(0)
+    kept = 0
     for k in range(found):
         tie = (work.bin[k] == edge) & (ties > 0)
         work.kept[0, kept] = dots.found[k]  # whether kept or not: a branch would be mispredicted
@@ -205,17 +205,17 @@ def _keep_nearest(table: NeighbourTable, item: int, work: Selection, found: int)
     table.cutoff[item] = (edge + 1) / BINS
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def end_list(table: NeighbourTable, item: int, length: int) -> None:
     for k in range(length, table.length[item]):
         table.other[table.row[item], k] = table.dot[table.row[item], k] = 0
     table.length[item] = length
 
 
-@kernel(inner=True)
+@kernel()
 def sort(keys: I64, spare: I64, counts: I32) -> None:
     """Sort keys that are not negative, a byte at a time. NumPy's sort would allocate."""
-    bits, ascending = as_index(0), True
+    bits, ascending = 0, True
     for k in range(len(keys)):
         bits |= keys[k]
         ascending &= keys[max(k - 1, 0)] <= keys[k]

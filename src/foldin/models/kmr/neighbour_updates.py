@@ -68,12 +68,12 @@ def learn(packed: Packed) -> None:
     choose(table, ratings, work.now[:0], work.stale.rows[: work.stale.size[0]], work.selection)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _entry(table: NeighbourTable, value: float) -> np.float32:
     return np.float32(0) if math.isnan(value) else entry(table, value)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _reached(ratings: RatingMatrix, work: ListUpdate, user: int) -> tuple[int, int, int]:
     """How many changes a user made, and the stretch of her list that they meet."""
     number, count, low, high = work.latest[user], 0, len(ratings.value), 0
@@ -84,7 +84,7 @@ def _reached(ratings: RatingMatrix, work: ListUpdate, user: int) -> tuple[int, i
     return count, within_reach(lists, user, low)[0], within_reach(lists, user, high)[1]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user: int) -> None:
     """Count a user's changed pairs of ratings against each list, and note those that run out."""
     changed, first, last = _reached(ratings, work, user)
@@ -104,14 +104,14 @@ def _charge(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
         number = work.previous[number]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _spend(table: NeighbourTable, stale: RowSet, item: int, pairs: int) -> None:
     table.credit[item] -= pairs
     if table.credit[item] < 0:
         include(stale, item)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _follow(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user: int) -> None:
     """Move the dot products that a user's changes enter, on the lists that are not stale."""
     lists, now, gain = ratings.by_user, work.now, work.gain
@@ -139,7 +139,7 @@ def _follow(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
         gain[change_at(ratings, number)[1]], number = 0, work.previous[number]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _shift_list(table: NeighbourTable, item: int, now: F32, gain: F32) -> None:
     others, dots = table.other[table.row[item]], table.dot[table.row[item]]
     for k in range(table.length[item]):
@@ -148,7 +148,7 @@ def _shift_list(table: NeighbourTable, item: int, now: F32, gain: F32) -> None:
         dots[k] = max(dots[k] + amount, _least_dot(table))
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _shift_in_lists(table: NeighbourTable, work: ListUpdate, owners: I32, item: int) -> None:
     """Move a changed item's dot product on the lists of those `owners` that did not change.
 
@@ -180,7 +180,7 @@ def _shift_in_lists(table: NeighbourTable, work: ListUpdate, owners: I32, item: 
             table.dot[row, at] = max(moved, _least_dot(table))
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _least_dot(table: NeighbourTable) -> np.float32:
     return np.float32(-1e30 if table.step < 0 else 0)
 
@@ -189,7 +189,7 @@ def _least_dot(table: NeighbourTable) -> np.float32:
 def prune(table: NeighbourTable, gone: Mask) -> None:
     """Drop the neighbours that are gone, and those with which no rater is shared any more."""
     for item in range(len(gone)):
-        others, dots, kept = table.other[table.row[item]], table.dot[table.row[item]], as_index(0)
+        others, dots, kept = table.other[table.row[item]], table.dot[table.row[item]], 0
         for k in range(table.length[item]):
             if abs(dots[k]) > LEAST_ENTRY**2 / 2 and not gone[others[k]]:
                 others[kept], dots[kept] = others[k], dots[k]

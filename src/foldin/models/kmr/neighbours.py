@@ -10,7 +10,7 @@ from foldin.models.kmr import neighbour_loops, neighbour_updates
 from foldin.models.kmr.neighbour_loops import FEWEST_LISTED, NeighbourTable, Selection
 from foldin.models.kmr.neighbour_updates import ListUpdate
 from foldin.models.matrix import RatingMatrix, bound
-from foldin.models.protocol import Training
+from foldin.models.protocol import Training, addressed
 from foldin.numerics.arrays import I32, Array, Arrays, grown
 from foldin.numerics.threads import spans
 
@@ -57,11 +57,12 @@ class NeighbourLists:
         table.row[listed] = np.arange(1, len(listed) + 1)  # here, or threads would race for them
         table.used[0] += len(listed)
         laid = np.empty(len(ratings.by_user.other), np.float32)
-        neighbour_loops.lay_entries(table, ratings, laid)
+        shared = addressed(table), addressed(ratings), laid
+        neighbour_loops.lay_entries(*shared)
 
         def piece(first: int, last: int) -> None:
             items = np.arange(first, last, dtype=np.int32)
-            neighbour_loops.choose(table, ratings, laid, items, Selection.of(table))
+            neighbour_loops.choose(*shared, items, addressed(Selection.of(table)))
 
         training.workers.over(piece, spans(counts, _RATINGS_A_PIECE))
         return lists
@@ -115,4 +116,4 @@ class NeighbourLists:
         if len(users) or len(items):
             gone = np.zeros(len(self.table.row), np.bool_)
             gone[users if self._transposed else items] = True
-            neighbour_updates.prune(self.table, gone)
+            neighbour_updates.prune(addressed(self.table), gone)

@@ -85,7 +85,7 @@ def take(packed: Packed) -> None:
             mapping.alpha[work.slot[k]] = work.alpha[k]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _take_steps(
     mapping: KernelMapping,
     work: KernelScratch,
@@ -119,6 +119,6 @@ def _take_steps(
         work.alpha[at] = _unless_forgotten(work.alpha[at] * fade)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _unless_forgotten(weight: np.float32) -> np.float32:
     return weight if weight >= np.float32(FORGOTTEN) else np.float32(0)

@@ -65,7 +65,7 @@ def conditional_gradient(packed: Packed) -> None:
         dual.target[k] = dual.linear[k] - image[k] + alpha[k]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _scale_down(dual: Dual, image: F32) -> None:
     """Where a group's α start too high, scale them to their best.
 
@@ -81,13 +81,13 @@ def _scale_down(dual: Dual, image: F32) -> None:
                 image[k] *= gain / cost
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _add_steepest(
     kernels: Kernels, work: KernelScratch, dual: Dual, block: int, spare: F32
 ) -> None:
     """Add a block's part of the corner, and of its image."""
     image, corner, corner_image = spare[0], spare[1], spare[2]
-    best, steepest, budget = as_index(-1), np.float32(0), np.float32(dual.budget[block])
+    best, steepest, budget = -1, np.float32(0), np.float32(dual.budget[block])
     for variable in dual.members[dual.bounds[block] : dual.bounds[block + 1]]:
         if dual.linear[variable] - image[variable] > steepest:
             best, steepest = as_index(variable), dual.linear[variable] - image[variable]
@@ -104,10 +104,10 @@ def _add_steepest(
             sums[k] += budget * work.row[k]
 
 
-@kernel(inner=True)
+@kernel()
 def _set_targets(kernels: Kernels, work: KernelScratch, dual: Dual, block: int, out: F32) -> None:
     """A variable's target is its α + its gradient."""
-    found = as_index(-1)
+    found = -1
     for variable in dual.members[dual.bounds[block] : dual.bounds[block + 1]]:
         out[variable] = dual.linear[variable]
         if _has_partners(dual, as_index(variable)):
@@ -118,13 +118,13 @@ def _set_targets(kernels: Kernels, work: KernelScratch, dual: Dual, block: int, 
     clear(work.cosines, found)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _has_partners(dual: Dual, variable: int) -> bool:
     group = dual.group[variable]
     return bool(group != HELD and dual.edges[group + 1] - dual.edges[group] > 1)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _row(kernels: Kernels, work: KernelScratch, dual: Dual, variable: int) -> tuple[int, int]:
     """Put a row of M, without its diagonal, in `work.row`, and return the columns it covers."""
     edges, group = dual.edges, dual.group[variable]
@@ -136,7 +136,7 @@ def _row(kernels: Kernels, work: KernelScratch, dual: Dual, variable: int) -> tu
     return first, last
 
 
-@kernel(inner=True)
+@kernel()
 def _project(dual: Dual, block: int, point: F32) -> float:
     """Set a block's α to the feasible ones nearest `point` (Michelot). Returns the largest move."""
     members, shift = dual.members[dual.bounds[block] : dual.bounds[block + 1]], 0.0

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from foldin.data.saved import checked
-from foldin.models.centring import FARTHEST, Centring
+from foldin.models.centring import FARTHEST, Centring, visitor_bias
 from foldin.models.drift import Drift
 from foldin.models.holdout import HeldOutState, Holdout
 from foldin.models.kmr import mapping, tuning
@@ -23,7 +24,7 @@ from foldin.models.kmr.mapping import KernelMapping
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.kmr.tuning import KernelSettings, shrunk
 from foldin.models.matrix import RatingLists, bound, in_turn
-from foldin.models.protocol import Model, Training, Visitor
+from foldin.models.protocol import Model, Training, Visitor, addressed, contiguous
 from foldin.models.settings import Span, setting
 from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, grown, prefixed, under
 from foldin.numerics.jit import bind
@@ -110,8 +111,7 @@ class KernelModel(Model):
 
         def estimates(gamma: float, mix: float, final: bool) -> Estimates:
             mode = int(final and self.prediction == "mode")
-            kernels = trial.mapping.kernels._replace(gamma=gamma, mix=mix, mode=mode)
-            trial.mapping = trial.mapping._replace(kernels=kernels)
+            trial.use(trial.mapping.kernels._replace(gamma=gamma, mix=mix, mode=mode))
             if final and self.shrinkage is None:
                 trial.solve()  # where many items are alike, the true weights need more shrinking
             return trial.estimates(held.users, held.items)
@@ -133,9 +133,7 @@ class KernelState(HeldOutState):
         self.mean, self.noise = self.centring.mean, self.settings.noise * self.centring.deviation
         store = self.training.store
         self.alpha: F32 = column(arrays, "alpha", np.float32, store.slots)
-        self.drift = (
-            Drift.restore(under("drift", arrays), store.shape[0]) if arrays else Drift.blank()
-        )
+        self.drift = Drift.restore(under("drift", arrays), store) if arrays else Drift.blank()
         self.grow()
 
     @abstractmethod
@@ -163,17 +161,22 @@ class KernelState(HeldOutState):
         features = training.user_features if self.transposed else training.item_features
         table, ratings = self.neighbours.table, self.neighbours.ratings
         mix, mode = settings.mix if features.width else 0.0, int(model.prediction == "mode")
+        self.use(
+            Kernels(table, ratings, features.matrix, settings.gamma, mix, model.sigma**-2 / 4, mode)
+        )
+        self.scratch = ThreadScratch(len(table.row))
+        self.__dict__.pop("_visitor_bias", None)
+
+    def use(self, kernels: Kernels) -> None:
         self.mapping = KernelMapping(
-            Kernels(
-                table, ratings, features.matrix, settings.gamma, mix, model.sigma**-2 / 4, mode
-            ),
+            kernels,
             self.centring.transposed() if self.transposed else self.centring,
             self.alpha,
             self.drift,
-            settings.shrinkage,
+            self.settings.shrinkage,
             FARTHEST if self.centring.plain else LARGEST_RESIDUAL,
         )
-        self.scratch = ThreadScratch(len(table.row))
+        self._mapping, self._kernels = addressed(self.mapping), addressed(kernels)
 
     def learner(self) -> Callable[[], object]:
         work, log = self.scratch.work, self.training.store.arrays  # no read runs beside a write
@@ -182,12 +185,11 @@ class KernelState(HeldOutState):
 
     def erase(self, users: I32, items: I32) -> None:
         self.neighbours.erase(users, items)
-        self.drift.erase(users)
 
     def estimates(self, users: I32, items: I32) -> Estimates:
         pairs = (items, users) if self.transposed else (users, items)
         workers = self.training.workers
-        return estimate_pairs(mapping.predict_pairs, self.mapping, self.scratch, workers, *pairs)
+        return estimate_pairs(mapping.predict_pairs, self._mapping, self.scratch, workers, *pairs)
 
     def predict(self, users: I32, items: I32) -> F64:
         return self.estimates(users, items).rating
@@ -198,29 +200,29 @@ class KernelState(HeldOutState):
 
     def visit(self, items: I32, values: F64) -> Visitor:
         centring, model = self.centring, self.mapping
-        bias, item_bias = centring.visitor_bias(items, values), centring.items.bias
+        bias, item_bias = self._visitor_bias(*contiguous(items, values)), centring.items.bias
 
         def by_items(targets: I32) -> F64:
             residuals = centring.standardised(values) - bias - item_bias[items]
             history = items, residuals.clip(-model.cap, model.cap), self._visitor_weights(items)
-            found = estimate_visitor(model.kernels, self.scratch.work, history, targets)
+            found = estimate_visitor(self._kernels, self.scratch, history, targets)
             return shrunk(found, model.shrinkage)
 
         def by_users(targets: I32) -> F64:
             """The visitor is one more row of the kernel, with no description."""
-            given, out = (
-                (RatingLists.single(items), np.array(values, float)),
-                np.empty(len(targets)),
-            )
-            mapping.predict_outsider(
-                model, self.scratch.work, *given, np.array(targets, np.int32), out
-            )
+            hers, out = RatingLists.single(items), np.empty(len(targets))
+            given = hers, np.array(values, float), np.array(targets, np.int32), out
+            mapping.predict_outsider(self._mapping, self.scratch.address, *given)
             return out
 
         residuals = by_users if self.transposed else by_items
         return lambda targets: (
             self.mean + centring.deviation * (bias + item_bias[targets] + residuals(targets))
         )
+
+    @cached_property
+    def _visitor_bias(self) -> Callable[[I32, F64], float]:
+        return bind(visitor_bias, addressed(self.centring), then=contiguous())
 
     def arrays(self) -> Arrays:
         store = self.training.store

@@ -23,6 +23,7 @@ from foldin.models.centring import (
     solve_due_biases,
     standardised,
     step_biases,
+    visitor_bias,
 )
 from foldin.models.matrix import RatingLists, change_at, span
 from foldin.models.protocol import Training
@@ -30,6 +31,7 @@ from foldin.numerics.arrays import F32, F64, I32, Array, Arrays, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import lane_starts, load, padded, splat, store
 from foldin.numerics.packing import Packed, unpacked
+from foldin.numerics.small import set_scaled
 from foldin.numerics.sparse import product
 from foldin.numerics.svd import randomised_svd
 
@@ -97,34 +99,56 @@ def fit_projections(
 
 
 @kernel()
-def fold(
+def _fold(
     onto: Projection,
     centring: Centring,
     lists: RatingLists,
     value: F64,
-    biases: F64,
-    rows: I32,
+    row: int,
+    bias: float,
     factors: F32,
 ) -> None:
-    """Set the factors of `rows` from all their ratings."""
-    for row in rows:
-        first, last = span(lists, as_index(row))
-        for lane in lane_starts(factors.shape[1]):
-            sums = load(onto.fill, (0, lane)) + splat(biases[row]) * load(onto.fill, (1, lane))
-            for at in range(first, last):
-                other = lists.other[at]
-                if other < len(onto.bias):
-                    rating = standardised(centring, value[lists.slot[at]])
-                    cell = rating - onto.own * biases[row] - onto.bias[other]
-                    sums += splat(cell) * load(onto.vectors, (other, lane))
-            store(factors, (row, lane), sums)
+    """Set a row's factors from all its ratings."""
+    first, last = span(lists, row)
+    for lane in lane_starts(len(factors)):
+        sums = load(onto.fill, (0, lane)) + splat(bias) * load(onto.fill, (1, lane))
+        for at in range(first, last):
+            other = lists.other[at]
+            if other < len(onto.bias):
+                rating = standardised(centring, value[lists.slot[at]])
+                cell = rating - onto.own * bias - onto.bias[other]
+                sums += splat(cell) * load(onto.vectors, (other, lane))
+        store(factors, (lane,), sums)
+
+
+@kernel(brief=True)  # the GIL keeps other readers out of her list
+def fold_visitor(packed: Packed, items: I32, values: F64, out: F32) -> None:
+    """`out` gets her vector, in the ratings' own units."""
+    onto, centring, hers = unpacked(packed)
+    hers.count[0] = len(items)
+    for k in range(len(items)):
+        hers.other[k] = items[k]
+    _fold(onto, centring, hers, values, 0, visitor_bias(centring, items, values), out)
+    set_scaled(out, centring.deviation, out)
+
+
+@kernel()
+def fold_due(packed: Packed) -> None:
+    """Fold the rows whose biases have just been solved."""
+    centring, ratings, projections, factors = unpacked(packed)
+    for side in range(2):
+        rows = centring.items if side else centring.users
+        lists, onto = ratings.by_item if side else ratings.by_user, projections[side]
+        for k in range(rows.due.size[0]):
+            row = as_index(rows.due.rows[k])
+            _fold(onto, centring, lists, ratings.value, row, rows.bias[row], factors[side][row])
 
 
 @kernel()
 def learn(packed: Packed) -> None:
     """A new rating adds its term to two rows. Rows whose biases are solved again are refolded."""
     centring, ratings, projections, factors = unpacked(packed)
-    sides, lists = (centring.users, centring.items), (ratings.by_user, ratings.by_item)
+    sides = centring.users, centring.items
     begin_write(centring)
     for number in range(ratings.tally[CHANGES]):
         user, item, _, old, new = change_at(ratings, number)
@@ -139,7 +163,4 @@ def learn(packed: Packed) -> None:
                         term = cell * load(onto.vectors, (other, lane))
                         store(out, (row, lane), load(out, (row, lane)) + term)
     solve_due_biases(centring, ratings)
-    for side in range(2):
-        due, biases = sides[side].due, sides[side].bias
-        rows = due.rows[: due.size[0]]
-        fold(projections[side], centring, lists[side], ratings.value, biases, rows, factors[side])
+    fold_due(packed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,11 +12,13 @@ from foldin.models.centring import Centring
 from foldin.models.factors import Factors
 from foldin.models.holdout import HeldOutState, Holdout
 from foldin.models.matrix import RatingLists, RatingMatrix, bound
-from foldin.models.protocol import Model, Training, Visitor
+from foldin.models.protocol import Model, Training, Visitor, contiguous
 from foldin.models.settings import Span, setting
 from foldin.models.svd import basis
 from foldin.models.svd.basis import BIAS_COLUMNS, Projection
 from foldin.numerics.arrays import F64, I32, Array, Arrays, prefixed, under
+from foldin.numerics.jit import bind
+from foldin.numerics.packing import pack
 
 _MOST_RANK = 30  # with the two columns for the biases, that fills two vectors
 _MOST_WEIGHT = 2.0  # a larger one that fits the held ratings is more often chance than not
@@ -86,12 +89,10 @@ class FoldInSVD(Model):
         centring = Centring.fit(training.store, self.centre == "means")
         projections = basis.fit_projections(training, centring, rank, weight)
         state = FoldInState(training, centring, projections, noise * centring.deviation)
-        ratings = RatingMatrix.of(training.store)
-        for side, size in enumerate(training.store.shape):
-            rows, biases = np.arange(size, dtype=np.int32), (centring.users, centring.items)[side]
-            given = (ratings.by_user, ratings.by_item)[side], ratings.value, biases.bias, rows
-            factors = (state.factors.users, state.factors.items)[side]
-            basis.fold(projections[side], centring, *given, factors)
+        sides = state.centring.users, state.centring.items
+        for rows, size in zip(sides, training.store.shape, strict=True):
+            rows.due.rows[:size], rows.due.size[0] = np.arange(size), size
+        bound(basis.fold_due, *state.parts())()
         return state
 
     def _tune(self, held: Holdout) -> tuple[int, float, float]:
@@ -129,11 +130,15 @@ class FoldInState(HeldOutState):
         store, (for_users, for_items) = self.training.store, self._projections
         self.centring = self.centring.grown(store)
         self.factors = self.factors.grown(*store.capacity[:2], for_users.fill[0], for_items.fill[0])
+        self.__dict__.pop("_fold_visitor", None)
 
     def learner(self) -> Callable[[], object]:
-        ratings = RatingMatrix.of(self.training.store)
+        return bound(basis.learn, *self.parts())
+
+    def parts(self) -> tuple[Any, ...]:
+        """What `basis.learn` and `basis.fold_due` unpack."""
         factors = self.factors.users, self.factors.items
-        return bound(basis.learn, self.centring, ratings, self._projections, factors)
+        return self.centring, RatingMatrix.of(self.training.store), self._projections, factors
 
     def erase(self, users: I32, items: I32) -> None:
         for onto, rows in zip(self._projections, (items, users), strict=True):
@@ -144,12 +149,16 @@ class FoldInState(HeldOutState):
         return self.factors.predict(users, items, self.training.workers)
 
     def visit(self, items: I32, values: F64) -> Visitor:
-        centring, vector = self.centring, np.empty_like(self.factors.users[:1])
-        bias, only = np.array([centring.visitor_bias(items, values)]), np.zeros(1, np.int32)
-        given = RatingLists.single(items), np.array(values, np.float64), bias, only
-        basis.fold(self._projections[0], centring, *given, vector)
-        scaled = vector[0].astype(np.float64) * centring.deviation
-        return lambda targets: self.mean + self.factors.items[targets] @ scaled
+        vectors, mean = self.factors.items, np.float64(self.mean)
+        vector = np.empty(vectors.shape[1], np.float32)
+        self._fold_visitor(*contiguous(items, values), vector)
+        return lambda targets: vectors.take(targets, 0).dot(vector) + mean
+
+    @cached_property
+    def _fold_visitor(self) -> Callable[..., None]:
+        hers = RatingLists.single(np.zeros(len(self.factors.items), np.int32))
+        packed = pack(self._projections[0], self.centring, hers)
+        return bind(basis.fold_visitor, packed, then=(*contiguous(), np.zeros(0, np.float32)))
 
     def arrays(self) -> Arrays:
         store = self.training.store
