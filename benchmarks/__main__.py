@@ -1,6 +1,7 @@
 """Measure foldin beside its peers, print every figure, and write the tables of the docs."""
 
 import argparse
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -69,6 +70,9 @@ def _ran(name: str, section: Callable[[bool], Tables], tiny: bool) -> bool:
     began = time.perf_counter()
     try:
         tables = section(tiny)
+    except SystemExit as refusal:  # something that it needs is missing
+        print(refusal, file=sys.stderr)
+        return False
     except Exception:
         traceback.print_exc()
         return False
