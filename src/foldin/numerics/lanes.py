@@ -6,6 +6,7 @@ factor vectors. These operations lower to whatever vector width the processor ha
 
 import operator
 from collections.abc import Iterable
+from itertools import batched
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +19,7 @@ LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_BYTES = ir.IntType(8).as_pointer()
 
 
 def padded(width: int) -> int:
@@ -43,20 +45,25 @@ def _is_table(array: Any, dtype: Any = types.float32) -> bool:
     return isinstance(array, types.Array) and array.dtype == dtype and array.layout == "C"
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, size: int = LANES) -> Any:
+    """Of the place that an intrinsic's first two arguments name."""
     array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, arguments[0])
     index = [
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     ]
-    if context.enable_boundscheck:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
-        cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(
-        first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer()
-    )
+    return _address_of(context, builder, array_type, arguments[0], index, size)
+
+
+def _address_of(context: Any, builder: Any, kind: Any, value: Any, index: Any, size: int) -> Any:
+    """Of `size` values that are about to be read or written."""
+    array = context.make_array(kind)(context, builder, value)
+    if context.enable_boundscheck and size:
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(size - 1))]
+        cgutils.get_item_pointer(context, builder, kind, array, last, boundscheck=True)
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    vector = ir.VectorType(context.get_data_type(kind.dtype), max(size, 1))
+    return builder.bitcast(first, vector.as_pointer())
 
 
 def _mask(order: Iterable[int]) -> Any:
@@ -79,12 +86,89 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """`store(array, (row, column), vector)`."""
+    """`store(array, (row, column), vector)`. Into int8 or int16 it rounds, and each must fit."""
+    narrow = _is_table(array, types.int8) or _is_table(array, types.int16)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        values, address = arguments[2], _address(context, builder, signature, arguments)
+        if narrow:
+            kind = ir.FunctionType(_VECTOR, [_VECTOR])
+            rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f32")
+            whole = builder.fptosi(builder.call(rint, [values]), _INTEGERS)
+            values = builder.trunc(whole, ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES))
+        builder.store(values, address, align=1)
 
-    return (types.void(array, index, _lanes), build) if _is_table(array) else None
+    return (types.void(array, index, _lanes), build) if narrow or _is_table(array) else None
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """`prefetch(array, (row, column))`: start to bring that place into the cache, and go on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, 0), _BYTES)
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # read, keep, data
+
+    return types.void(array, index), build
+
+
+def _byte_products(_: Any, table: Any, rows: Any, first: Any, vector: Any, out: Any) -> Any:
+    """out[k] = table[rows[k]] · vector, for eight k from `first` on. They are int8 and int16."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word, half = ir.IntType(64), LANES // 2
+        sums_kind = ir.VectorType(ir.IntType(32), half)
+
+        def address(which: int, *index: Any, size: int = LANES) -> Any:
+            return _address_of(
+                context, builder, signature.args[which], arguments[which], list(index), size
+            )
+
+        def widened(which: int, *index: Any) -> Any:
+            return builder.sext(builder.load(address(which, *index), align=1), _INTEGERS)
+
+        def pairs(left: Any, right: Any, evens: list[int]) -> Any:
+            masks = (ir.Constant(sums_kind, [k + odd for k in evens]) for odd in (0, 1))
+            return builder.add(*(builder.shuffle_vector(left, right, mask) for mask in masks))
+
+        chosen = builder.load(address(1, arguments[2], size=half), align=4)
+        chosen = [builder.zext(builder.extract_element(chosen, word(k)), word) for k in range(half)]
+        sums = [cgutils.alloca_once_value(builder, sums_kind(None)) for _ in chosen]
+        width = builder.extract_value(
+            context.make_array(table)(context, builder, arguments[0]).shape, 1
+        )
+        start = cgutils.alloca_once_value(builder, word(0))
+        step, done = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(step)
+        builder.position_at_end(step)
+        lane = builder.load(start)
+        part = widened(3, lane)
+        for row, summed in zip(chosen, sums, strict=True):
+            terms = builder.mul(widened(0, row, lane), part)  # with `pairs`, one instruction
+            added = pairs(terms, terms, list(range(0, LANES, 2)))
+            builder.store(builder.add(builder.load(summed), added), summed)
+        following = _following(builder, lane)
+        builder.store(following, start)
+        builder.cbranch(builder.icmp_signed("<", following, width), step, done)
+        builder.position_at_end(done)
+        # Within each half of a register first, since crossing halves is slow.
+        level = [builder.load(summed) for summed in sums]
+        while len(level) > 2:
+            level = [
+                pairs(*two, [0, 2, 8, 10, 4, 6, 12, 14]) for two in batched(level, 2, strict=True)
+            ]
+        masks = (
+            ir.Constant(sums_kind, [k + j for k in (0, 1, 2, 3, 8, 9, 10, 11)]) for j in (0, 4)
+        )
+        whole = builder.add(*(builder.shuffle_vector(*level, mask) for mask in masks))
+        floats = builder.sitofp(whole, ir.VectorType(ir.FloatType(), half))
+        builder.store(floats, address(4, arguments[2], size=half), align=4)
+
+    dtypes = types.int8, types.int32, types.int16, types.float32
+    fitting = all(map(_is_table, (table, rows, vector, out), dtypes, strict=True))
+    return (types.void(table, rows, types.intp, vector, out), build) if fitting else None
 
 
 def _splat(_: Any, number: Any) -> Any:
@@ -130,6 +214,16 @@ def _positive(_: Any, vector: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", arguments[0], zero), arguments[0], zero)
 
     return _lanes(_lanes), build
+
+
+def _at_least(_: Any, left: Any, right: Any) -> Any:
+    """A number whose bit k says whether left ≥ right in lane k."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_lanes, _lanes), build
 
 
 def _rough_log(_: Any, vector: Any) -> Any:
@@ -190,13 +284,17 @@ def _next_start(context: Any, builder: Any, signature: Any, arguments: Any, resu
     start = builder.load(starts.next)
     result.set_valid(builder.icmp_signed("<", start, starts.width))
     result.yield_(start)
-    # Passed through an empty piece of assembly, the step is one that LLVM cannot count.
+    builder.store(_following(builder, start), starts.next)
+
+
+def _following(builder: Any, start: Any) -> Any:
+    """Passed through an empty piece of assembly, the step is one that LLVM cannot count."""
     following = builder.add(start, start.type(LANES))
     unchanged = ir.FunctionType(start.type, [start.type])
     following = builder.asm(unchanged, "", "=r,0", [following], side_effect=False)
     following.attributes.add("readnone")
     builder.assume(builder.icmp_signed(">=", following, start.type(0)))
-    builder.store(following, starts.next)
+    return following
 
 
 def _define(symbol: Any, instruction: str) -> None:
@@ -212,6 +310,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
 load, store, splat, total, paired = map(intrinsic, (_load, _store, _splat, _total, _paired))
 positive, rough_log, lane_of = map(intrinsic, (_positive, _rough_log, _lane_of))
+at_least, prefetch, byte_products = map(intrinsic, (_at_least, _prefetch, _byte_products))
 lane_starts = intrinsic(_lane_starts)
 lower_builtin("iternext", _StartsType)(iternext_impl(RefType.UNTRACKED)(_next_start))
 _define(operator.add, "fadd")

@@ -1,35 +1,60 @@
-"""The items worth scoring: the exact best by a mixture of her taste, trends and partners.
+"""The items worth scoring: the best by a mixture of her taste, trends and partners.
 
-A dot product is at most the product of two lengths, so most items are ruled out by a bound, a
-block at a time. Filters apply here, before anything is cut.
+The search reads the catalogue's sketch. A dot product is at most the product of two lengths, so
+most items are ruled out by a bound, a block at a time. Filters apply here, before anything is cut.
 """
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
-from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask
+from foldin.numerics.arrays import F32, I32, I64, Mask, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import LANES, load, splat, store
+from foldin.numerics.lanes import (
+    LANES,
+    at_least,
+    lane_starts,
+    load,
+    positive,
+    prefetch,
+    splat,
+    store,
+)
+from foldin.numerics.packing import Packed, unpacked
 from foldin.ranking.network import (
     FOLLOWS_LATEST,
     FOLLOWS_RECENT,
     NEIGHBOURS,
     PRECEDES_RECENT,
+    RECENT_TASTE,
     REPEAT,
+    TASTE,
+    TREND,
 )
 from foldin.ranking.products import BLOCK, blank_products, multiply
-from foldin.ranking.profile import FADING, OWN_ITEMS, SEARCHED, TAKEN, Profile
-from foldin.ranking.selection import keep_best, key_of, score_of
-from foldin.ranking.state.bounds import Bounds
-from foldin.ranking.state.lowrank import length
-from foldin.ranking.state.neighbours import Neighbours
-from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START, Transitions
-from foldin.ranking.state.trends import OVERALL, RATES
+from foldin.ranking.profile import (
+    FADING,
+    FOUND,
+    MISSED,
+    NEWCOMER,
+    OWN_ITEMS,
+    POOL,
+    SEARCHED,
+    SIZE,
+    TAKEN,
+    TARGET,
+    WANTED,
+    WHOLE,
+)
+from foldin.ranking.profile import RECENT as LATEST_TASTE
+from foldin.ranking.selection import item_of, keep_best, key_of, score_of
+from foldin.ranking.state.lowrank import RANK, length
+from foldin.ranking.state.sketch import ROUNDING, Sketch, cosines, set_direction
+from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START
+from foldin.ranking.state.trends import OVERALL, RATES, per_event
 
-FREE, REACHED, BARRED = range(3)
 FLOOR = 1e-3  # of an item's trend term: the least score, which keeps the tail in order
 _SLACK = 1.0001  # for rounding in the bounds
 
@@ -40,178 +65,227 @@ SHRINKAGE = 5  # added to a row's total, so that a rare item's few partners get 
 _SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 
+# Places in `Search.terms`, after what each of an item's rates counts for.
+TASTE_LENGTH, SHARP = RATES, RATES + 1
+_BARRED = -1e38  # as an item's extra
+
+
 class Listable(NamedTuple):
-    vectors: F32
-    lengths: F32
     count: I32  # type: ignore[assignment]  # hides tuple.count
-    rates: F32
     described: Mask
     hidden: Mask
-    bounds: Bounds
+
+
+class Extras(NamedTuple):
+    """What her partners add to items' scores."""
+
+    position: I32  # the sketch's
+    amounts: F32  # by position
+    lifts: F32  # by block: at least its largest amount, and zero only if all are
 
 
 class Search(NamedTuple):
-    extra: F32  # by item, what her partners add; zero between calls
-    mark: Array  # by item; FREE between calls
     pool: I32  # the only items to search, where a request says so
     pool_scores: F32
-    reached: I32
     keys: I64
-    trend: F32  # what each of an item's rates counts for
+    terms: F32
+    direction: NDArray[np.int16]  # of her taste
     queue: I32
     products: F32
 
     @classmethod
-    def blank(cls, items: int) -> Search:
+    def blank(cls, sketch: Sketch) -> Search:
         return cls(
-            np.zeros(items, np.float32),
-            np.zeros(items, np.uint8),
-            np.zeros(items, np.int32),
-            np.zeros(items, np.float32),
-            np.zeros(items + 1, np.int32),
-            np.zeros(items + 1, np.int64),
-            np.zeros(RATES, np.float32),
-            np.zeros(BLOCK + 1, np.int32),
+            np.zeros(len(sketch.position), np.int32),
+            np.zeros(len(sketch.position), np.float32),
+            np.zeros(len(sketch.order) + 1, np.int64),
+            np.zeros(SHARP + 1, np.float32),
+            zeros((RANK,), np.int16),
+            np.zeros(BLOCK, np.int32),
             blank_products(),
         )
 
 
 @kernel(inline=True)
-def reach(search: Search, reached: int, item: int, amount: float) -> int:
-    search.extra[item] += amount
-    search.reached[np.uint64(reached)] = item
-    mark = search.mark[item]
-    search.mark[item] = max(mark, REACHED)
-    return reached + (mark == FREE)  # type: ignore[no-any-return]
+def _add(extras: Extras, item: np.int32, amount: float) -> None:
+    at = np.uint64(extras.position[np.uint32(item)])
+    extras.amounts[at] += amount
+    extras.lifts[at // np.uint64(BLOCK)] += abs(amount)
 
 
-@kernel(inner=True)
-def spread_neighbours(
-    search: Search,
-    reached: int,
-    profile: Profile,
-    size: int,
-    lists: Neighbours,
-    count: I32,
-    mixture: F64,
-) -> int:
+@kernel()
+def aim(packed: Packed, user: int) -> None:
+    """Start a search: mix her tastes, weigh the trends, and bar her own items."""
+    profile, terms, extras, histories, trends, mixture, ordered = unpacked(packed)
+    tastes, size = profile.tastes, profile.request[SIZE]
+    for lane in lane_starts(tastes.shape[1]):
+        whole = splat(mixture[TASTE]) * load(tastes, (WHOLE, lane))
+        recent = splat(mixture[RECENT_TASTE]) * load(tastes, (LATEST_TASTE, lane))
+        store(tastes, (SEARCHED, lane), whole + recent)
+    terms[TASTE_LENGTH] = length(tastes, as_index(SEARCHED))
+    for rate in range(RATES):
+        weight = mixture[TREND + rate] * per_event(trends, rate)
+        terms[rate] = weight if ordered else weight / (NEWCOMER + size)
+
+    for group in lane_starts(len(extras.lifts)):  # what the last search left
+        lifted = at_least(splat(0.0), load(extras.lifts, (group,))) ^ (2**LANES - 1)
+        while lifted:
+            block, lifted = group + trailing_zeros(lifted), lifted & (lifted - 1)
+            extras.lifts[block] = 0
+            for lane in lane_starts(BLOCK):
+                store(extras.amounts, (block * BLOCK + lane,), splat(0.0))
+    for k in range(0 if profile.request[OWN_ITEMS] else size + histories.count[user]):
+        item = profile.items[k] if k < size else histories.item[histories.start[user] + k - size]
+        at = np.uint64(extras.position[np.uint32(item)])
+        extras.amounts[at], extras.lifts[at // np.uint64(BLOCK)] = _BARRED, 1e-30
+
+
+@kernel()
+def spread_neighbours(packed: Packed, _: int) -> None:
     """Each of her items votes for its neighbours. A much-taken one says less about her."""
-    for k in range(size if lists.near.shape[1] and mixture[NEIGHBOURS] else 0):
-        item = np.uint32(profile.items[k])
-        weight = profile.weights[k] * np.float32(mixture[NEIGHBOURS])
+    request, items, weights, extras, near, nearness, count, mixture = unpacked(packed)
+    for k in range(request[SIZE] if mixture[NEIGHBOURS] else 0):
+        item = np.uint32(items[k])
+        weight = weights[k] * np.float32(mixture[NEIGHBOURS])
         weight /= np.sqrt(np.sqrt(np.float32(count[item] + 2)))
-        for place in range(lists.near.shape[1]):
-            other = as_index(np.uint32(lists.near[item, place]))
-            reached = reach(search, reached, other, weight * lists.nearness[item, place])
-    return reached
+        for place in range(near.shape[1]):
+            _add(extras, near[item, place], weight * nearness[item, place])
 
 
-@kernel(inner=True)
-def spread_transitions(
-    search: Search, reached: int, profile: Profile, size: int, table: Transitions, mixture: F64
-) -> int:
+@kernel()
+def spread_transitions(packed: Packed, _: int) -> None:
     """Add what follows and precedes her latest items, and her own items."""
+    profile, extras, table, amounts, mixture = unpacked(packed)
+    size = profile.request[SIZE]
     for k in range(size if mixture[REPEAT] and profile.request[OWN_ITEMS] else 0):
-        item = as_index(profile.items[k])
+        item = profile.items[k]
         share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * profile.fading[0])
-        reached = reach(search, reached, item, np.float32(mixture[REPEAT] * share))  # type: ignore[arg-type]
+        _add(extras, item, np.float32(mixture[REPEAT] * share))  # type: ignore[arg-type]
     for k in range(min(size, _SPREAD_ROWS)):
-        item = as_index(profile.items[k])
+        item = profile.items[k]
         after = mixture[FOLLOWS_LATEST] * LATEST[k] + mixture[FOLLOWS_RECENT] * RECENT[k]
         after *= profile.weights[k] / (table.totals[item, FOLLOWS] + SHRINKAGE)
         before = mixture[PRECEDES_RECENT] * RECENT[k]
         before *= profile.weights[k] / (table.totals[item, PRECEDES] + SHRINKAGE)
-        start = as_index(table.rows[item, START])
-        for bucket in range(start, start + table.rows[item, MASK] + 1):
-            amounts = splat(after) * load(table.counts, (bucket, FOLLOWS, 0))
-            amounts += splat(before) * load(table.counts, (bucket, PRECEDES, 0))
-            store(search.products, (0, 0), amounts)
+        start, buckets = table.rows[item, START], table.rows[item, MASK] + 1
+        for at in range(buckets):
+            prefetch(table.partners, (start + at, 0))
+            follows = splat(after) * load(table.counts, (start + at, FOLLOWS, 0))
+            store(
+                amounts,
+                (at, 0),
+                follows + splat(before) * load(table.counts, (start + at, PRECEDES, 0)),
+            )
+        for at in range(buckets):
             for lane in range(LANES):  # an empty place adds nothing to item 0
-                other = as_index(np.uint32(max(table.partners[np.uint64(bucket), lane] - 1, 0)))
-                reached = reach(search, reached, other, search.products[0, lane])
-    return reached
+                other = np.int32(max(table.partners[np.uint32(start + at), lane] - 1, 0))
+                _add(extras, other, amounts[at, lane])
 
 
 @kernel(inline=True)
-def _trend(weights: F32, rates: F32, row: int) -> float:
-    """As if every item had one event more, so that the term is above zero."""
-    summed = np.float32(0)
+def _scores(terms: F32, traits: F32, at: int, cosine: Any, extras: Any) -> Any:
+    """Of sixteen items. Their trend is as if each had one event more, so it is above zero."""
+    trend = splat(0.0)
     for rate in range(RATES):
-        summed += weights[rate] * rates[row, rate]
-    return max(summed, np.float32(0)) + weights[OVERALL]  # type: ignore[no-any-return]
+        trend += splat(terms[rate]) * load(traits, (rate, at))
+    trend = positive(trend) + splat(terms[OVERALL])
+    raised = splat(1.0) + splat(terms[SHARP]) * positive(cosine) * cosine
+    personal = cosine * splat(terms[TASTE_LENGTH]) * load(traits, (RATES, at)) * raised
+    floor = splat(FLOOR) * trend
+    return floor + positive(personal + extras + trend - floor)
 
 
-@kernel(inner=True)
-def best_items(
-    search: Search,
-    reached: int,
-    only_reached: bool,
-    tastes: F32,
-    sharpness: float,
-    catalogue: Listable,
-    allowed: Mask,
-    n: int,
-) -> int:
-    """Put the keys of the best n items first in `search.keys`, and count them."""
-    bounds, keys, mark, products = catalogue.bounds, search.keys, search.mark, search.products[0]
-    size_of_taste = length(tastes, as_index(SEARCHED))
-    longest, sharp = size_of_taste * (1 + sharpness) * _SLACK, np.float32(sharpness)
-    found, worst = 0, np.float32(0)
-    # First the items that were reached, then all others.
-    for block in range(
-        -((reached + BLOCK - 1) // BLOCK), 0 if only_reached else len(bounds.lengths)
-    ):
-        needed = np.float32(-math.inf)  # the least dot product that could make a candidate
-        if block < 0:
-            queue, due = (
-                search.reached[(-1 - block) * BLOCK : min(-block * BLOCK, reached)],
-                REACHED,
-            )
-        else:
-            most = _trend(search.trend, bounds.rates, as_index(np.uint64(block))) * _SLACK
-            if longest * bounds.lengths[np.uint64(block)] + most < worst:
+@kernel(inline=True)
+def _listed(listable: Listable, item: np.uint32, extra: float) -> bool:
+    known = (listable.count[item] > 0) | listable.described[item]
+    return known & ~listable.hidden[item] & (extra > _BARRED / 2)  # type: ignore[no-any-return]
+
+
+@kernel()
+def sift(packed: Packed, allowed: Mask) -> None:
+    """Put the keys of the best items first in `search.keys`, by their sketches."""
+    request, tastes, search, extras, sketch, listable = unpacked(packed)
+    if request[POOL] >= 0:
+        return
+    terms, keys, order, products = search.terms, search.keys, sketch.order, search.products[0]
+    set_direction(tastes, as_index(SEARCHED), terms[TASTE_LENGTH], search.direction)
+    n, found, worst = request[WANTED], 0, splat(0.0)
+    for group in lane_starts(len(extras.lifts)):
+        most = _scores(
+            terms, sketch.highest, group, splat(1 + ROUNDING), load(extras.lifts, (group,))
+        )
+        blocks = at_least(most * splat(_SLACK), worst)
+        while blocks:
+            first, blocks = (group + trailing_zeros(blocks)) * BLOCK, blocks & (blocks - 1)
+            # Items pass as bits: a branch on each could not be predicted.
+            wanted, passed = 0 if len(allowed) else -1, 0
+            for k in range(BLOCK if len(allowed) else 0):
+                wanted |= as_index(allowed[np.uint32(order[np.uint64(first + k)])]) << k
+            if not wanted:
                 continue
-            if FLOOR * most < worst:
-                needed = np.float32(
-                    min(worst / _SLACK - most, (worst / _SLACK - most) / (1 + sharpness)) / _SLACK
-                )
-            queue, due = bounds.order[block * BLOCK : (block + 1) * BLOCK], FREE
-        size = len(queue)
-        if len(allowed):
-            size = 0
-            for item in queue:
-                search.queue[np.uint64(size)] = item
-                size += allowed[np.uint32(item)]
-            queue = search.queue
-            if not size:
-                continue
-        multiply(tastes, as_index(SEARCHED), catalogue.vectors, queue[:size], search.products)
-        # Two sieves, as bits: a branch on a score could not be predicted.
-        within = passed = 0
-        for k in range(BLOCK):
-            within |= as_index(products[k] >= needed) << k
-        within &= (1 << size) - 1
-        while within:
-            at, within = np.uint64(trailing_zeros(within)), within & (within - 1)
-            item = as_index(np.uint32(queue[at]))
-            upper = max(
-                abs(products[at]) * sharp + products[at] + search.extra[item], np.float32(0)
+            for k in range(BLOCK):
+                search.queue[k] = first + k
+            for lane in lane_starts(BLOCK):
+                rough = cosines(sketch.directions, search.queue, lane, search.direction, products)
+                added = load(extras.amounts, (first + lane,))
+                scores = _scores(terms, sketch.traits, first + lane, rough, added)
+                store(products, (lane,), scores)
+                passed |= at_least(scores, worst) << lane
+            passed &= wanted
+            while passed:
+                k, passed = trailing_zeros(passed), passed & (passed - 1)
+                at = np.uint64(first + k)
+                item = np.uint32(order[at])
+                keys[np.uint64(found)] = key_of(products[np.uint64(k)], as_index(item))
+                found += _listed(listable, item, extras.amounts[at])
+            if found >= 2 * n + LANES:
+                found, least = keep_best(keys[:found], n, n + n // 4)
+                worst = splat(score_of(least))
+    request[FOUND] = keep_best(keys[:found], n, n)[0]
+
+
+@kernel()
+def settle(packed: Packed, allowed: Mask) -> None:
+    """The same by whole vectors: among the pool, or else for what was sifted if `rescore`."""
+    request, tastes, search, extras, sketch, listable, vectors, held, rescore = unpacked(packed)
+    confined, keys, queue = request[POOL] >= 0, search.keys, search.queue
+    if not (confined or rescore):
+        return
+    size, found = request[POOL] if confined else request[FOUND], 0
+    for first in range(0, size, BLOCK):
+        # `held` has the traits of a block, then its cosines, and its extras.
+        taken = min(size - first, BLOCK)
+        for k in range(taken):
+            queue[k] = search.pool[first + k] if confined else item_of(keys[first + k])
+        multiply(tastes, as_index(SEARCHED), vectors, queue[:taken], search.products)
+        for k in range(taken):
+            at = sketch.position[queue[k]]
+            for trait in range(RATES + 1):
+                held[trait, k] = sketch.traits[trait, at]
+            held[-2, k] = search.products[0, k] / (
+                search.terms[TASTE_LENGTH] * held[RATES, k] + 1e-30
             )
-            upper += _trend(search.trend, catalogue.rates, item)
-            passed |= as_index(upper * np.float32(_SLACK) >= worst) << as_index(at)
-        while passed:
-            at, passed = np.uint64(trailing_zeros(passed)), passed & (passed - 1)
-            item = as_index(np.uint32(queue[at]))
-            base = _trend(search.trend, catalogue.rates, item)
-            cosine = max(products[at], np.float32(0)) / (
-                size_of_taste * catalogue.lengths[item] + np.float32(1e-30)
-            )
-            personal = products[at] * (np.float32(1) + sharp * cosine * cosine)
-            score = max(personal + search.extra[item] + base, np.float32(FLOOR) * base)
-            keys[np.uint64(found)] = key_of(score, item)  # type: ignore[arg-type]
-            known = (catalogue.count[item] > 0) | catalogue.described[item]
-            found += (score >= worst) & (mark[item] == due) & known & ~catalogue.hidden[item]
-        if found >= 2 * n:
-            worst, found = score_of(keep_best(keys[:found], n)), n  # type: ignore[assignment]
-    keep_best(keys[:found], n)
-    return min(found, n)
+            held[-1, k] = extras.amounts[at] + (search.pool_scores[first + k] if confined else 0.0)
+        for lane in lane_starts(BLOCK):
+            exact, added = load(held, (RATES + 1, lane)), load(held, (RATES + 2, lane))
+            store(search.products, (0, lane), _scores(search.terms, held, lane, exact, added))
+        for k in range(taken):
+            item = np.uint32(queue[k])
+            keys[found] = key_of(search.products[0, k], as_index(item))
+            found += _listed(listable, item, held[-1, k]) and (not len(allowed) or allowed[item])
+    request[FOUND] = keep_best(keys[:found], request[WANTED], request[WANTED])[0]
+
+
+@kernel()
+def include_target(packed: Packed, _: Mask) -> None:
+    """Make the target, if there is one, the first candidate."""
+    request, keys = unpacked(packed)
+    if request[TARGET] < 0:
+        return
+    at = 0
+    while at < request[FOUND] and item_of(keys[at]) != request[TARGET]:
+        at += 1
+    request[MISSED] = at == request[FOUND]
+    at = min(at, request[WANTED] - 1)
+    keys[at], keys[0] = keys[0], key_of(np.float32(0), request[TARGET])  # type: ignore[arg-type]
+    request[FOUND] = max(request[FOUND], at + 1)

@@ -13,6 +13,7 @@ import numpy as np
 from foldin.numerics.arrays import F32
 from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import lane_starts, load, positive, rough_log, splat, store
+from foldin.numerics.packing import Packed, unpacked
 
 HIDDEN = 32
 CANDIDATES = 96  # that are scored at a time, and for a first page
@@ -75,9 +76,10 @@ def compress(signals: F32, scales: F32, out: F32) -> None:
             store(out, (signal, lane), above - below)
 
 
-@kernel(inner=True)
-def forward(network: Network, signals: F32, inputs: F32) -> None:
+@kernel()
+def forward(packed: Packed, _: int) -> None:
     """The candidates' affinities, in the first row of `inputs`."""
+    network, signals, inputs = unpacked(packed)
     layer = network.layer
     compress(signals, network.scales, inputs)
     for lane in lane_starts(signals.shape[1] // 2):  # two vectors a step, whose sums overlap

@@ -13,7 +13,7 @@ def blank_products() -> F32:
     return zeros((1, 4 * BLOCK), np.float32)
 
 
-@kernel(inner=True)
+@kernel()
 def multiply(table: F32, row: int, vectors: F32, block: I32, out: F32) -> None:
     """out[0, k] = table[row] · vectors[block[k]], to the same bits wherever k stands."""
     last = len(block) - 1

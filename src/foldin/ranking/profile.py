@@ -12,19 +12,19 @@ from foldin.data.store import RATING_KIND, Store, strength_of
 from foldin.models.protocol import State
 from foldin.numerics.arrays import F32, F64, I32, I64, U32, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import lane_starts, load, splat, store
+from foldin.numerics.lanes import lane_starts, load, prefetch, splat, store
+from foldin.numerics.packing import Packed, unpacked
 from foldin.ranking.network import BURST, DETAILS_FOCUS, GAP, HISTORY, REPEATS
 from foldin.ranking.state.lowrank import (
     RANK,
     READOUT,
-    Embedding,
     combine,
     growth,
     length,
     source_weight,
 )
-from foldin.ranking.state.sequences import CODE, ITEM, PLACE, PREVIOUS, Sequences
-from foldin.ranking.state.trends import FAST, GROWTH, SLOW, Trends
+from foldin.ranking.state.sequences import CODE, ITEM, PLACE, PREVIOUS
+from foldin.ranking.state.trends import FAST, GROWTH, SLOW
 
 NEWCOMER = 10.0  # after this many liked items, popularity and dislikes count half
 LATEST_EVENTS = 512  # of an ordered log; older ones only keep her own items out of the list
@@ -40,7 +40,10 @@ NO_ITEM, EVERY_ITEM = -1, -2
 OWN_ITEMS = 2  # whether they may be listed
 POOL = 3  # how many items the search is confined to; -1 for all
 TARGET = 4  # an item whose signals are wanted even if it is no candidate, or NO_ITEM
-MISSED, FOUND = 5, 6  # set to whether it was none, and to how many candidates there are
+WIDE, NARROW = 5, 6  # how many candidates go on to be scored, and how many finalists are kept
+# The stages set the rest: how many items she has, how many candidates are wanted and found, whether
+# they are scored again by signals, and whether the target was none of them.
+SIZE, WANTED, FOUND, RESCORED, MISSED = range(7, 12)
 
 _ROUNDING = 1 / 12  # of the scale: ratings are whole steps, so a lower prediction rounds to a like
 _FULL_DISLIKE = 1.25  # what the lowest rating takes from a newcomer's weight of 1
@@ -83,11 +86,13 @@ class Profile(NamedTuple):
     given_values: F64  # a rating, or NaN for a click
     liking: F64  # the rating from which it is likelier liked than not, the lowest, and the noise
     items: I32  # latest first, where the log has an order
+    slots: U32  # of the events behind them, until they are weighed
+    ages: U32  # in places
     weights: F32
     rated: NDArray[np.bool_]
     factors: F32  # spare weights
     axes: I32  # 0, 1, 2… for a product by `combine`
-    own: F32  # by item; zero between calls
+    own: F32  # by item; zero but for her items
     coherence: F64  # the mean cosine among her items: by their vectors, and by their details
     fading: F32  # one number: the sum of her FADING counts, and some for new items
     tastes: F32
@@ -97,11 +102,13 @@ class Profile(NamedTuple):
     def blank(cls, items: int) -> Profile:
         size = 2 * items + LATEST_EVENTS
         return cls(
-            np.array([0, NO_ITEM, 0, -1, NO_ITEM, 0, 0]),
+            np.array([0, NO_ITEM, 0, -1, NO_ITEM, *[0] * (MISSED - TARGET)]),
             np.zeros(items, np.int32),
             np.zeros(items),
             np.zeros(3),
             np.zeros(size, np.int32),
+            np.zeros(size, np.uint32),
+            np.zeros(size, np.uint32),
             np.zeros(size, np.float32),
             np.zeros(size, np.bool_),
             np.zeros(size, np.float32),
@@ -122,52 +129,58 @@ def liking_of(scale: Scale, state: State | None) -> tuple[float, float, float]:
     return level, scale.low, float(state.noise) if state else 1.0
 
 
-@kernel(inner=True)
-def gather(
-    profile: Profile,
-    histories: Histories,
-    sequences: Sequences,
-    trends: Trends,
-    user: int,
-    ordered: int,
-) -> int:
-    """Fill in her items and their weights, and count them. Given items come before stored ones."""
-    items, weights, own, moment = profile.items, profile.weights, profile.own, profile.moment
-    given, omitted, steps = profile.request[GIVEN], profile.request[OMITTED], sequences.steps
+@kernel()
+def list_pairs(packed: Packed, user: int) -> None:
+    """Her stored items, after room for the given ones."""
+    request, items, slots, histories = unpacked(packed)
+    size, first = request[GIVEN], histories.start[user]
+    for at in range(first, first + histories.count[user]):
+        items[size], slots[size] = histories.item[at], histories.slot[at]
+        prefetch(histories.value, (slots[size],))
+        prefetch(histories.kind, (slots[size],))
+        size += 1
+    request[SIZE] = size
+
+
+@kernel()
+def list_events(packed: Packed, user: int) -> None:
+    """The same in an ordered log: her latest events, the very latest first."""
+    profile, histories, steps, latest, now = unpacked(packed)
+    request, items = profile.request, profile.items
+    for k in range(request[SIZE]):  # whoever came before her
+        item = np.uint32(max(items[k], 0))
+        profile.own[item, TAKEN] = profile.own[item, FADING] = profile.own[item, LATELY] = 0
+    # Each link waits for the last. Fetching her events by the index first lets the misses overlap.
+    end = histories.start[user] + histories.count[user]
+    for at in range(max(histories.start[user], end - 2 * LATEST_EVENTS), end):
+        prefetch(steps, (histories.slot[np.uint64(at)], PREVIOUS))
+    size, link = request[GIVEN], latest[user]
+    while link and size < request[GIVEN] + LATEST_EVENTS:
+        slot = np.uint32(link - 1)
+        prefetch(histories.value, (slot,))
+        prefetch(histories.kind, (slot,))
+        items[size], profile.slots[size] = as_index(steps[slot, CODE] // ITEM) - 1, slot
+        profile.ages[size] = now[0] - steps[slot, PLACE]
+        size, link = size + 1, steps[slot, PREVIOUS]
+    request[SIZE] = size
+
+
+@kernel()
+def weigh(packed: Packed, _: int) -> None:
+    """Put the given items first, drop deleted and omitted ones, and say what each counts for."""
+    profile, histories, ordered = unpacked(packed)
+    request, items, weights, rated = profile.request, profile.items, profile.weights, profile.rated
+    given, omitted = request[GIVEN], request[OMITTED]
     level, lowest = profile.liking[0], profile.liking[1]
     slope = _FULL_DISLIKE / (level - lowest) if level > lowest else 0.0
-    own_rate = np.float32(-math.log(trends.decay[GROWTH, SLOW]) / _OWN_HALF_LIFE)
-    burst_rate = np.float32(math.log(trends.decay[GROWTH, FAST]) / _BURST_HALF_LIFE)
-    link, size, liked, events, strengths, burst, repeats = (
-        sequences.latest[user],
-        0,
-        0,
-        0,
-        0.0,
-        0.0,
-        0,
-    )
-    moment[GAP], fading = 0, NEWCOMER
-    # Each link waits for the last. Fetching her events by the index first lets the misses overlap.
-    for k in range(
-        histories.count[user] if ordered and histories.count[user] <= LATEST_EVENTS else 0
-    ):
-        slot = as_index(histories.slot[histories.start[user] + k])
-        profile.factors[k] = steps[slot, PREVIOUS] + histories.value[slot]
-    for k in range(given + (LATEST_EVENTS if ordered else histories.count[user])):
-        age, strength = 0, 1.0
+    size = liked = events = 0
+    strengths = 0.0
+    for k in range(request[SIZE]):
+        item, age, strength = items[k], profile.ages[k], 1.0
         if k < given:
-            item, value = as_index(profile.given[k]), profile.given_values[k]
+            item, age, value = profile.given[k], np.uint32(0), profile.given_values[k]
         else:
-            if not ordered:
-                at = histories.start[user] + k - given
-                item, slot = as_index(histories.item[at]), as_index(histories.slot[at])
-            elif link:
-                slot = as_index(link) - 1
-                item, link = as_index(steps[slot, CODE] // ITEM) - 1, steps[slot, PREVIOUS]
-                age = trends.now[0] - as_index(steps[slot, PLACE])
-            else:
-                break
+            slot = profile.slots[k]
             value, kind = histories.value[slot], histories.kind[slot]
             if kind != RATING_KIND:
                 strength = histories.strength[slot]
@@ -176,38 +189,47 @@ def gather(
                 value = np.nan
         if item < 0 or item == omitted:
             continue
-        items[size], profile.rated[size] = item, not np.isnan(value)
-        if np.isnan(value):
+        items[size], profile.ages[size], rated[size] = item, age, value == value
+        if value == value:
+            weights[size] = min(max((level - value) * slope, 0.0), _FULL_DISLIKE)
+            liked += value >= level
+        else:
             weights[size] = math.copysign(math.sqrt(abs(strength)), strength)
             if k >= given:
                 events, strengths = events + 1, strengths + abs(weights[size])
             liked += strength > 0
-        else:
-            weights[size] = min(max((level - value) * slope, 0.0), _FULL_DISLIKE)
-            liked += value >= level
-        if ordered:
-            moment[GAP] = moment[GAP] or age + 1
-            if size < _RECENT_ITEMS:
-                burst += 1 / (1 + burst_rate * age) ** 2  # type: ignore[assignment]
-            if strength > 0 and omitted != EVERY_ITEM:
-                repeats += own[item, TAKEN] > 0
-                own[item, TAKEN] += 1
-                if profile.request[OWN_ITEMS]:
-                    faded = (
-                        math.exp(own_rate * np.float32(age)) * age / (age + _BASKET / burst_rate)
-                    )
-                    own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
-                    own[item, FADING], fading = own[item, FADING] + faded, fading + faded  # type: ignore[assignment]
-            profile.factors[size] = np.float32(1) / max(own[item, TAKEN], np.float32(1))
         size += 1
     # A newcomer's low ratings count against. Other events count by their share of her strengths.
     fade, unit = NEWCOMER / (NEWCOMER + liked), events / strengths if strengths else 1.0
     for k in range(size):
-        weight = 1 - weights[k] * fade if profile.rated[k] else weights[k] * (k < given or unit)
+        weight = 1 - weights[k] * fade if rated[k] else weights[k] * (1.0 if k < given else unit)
         weights[k] = weight * (omitted != EVERY_ITEM)
-    moment[HISTORY], moment[BURST], moment[REPEATS] = size, burst, repeats / (size + 1)
-    profile.fading[0] = fading
-    return size
+    request[SIZE] = profile.moment[HISTORY] = size
+
+
+@kernel()
+def count_own(packed: Packed, _: int) -> None:
+    """How often and how lately she took each of her items, and how busy she is just now."""
+    profile, decay = unpacked(packed)
+    request, own, moment = profile.request, profile.own, profile.moment
+    own_rate = np.float32(-math.log(decay[GROWTH, SLOW]) / _OWN_HALF_LIFE)
+    burst_rate = np.float32(math.log(decay[GROWTH, FAST]) / _BURST_HALF_LIFE)
+    size, counted, listed = request[SIZE], request[OMITTED] != EVERY_ITEM, request[OWN_ITEMS]
+    burst, repeats, fading = 0.0, 0, NEWCOMER
+    for k in range(size):
+        item, age = np.uint32(profile.items[k]), as_index(profile.ages[k])
+        if k < _RECENT_ITEMS:
+            burst += 1 / (1 + burst_rate * age) ** 2  # type: ignore[assignment]
+        if counted and (profile.rated[k] or profile.weights[k] > 0):
+            repeats += own[item, TAKEN] > 0
+            own[item, TAKEN] += 1
+            if listed:
+                faded = math.exp(own_rate * np.float32(age)) * age / (age + _BASKET / burst_rate)
+                own[item, LATELY] = max(own[item, LATELY], 1 / (age + 1))
+                own[item, FADING], fading = own[item, FADING] + faded, fading + faded  # type: ignore[assignment]
+        profile.factors[k] = np.float32(1) / max(own[item, TAKEN], np.float32(1))
+    moment[GAP] = profile.ages[0] + 1 if size else 0
+    moment[BURST], moment[REPEATS], profile.fading[0] = burst, repeats / (size + 1), fading
 
 
 @kernel(inline=True)
@@ -219,12 +241,16 @@ def mean_cosine(summed: float, sizes: float, squares: float, items: int) -> floa
     return (cosine * pairs + TYPICAL_COSINE) / (pairs + 1)
 
 
-@kernel(inner=True)
-def fold_in(
-    profile: Profile, embedding: Embedding, groups: Groups, user: int, size: int, ordered: int
-) -> None:
+@kernel()
+def fold_in(packed: Packed, user: int) -> None:
     """Her WHOLE and RECENT taste. In an ordered log they are means, and a repeat adds less."""
-    tastes, factors, items = profile.tastes, profile.factors, profile.items
+    profile, embedding, groups, ordered = unpacked(packed)
+    tastes, factors, items, size = (
+        profile.tastes,
+        profile.factors,
+        profile.items,
+        profile.request[SIZE],
+    )
     axes, scale = profile.axes[: embedding.vectors.shape[1]], growth(embedding) ** -1.5
     combine(
         groups.guess,

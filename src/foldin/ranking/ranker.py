@@ -224,7 +224,7 @@ class Ranker:
         searcher = searchers[ordered]
         searcher.reset(state, include_rated)
         if allowed is not None and np.count_nonzero(allowed) <= min(
-            _FEW_ALLOWED, len(allowed) // BLOCK
+            _FEW_ALLOWED, self._data.store.shape[1] // BLOCK
         ):
             searcher.confine(np.flatnonzero(allowed).astype(np.int32))
         return searcher
@@ -264,7 +264,9 @@ class Ranker:
             compared = Compared(  # type: ignore[call-arg]
                 *held, features, rows.details.described, rows.hidden, *indexes, log.value
             )
-            made[side] = Similarity(compared, tables[f"prominent_{side}"])
+            made[side] = Similarity(
+                compared, tables[f"prominent_{side}"], tables.sketch if of_items else None
+            )
 
         def codes() -> Array:
             if side not in self._codes:

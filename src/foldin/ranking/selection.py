@@ -29,27 +29,29 @@ def score_of(key: int) -> float:
     return np.int32(key >> 32).view(np.float32)  # type: ignore[return-value]
 
 
-@kernel(inner=True)
-def keep_best(keys: I64, n: int) -> int:
-    """Move the n largest of distinct keys to the front. Returns a lower bound of them."""
-    low, high = 0, (_MOST + 1) << 32
-    while len(keys) > n and high - low > 1:
+@kernel()
+def keep_best(keys: I64, least: int, most: int) -> tuple[int, int]:
+    """Move the largest of distinct keys to the front: any number from `least` to `most`, or all
+    there are. Returns that number, and a lower bound of them."""
+    low, high = (_MOST + 1) << 32, 0
+    for k in range(len(keys)):
+        low, high = min(low, keys[np.uint64(k)]), max(high, keys[np.uint64(k)] + 1)
+    while len(keys) > most and high - low > 1:
         middle, above = low + (high - low) // 2, 0
         for k in range(len(keys)):
             above += keys[np.uint64(k)] >= middle
-        low, high = middle if above >= n else low, middle if above <= n else high
+        low, high = middle if above >= least else low, middle if above <= most else high
     kept = 0
     for key in keys:
         keys[np.uint64(kept)] = key
         kept += key >= low
-    return low
+    return min(kept, most), low
 
 
-@kernel(inner=True)
+@kernel()
 def sort_best(keys: I64, n: int) -> int:
     """Put the n largest first, falling, by Shell's method. Returns how many there are."""
-    keep_best(keys, n)
-    gap = size = min(n, len(keys))
+    gap = size = keep_best(keys, n, n)[0]
     while gap > 1:
         gap = gap // 4 + 1 if gap > 16 else 1
         for last in range(gap, size):

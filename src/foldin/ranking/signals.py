@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, F64, I32, I64, zeros
+from foldin.numerics.arrays import F32, I32, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import (
     LANES,
@@ -12,25 +12,26 @@ from foldin.numerics.lanes import (
     lane_starts,
     load,
     positive,
+    prefetch,
     rough_log,
     splat,
     store,
 )
+from foldin.numerics.packing import Packed, unpacked
 from foldin.ranking import candidates
 from foldin.ranking import network as net
-from foldin.ranking.candidates import LATEST, ROWS, SHRINKAGE, Listable
+from foldin.ranking.candidates import LATEST, ROWS, SHRINKAGE
 from foldin.ranking.network import CANDIDATES, COMPONENTS, MOMENT, SIGNALS
 from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.profile import (
     DETAILS,
     DIRECTION,
     FADING,
+    FOUND,
     LATELY,
     NEXT,
-    RECENT,
+    SIZE,
     TAKEN,
-    WHOLE,
-    Profile,
     mean_cosine,
 )
 from foldin.ranking.selection import item_of
@@ -40,11 +41,9 @@ from foldin.ranking.state.transitions import (
     MASK,
     PRECEDES,
     START,
-    Successors,
-    Transitions,
     hashed,
 )
-from foldin.ranking.state.trends import FIRST, LAST, OVERALL, RATES, Trends, per_event
+from foldin.ranking.state.trends import FIRST, LAST, OVERALL, RATES, per_event
 
 # The signals that are sums over her latest items' rows, and each one's weight for each row.
 _SUMS = np.array(
@@ -67,16 +66,6 @@ _ROW_WEIGHTS = np.array(
 )
 _SHARE_AFTER, _SHARE_BEFORE, _LOG_AFTER, _LOG_BEFORE, _BOTH = range(5)
 _TERMS = np.array([*[_SHARE_AFTER] * 3, _SHARE_BEFORE, *[_LOG_AFTER] * 2, _LOG_BEFORE, _BOTH])
-# The signals that are dot products, and her side of each.
-_PRODUCTS = np.array(
-    [
-        (net.TASTE, WHOLE),
-        (net.RECENT_TASTE, RECENT),
-        (net.COSINE, DIRECTION),
-        (net.SUCCESSOR, NEXT),
-        (net.LIKE_DETAILS, DETAILS),
-    ]
-)
 _FOCUS_DECAY = 0.8  # her direction is that of about her last five items
 
 
@@ -84,76 +73,75 @@ class Evidence(NamedTuple):
     signals: F32  # by signal and candidate
     inputs: F32  # spare, of the same shape
     chosen: I32  # the candidates
-    rows: I32  # spare
+    hashes: I32  # theirs
+    rows: I32  # theirs among the successors; before that, spare
     products: F32
 
     @classmethod
     def blank(cls) -> Evidence:
         tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
-        return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())  # type: ignore[arg-type, call-arg]
+        return cls(*tables, *np.zeros((3, CANDIDATES), np.int32), blank_products())  # type: ignore[arg-type, call-arg]
 
 
-@kernel(inner=True)
-def sum_up(
-    evidence: Evidence,
-    profile: Profile,
-    size: int,
-    catalogue: Listable,
-    successors: Successors,
-    features: F32,
-) -> None:
+@kernel()
+def sum_up(packed: Packed, _: int) -> None:
     """Where her latest items point, and how far they agree."""
+    rows, profile, vectors, lengths, count, successors, features = unpacked(packed)
+    size = profile.request[SIZE]
     items, factors, tastes = profile.items[: min(size, ROWS)], profile.factors, profile.tastes
     for taste in range(DIRECTION, DETAILS + 1):
-        table = catalogue.vectors if taste == DIRECTION else features
+        table = vectors if taste == DIRECTION else features
         decay, sizes, squares = 1.0, 0.0, 0.0
         for k in range(len(items)):
-            evidence.rows[k], factors[k] = items[k], decay * profile.weights[k]
+            rows[k], factors[k] = items[k], decay * profile.weights[k]
             if taste == NEXT:
-                evidence.rows[k], factors[k] = (
+                rows[k], factors[k] = (
                     successors.embedded[items[k]],
                     LATEST[k] * profile.weights[k],
                 )
             elif taste == DIRECTION:
-                factors[k] /= catalogue.lengths[items[k]] + 1e-12
+                factors[k] /= lengths[items[k]] + 1e-12
             sizes, squares = sizes + abs(factors[k]), squares + factors[k] ** 2
             decay *= _FOCUS_DECAY
         table = successors.leading if taste == NEXT else table
-        combine(table, evidence.rows[: len(items)], factors, tastes, taste)
+        combine(table, rows[: len(items)], factors, tastes, taste)
     profile.moment[net.FOCUS] = length(tastes, as_index(DIRECTION))
     profile.moment[net.DETAILS_FOCUS] = length(tastes, as_index(DETAILS))
     profile.coherence[1] = mean_cosine(profile.moment[net.DETAILS_FOCUS], sizes, squares, size)
-    profile.moment[net.LAST_COUNT] = catalogue.count[items[0]] if size else 0
+    profile.moment[net.LAST_COUNT] = count[items[0]] if size else 0
 
 
-@kernel(inner=True)
-def of_items(
-    evidence: Evidence,
-    keys: I64,
-    profile: Profile,
-    catalogue: Listable,
-    trends: Trends,
-    successors: Successors,
-    features: F32,
-) -> None:
-    """The signals that need no transitions. Spare columns repeat the last candidate."""
-    signals, tastes, own, now = evidence.signals, profile.tastes, profile.own, trends.now[0]
-    chosen = evidence.chosen
-    for k in range(len(chosen)):
-        chosen[k] = item_of(keys[min(k, len(keys) - 1)])
-        evidence.rows[k] = successors.embedded[chosen[k]]
-    for at in range(len(_PRODUCTS)):
-        signal, taste = _PRODUCTS[at, 0], _PRODUCTS[at, 1]
-        table, rows = features if taste == DETAILS else catalogue.vectors, chosen
-        if taste == NEXT:
-            table, rows = successors.trailing, evidence.rows
-        for first in range(0, len(chosen), BLOCK):
-            multiply(tastes, taste, table, rows[first : first + BLOCK], evidence.products)
-            for lane in lane_starts(BLOCK):
-                store(signals, (signal, first + lane), load(evidence.products, (0, lane)))
+@kernel()
+def choose(packed: Packed, first: int) -> None:
+    """The candidates from `first` on. Spare columns repeat the last."""
+    evidence, request, keys, embedded = unpacked(packed)
+    for k in range(len(evidence.chosen)):
+        item = item_of(keys[min(first + k, request[FOUND] - 1)])
+        evidence.chosen[k], evidence.hashes[k], evidence.rows[k] = (
+            item,
+            hashed(item),
+            embedded[item],
+        )
+
+
+@kernel()
+def of_products(packed: Packed, _: int) -> None:
+    """A signal that is the product of one of her tastes with each candidate's row of a table."""
+    signal, tastes, taste, table, rows, products = unpacked(packed)
+    for first in range(0, len(rows), BLOCK):
+        multiply(tastes, taste, table, rows[first : first + BLOCK], products)
+        for lane in lane_starts(BLOCK):
+            store(signal, (first + lane,), load(products, (0, lane)))
+
+
+@kernel()
+def of_items(packed: Packed, _: int) -> None:
+    """The other signals that need no transitions."""
+    signals, chosen, profile, lengths, trends = unpacked(packed)
+    own, now = profile.own, trends.now[0]
     for k in range(len(chosen)):
         item = np.uint32(chosen[k])
-        signals[net.COSINE, k] /= catalogue.lengths[item] + np.float32(1e-12)
+        signals[net.COSINE, k] /= lengths[item] + np.float32(1e-12)
         for rate in range(RATES):
             signals[net.TREND + rate, k] = trends.rates[item, rate] + (rate == OVERALL)
         first = as_index(trends.seen[item, FIRST])
@@ -172,37 +160,30 @@ def of_items(
             store(signals, (signal, lane), splat(profile.moment[signal - MOMENT]))
 
 
-@kernel(inner=True)
-def of_transitions(
-    evidence: Evidence, profile: Profile, size: int, table: Transitions, mixture: F64
-) -> None:
+@kernel()
+def of_transitions(packed: Packed, _: int) -> None:
     """The signals from her latest items' rows, and last the mixture of all components."""
+    evidence, request, items, weights, table, mixture = unpacked(packed)
     signals, terms, one, two = evidence.signals, evidence.inputs, splat(1.0), splat(2.0)
     for signal in _SUMS:
         for lane in lane_starts(signals.shape[1]):
             store(signals, (signal, lane), splat(0.0))
-    for k in range(min(size, ROWS)):
-        item = profile.items[k]
-        start, mask = as_index(table.rows[item, START]), as_index(table.rows[item, MASK])
-        # Reading the row in order fetches it several times as fast as the look-ups would.
-        fetched = splat(0.0)
-        for bucket in range(start, start + mask + 1):
-            fetched += load(table.counts, (bucket, FOLLOWS, 0)) * load(
-                table.counts, (bucket, PRECEDES, 0)
-            )
-            evidence.rows[0] = table.partners[np.uint64(bucket), 0] ^ evidence.rows[0]
-        store(terms, (_BOTH, 0), fetched)
-        for at in range(len(evidence.chosen)):
-            other = as_index(evidence.chosen[at])
-            bucket = np.uint64(start + (hashed(other) & mask))  # type: ignore[assignment]
-            lane = lane_of(table.partners, (bucket, 0), other + 1)
-            held = np.float32(1 - (lane >> 4))
-            terms[_SHARE_AFTER, at] = (
-                table.counts[bucket, FOLLOWS, np.uint64(lane & (LANES - 1))] * held
-            )
-            terms[_SHARE_BEFORE, at] = (
-                table.counts[bucket, PRECEDES, np.uint64(lane & (LANES - 1))] * held
-            )
+    size = min(request[SIZE], ROWS)
+    for k in range(size):
+        item, following = items[k], items[min(k + 1, size - 1)]
+        start, mask = table.rows[item, START], table.rows[item, MASK]
+        ahead = table.rows[following, START]
+        for bucket in range(ahead, ahead + table.rows[following, MASK] + 1):
+            prefetch(table.partners, (bucket, 0))
+            prefetch(table.counts, (bucket, FOLLOWS, 0))
+            prefetch(table.counts, (bucket, PRECEDES, 0))
+        for at in range(CANDIDATES):
+            bucket = np.uint32(start + (evidence.hashes[at] & mask))  # type: ignore[assignment]
+            lane = lane_of(table.partners, (bucket, 0), evidence.chosen[at] + 1)
+            # Bucket 0 is empty, and so stands for a partner that is not there.
+            held, place = np.uint32(bucket * (lane < LANES)), np.uint32(lane % LANES)
+            terms[_SHARE_AFTER, at] = table.counts[held, FOLLOWS, place]
+            terms[_SHARE_BEFORE, at] = table.counts[held, PRECEDES, place]
         after = table.totals[item, FOLLOWS] + SHRINKAGE
         before = table.totals[item, PRECEDES] + SHRINKAGE
         for lane in lane_starts(signals.shape[1]):
@@ -216,9 +197,7 @@ def of_transitions(
             store(terms, (_LOG_BEFORE, lane), rough_log(one + two * precedes))
             store(terms, (_BOTH, lane), (follows + precedes) * splat(1 / np.sqrt(after + before)))
             for at in range(len(_SUMS)):
-                added = splat(_ROW_WEIGHTS[at, k] * profile.weights[k]) * load(
-                    terms, (_TERMS[at], lane)
-                )
+                added = splat(_ROW_WEIGHTS[at, k] * weights[k]) * load(terms, (_TERMS[at], lane))
                 store(signals, (_SUMS[at], lane), load(signals, (_SUMS[at], lane)) + added)
     for lane in lane_starts(signals.shape[1]):
         mixed = floor = splat(0.0)

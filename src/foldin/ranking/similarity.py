@@ -11,15 +11,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldin.data.store import Index
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
 from foldin.numerics.jit import as_index, bind, kernel
+from foldin.numerics.lanes import at_least, lane_starts, load, positive, splat
 from foldin.numerics.packing import Packed, pack, unpacked
 from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.selection import item_of, keep_best, key_of, score_of, sort_best
-from foldin.ranking.state.lowrank import length
+from foldin.ranking.state.lowrank import RANK, length
 from foldin.ranking.state.neighbours import sampled
+from foldin.ranking.state.sketch import ROUNDING, Sketch, cosines, set_direction
 
 SCANNED = 16_384  # rows whose vectors are compared: about a third of a millisecond
 
@@ -53,6 +56,8 @@ class Comparison(NamedTuple):
     keys: I64
     products: F32
     likeness: F32
+    direction: Array
+    positions: I32
     found: I32
     scores: F64
 
@@ -60,16 +65,24 @@ class Comparison(NamedTuple):
 class Similarity:
     """One thread's scratch space, bound to the arrays until they grow."""
 
-    def __init__(self, side: Compared, prominent: I32) -> None:
-        size = len(side.count)
-        self._side, self._prominent, self._every = side, prominent, np.arange(size, dtype=np.int32)
+    def __init__(self, side: Compared, prominent: I32, sketch: Sketch | None) -> None:
+        """A sketch of the vectors saves comparing most of them in full."""
+        size, self._side, self._prominent = len(side.count), side, prominent
+        self._every = sketch.order if sketch else np.arange(size, dtype=np.int32)
         self._found, self._scores = np.zeros(size, np.int32), np.zeros(size)
         queue, keys = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int64)
         met, queued = zeros((size, 3), np.float32), np.zeros(size, np.bool_)
-        scratch = Comparison(
-            met, queued, queue, keys, blank_products(), blank_products(), self._found, self._scores
+        blocks = (
+            blank_products(),
+            blank_products(),
+            zeros((RANK,), np.int16),
+            zeros((BLOCK,), np.int32),
         )
-        self._compare = bind(_compare, pack(side, scratch), then=(0, 0, queue, queued))
+        scratch = Comparison(met, queued, queue, keys, *blocks, self._found, self._scores)
+        sketched = (
+            (sketch.position, sketch.directions) if sketch else (queue[:0], zeros((0, 0), np.int8))
+        )
+        self._compare = bind(_compare, pack(side, scratch, *sketched), then=(0, 0, queue, queued))
 
     def most_like(
         self, row: int, n: int, rows: int, allowed: Mask, codes: Callable[[], Array]
@@ -79,14 +92,16 @@ class Similarity:
         if not whole and len(allowed) and np.count_nonzero(allowed) <= SCANNED:
             scanned, whole = np.flatnonzero(allowed).astype(np.int32), True
         elif not whole:
-            scanned = self._prominent if len(self._prominent) else self._every[:SCANNED]
+            scanned = (
+                self._prominent if len(self._prominent) else np.arange(SCANNED, dtype=np.int32)
+            )
             if self._side.features[row].any():
                 alike = np.flatnonzero(codes() == codes()[row])[: SCANNED // 4]
                 scanned = np.concatenate([scanned, alike], dtype=np.int32)
         size = self._compare(row, n, scanned, allowed)
         found, scores = self._found[:size].tolist(), self._scores[:size].tolist()
         if size < n and not whole:  # all the others come after those that were scanned
-            rest = allowed.copy() if len(allowed) else np.ones(len(self._every), np.bool_)
+            rest = allowed.copy() if len(allowed) else np.ones(len(self._found), np.bool_)
             rest[found] = False
             size = self._compare(row, n - size, self._every[:rows], rest)
             found += self._found[:size].tolist()
@@ -100,7 +115,7 @@ def detail_codes(features: F32) -> Array:
     return np.ascontiguousarray(signs).view(np.uint16)[:, 0]
 
 
-@kernel(inner=True)
+@kernel()
 def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, float, float]:
     """Fill `met`. Returns the rows queued, the shares seen of users and of their items, and the
     variance of the ratings met."""
@@ -147,16 +162,12 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
 @kernel()
 def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> int:
     """Score the rows that the walk meets, and those `scanned`. Returns the list's size."""
-    side, scratch = unpacked(packed)
+    side, scratch, position, directions = unpacked(packed)
     vectors, features, met, keys = side.vectors, side.features, scratch.met, scratch.keys
     queued, of_users, of_items, variance = _walk(side, scratch, row)
     walked, largest = queued, 1e-30
     for other in scratch.queue[:walked]:
         largest = max(largest, met[other, _OVERLAP] ** 2 / (side.count[other] + 2))
-    for other in scanned:
-        scratch.queue[np.uint64(queued)] = other
-        queued += not scratch.queued[np.uint32(other)]
-        scratch.queued[np.uint32(other)] = True
     by_overlap = np.float32(np.sqrt(of_users * of_items) / 2 if walked else 0.0)
     by_vector = np.float32((side.count[row] > 0) * (1 - by_overlap) / (side.lengths[row] + 1e-30))
     by_events = np.float32(1)
@@ -169,14 +180,43 @@ def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> i
     )
     found, worst = 0, np.float32(-np.inf)
     products, likeness = scratch.products[0], scratch.likeness[0]
-    for first in range(0, queued, BLOCK):
+    set_direction(vectors, row, side.lengths[row], scratch.direction)
+    by_cosine, first, sifted = splat(by_events * by_vector * side.lengths[row]), 0, 0
+    while first < queued or sifted < len(scanned):
+        if queued - first < BLOCK and sifted < len(scanned):
+            # Queue those of the next block whose score could be high enough.
+            block, passed = scanned[sifted : sifted + BLOCK], -1
+            sifted += BLOCK
+            if len(position) and len(block) == BLOCK:
+                for k in range(BLOCK):
+                    scratch.positions[k] = position[np.uint32(block[k])]
+                if by_events < 1:
+                    multiply(features, row, features, block, scratch.likeness)
+                passed = 0
+                for lane in lane_starts(BLOCK):
+                    rough = cosines(
+                        directions, scratch.positions, lane, scratch.direction, products
+                    )
+                    most = by_cosine * positive(rough + splat(ROUNDING))
+                    most += splat(1 - by_events) * load(likeness, (lane,))
+                    passed |= at_least(most, splat(worst)) << lane
+            passed &= (1 << len(block)) - 1
+            while passed:
+                other, passed = (
+                    np.uint32(block[np.uint64(trailing_zeros(passed))]),
+                    passed & (passed - 1),
+                )
+                scratch.queue[np.uint64(queued)] = other
+                if not scratch.queued[other] and (not len(allowed) or allowed[other]):
+                    queued, scratch.queued[other] = queued + 1, True
+            continue
         block = scratch.queue[first : min(first + BLOCK, queued)]
         multiply(vectors, row, vectors, block, scratch.products)
         if by_events < 1:
             multiply(features, row, features, block, scratch.likeness)
         for k in range(len(block)):
             other = np.uint32(block[k])
-            scratch.queued[other], count = False, np.float32(side.count[other])
+            count = np.float32(side.count[other])
             score = by_vector * products[k] * count
             score /= (count + np.float32(_TRUST)) * side.lengths[other] + np.float32(1e-30)
             if first + k < walked:
@@ -192,8 +232,12 @@ def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> i
                 continue
             keys[np.uint64(found)] = key_of(score + np.float32(2), as_index(other))
             found += (count > 0 or side.described[other]) and (not len(allowed) or allowed[other])
-        if found >= 2 * n + 32:
-            worst, found = score_of(keep_best(keys[:found], n)) - np.float32(2.001), n
+        first += len(block)
+        if found >= n + n // 2 + 4:
+            found, least = keep_best(keys[:found], n, n + 2)
+            worst = score_of(least) - np.float32(2.001)
+    for other in scratch.queue[:queued]:
+        scratch.queued[np.uint32(other)] = False
     found = sort_best(keys[:found], n)
     for k in range(found):
         scratch.found[k], scratch.scores[k] = (

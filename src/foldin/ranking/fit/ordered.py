@@ -103,7 +103,7 @@ class _Replay:
         self.order, self._done, self._loaded = order, 0, range(0)
         edits, never_late = np.zeros(min(_CHUNK, len(order)), CHANGE), np.array([-np.inf])
         self._feed = Feed(edits, log.tally.copy(), never_late, log.time, log.weights)
-        self._counters = tables.counters(self._feed)
+        self._count = tables.counter(self._feed)
 
     def until(self, place: int) -> None:
         edits, log = self._feed.edits, self._log
@@ -116,8 +116,7 @@ class _Replay:
                     part[name] = getattr(log, name)[slots]
             first, self._done = self._done, min(place, self._loaded.stop)
             self._feed.tally[EDITED] = self._done - self._loaded.start
-            for counter in self._counters:
-                counter(first - self._loaded.start)
+            self._count(first - self._loaded.start)
 
 
 def _record(tables: Tables, replay: _Replay, cut: int) -> Examples:

@@ -21,14 +21,14 @@ from numpy.typing import NDArray
 from foldin.data.store import EDITED
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Arrays, zeros
 from foldin.numerics.jit import as_index, kernel
-from foldin.numerics.lanes import lane_starts, load, padded, splat, store, total
+from foldin.numerics.lanes import LANES, lane_starts, load, padded, splat, store, total
 from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.sparse import Rows, product
 from foldin.numerics.svd import reciprocal, right_vectors
 from foldin.numerics.threads import Workers
-from foldin.ranking.state.bounds import Bounds
+from foldin.ranking.state.sketch import GRAINS, Sketch, draw_vector
 
-RANK = 64
+RANK = 4 * LANES  # the most that `combine` takes
 
 # `Embedding.matrices`: (T + λM)⁻¹ and T⁻¹M as of the last sweep, then this sweep's T and M.
 READOUT, REFOLD, ITEM_GRAM, USER_GRAM = range(4)
@@ -41,7 +41,6 @@ _STALE = 3  # a share is also renewed once one in this many of its pairs is news
 _SWEEP_RATE = 6  # pairs swept for each new one: a sweep at about every quarter of growth
 _ROW_COST = 8  # of adding a row to T or M, in pairs
 _ITEMS_A_WRITE = 32  # at least, in a sweep's second part, since no share is renewed meanwhile
-_GRAINS = 127  # in a source's largest value
 _MOST_SWEEPS = 4  # for one write, however large: more gain nothing
 _RIDGE = 1e-5  # of a matrix's mean diagonal, for components that the data lacks
 
@@ -122,7 +121,7 @@ def embedding_arrays(vectors: F32, count: I32, squares: F64, damping: float) -> 
     matrices = zeros((4, len(squares), len(squares)), np.float32)
     matrices[READOUT], matrices[REFOLD] = np.eye(len(squares)), np.diag(reciprocal(squares))
     pairs = count.sum(dtype=np.int64)
-    unit = (abs(vectors).max(axis=1) / _GRAINS).clip(min=1e-30)
+    unit = (abs(vectors).max(axis=1) / GRAINS).clip(min=1e-30)
     return {
         "vectors": vectors,
         "lengths": lengths_of(vectors),
@@ -166,15 +165,25 @@ def length(table: F32, row: int) -> float:
     return np.sqrt(total(sums))  # type: ignore[no-any-return]
 
 
-@kernel(inner=True)
+@kernel()
 def combine(table: Array, rows: I32, weights: F32, out: F32, row: int) -> None:
     """out[row] = Σ_k weights[k] · table[rows[k]]"""
-    for lane in lane_starts(table.shape[1]):
-        sums, k = splat(0.0), 0
-        while k < len(rows):
-            sums += splat(weights[np.uint64(k)]) * load(table, (rows[np.uint64(k)], lane))
-            k += 1
-        store(out, (row, lane), sums)
+    if not table.shape[1]:
+        return
+    # All of RANK at once, so that the sums overlap. In a narrower table some are made twice.
+    last = table.shape[1] - LANES
+    second, third = min(LANES, last), min(2 * LANES, last)
+    a = b = c = d = splat(0.0)
+    for k in range(len(rows)):
+        weight, at = splat(weights[np.uint64(k)]), rows[np.uint64(k)]
+        a += weight * load(table, (at, 0))
+        b += weight * load(table, (at, second))
+        c += weight * load(table, (at, third))
+        d += weight * load(table, (at, last))
+    store(out, (row, 0), a)
+    store(out, (row, second), b)
+    store(out, (row, third), c)
+    store(out, (row, last), d)
 
 
 class RenewalScratch(NamedTuple):
@@ -189,11 +198,11 @@ class RenewalScratch(NamedTuple):
         return cls(np.empty(items, np.float32), np.arange(width, dtype=np.int32), *tables)
 
 
-@kernel(brief=True)
-def follow_pairs(packed: Packed) -> None:
-    edits, tally, by_user, embedding, bounds, scratch = unpacked(packed)
+@kernel()
+def follow_pairs(packed: Packed, first: int) -> None:
+    edits, tally, by_user, embedding, sketch, scratch = unpacked(packed)
     sweep, news, edited = embedding.sweep, embedding.user_news, tally[EDITED]
-    for k in range(edited):
+    for k in range(first, edited):
         user, item, gained = as_index(edits[k].user), as_index(edits[k].item), edits[k].pairs
         if gained:
             embedding.count[item] += gained
@@ -201,11 +210,11 @@ def follow_pairs(packed: Packed) -> None:
             sweep[PAIRS] += gained
             sweep[CREDIT] += 0 if sweep[PARTIAL] else _SWEEP_RATE
             sweep[USERS], sweep[ITEMS] = max(sweep[USERS], user + 1), max(sweep[ITEMS], item + 1)
-            _push(embedding, bounds, item, np.float64(gained), embedding.shares, user)
+            _push(embedding, sketch, item, np.float64(gained), embedding.shares, user)
     cost = sweep[PAIRS] + _ROW_COST * (sweep[USERS] + sweep[ITEMS])
     sweep[CREDIT] = min(sweep[CREDIT], _MOST_SWEEPS * cost)
     # The users of this write whose shares are stale; then the sweep's users, and its items.
-    k, swept = 0, 0
+    k, swept = first, 0
     while (
         k < edited or sweep[CREDIT] > 0 or (edited and sweep[CURSOR] < 0 and swept < _ITEMS_A_WRITE)
     ):
@@ -226,9 +235,9 @@ def follow_pairs(packed: Packed) -> None:
             sweep[CURSOR] = row + 1 if row + 1 < sweep[USERS] else ~0
             sweep[CREDIT] -= _ROW_COST + by_user.count[row]
         if gram == USER_GRAM:
-            first = by_user.start[row]
-            items = by_user.other[first : first + by_user.count[row]]
-            _renew_share(embedding, bounds, scratch, row, items)
+            start = by_user.start[row]
+            items = by_user.other[start : start + by_user.count[row]]
+            _renew_share(embedding, sketch, scratch, row, items)
         for axis in range(table.shape[1] if weight else 0):
             factor = splat(weight * table[row, axis])
             for lane in lane_starts(table.shape[1]):
@@ -241,19 +250,19 @@ def follow_pairs(packed: Packed) -> None:
             sweep[SWEPT_PAIRS] = sweep[PAIRS]
 
 
-@kernel(inner=True)
+@kernel()
 def _copy_source(embedding: Embedding, item: int, weight: float) -> None:
     vectors, unit = embedding.vectors, 1e-30
     for axis in range(vectors.shape[1]):
-        unit = max(unit, abs(vectors[item, axis]) / _GRAINS)
+        unit = max(unit, abs(vectors[item, axis]) / GRAINS)
     embedding.grain[item] = unit * weight
-    for axis in range(vectors.shape[1]):
-        embedding.sources[item, axis] = np.rint(vectors[item, axis] / unit)
+    for lane in lane_starts(vectors.shape[1]):
+        store(embedding.sources, (item, lane), load(vectors, (item, lane)) * splat(1 / unit))
 
 
-@kernel(inner=True)
+@kernel()
 def _push(
-    embedding: Embedding, bounds: Bounds, item: int, sign: float, table: F32, row: int
+    embedding: Embedding, sketch: Sketch, item: int, sign: float, table: F32, row: int
 ) -> None:
     vectors = embedding.vectors
     # What is left after an item's last user is rounding, and a trace of its users.
@@ -261,13 +270,13 @@ def _push(
     for lane in lane_starts(vectors.shape[1]):
         moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
         store(vectors, (item, lane), moved if kept else splat(0.0))
-    block, embedding.lengths[item] = bounds.block[item], length(vectors, item)
-    bounds.lengths[block] = max(bounds.lengths[block], embedding.lengths[item])
+    embedding.lengths[item] = length(vectors, item)
+    draw_vector(sketch, vectors, item, embedding.lengths[item])
 
 
-@kernel(inner=True)
+@kernel()
 def _renew_share(
-    embedding: Embedding, bounds: Bounds, scratch: RenewalScratch, user: int, items: I32
+    embedding: Embedding, sketch: Sketch, scratch: RenewalScratch, user: int, items: I32
 ) -> None:
     rows, scale = scratch.rows, 1 / (len(items) + 1)
     for k in range(len(items)):
@@ -278,11 +287,11 @@ def _renew_share(
         store(rows, (0, lane), load(rows, (1, lane)) - load(embedding.shares, (user, lane)))
         store(embedding.shares, (user, lane), load(rows, (1, lane)))
     for item in items:
-        _push(embedding, bounds, as_index(item), 1.0, rows, as_index(0))
+        _push(embedding, sketch, as_index(item), 1.0, rows, as_index(0))
     embedding.user_news[user], embedding.share_lengths[user] = 0, length(rows, as_index(1))
 
 
-@kernel(inner=True)
+@kernel()
 def _renew_matrices(matrices: F32, damping: float, system: F32) -> None:
     """Solve for READOUT and REFOLD by Gauss–Jordan elimination, and clear the two sums."""
     width = len(system)

@@ -61,13 +61,13 @@ def neighbour_lists(
     return near, nearness
 
 
-@kernel(brief=True)
-def follow_pairs(packed: Packed) -> None:
+@kernel()
+def follow_pairs(packed: Packed, first: int) -> None:
     edits, tally, walk, lists = unpacked(packed)
     near, nearness, news = lists.near, lists.nearness, lists.item_news
-    for k in range(tally[EDITED]):
+    for k in range(first, tally[EDITED]):
         news[edits[k].item] += edits[k].pairs != 0
-    for k in range(tally[EDITED]):
+    for k in range(first, tally[EDITED]):
         item = edits[k].item
         count = walk.count[item]
         # A shard that lacks some of an item's users keeps the list from the whole fit.
@@ -89,7 +89,7 @@ def sampled(row: int, other: int, start: int, size: int, most: int) -> tuple[int
     return start, size
 
 
-@kernel(inner=True)
+@kernel()
 def _spread(walk: Walk, item: int) -> int:
     """Add up the walks from `item` in `sums`, list their ends in `reached`, and count those."""
     by_item, by_user, sums, reached = walk.by_item, walk.by_user, walk.sums, walk.reached
@@ -118,7 +118,7 @@ def _fill_lists(walk: Walk, items: I32, near: I32, nearness: F32) -> None:
         _fill_list(walk, items[k], near, nearness)
 
 
-@kernel(inner=True)
+@kernel()
 def _fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
     for k in range(near.shape[1]):
         near[item, k], nearness[item, k] = 0, 0
@@ -135,7 +135,7 @@ def _fill_list(walk: Walk, item: np.int32, near: I32, nearness: F32) -> None:
         nearness[item, k] = overlap * np.sqrt(overlap)
 
 
-@kernel(inner=True)
+@kernel()
 def _offer(near: I32, nearness: F32, item: np.int32, other: np.int32, value: np.float32) -> float:
     """Put `other`, which is not there yet, in `item`'s falling list. Returns the last value."""
     k = last = near.shape[1] - 1

@@ -47,10 +47,10 @@ class Feed(NamedTuple):
     weights: F64
 
 
-@kernel(brief=True)
+@kernel()
 def count_trends(packed: Packed, first: int) -> None:
     """Give each new event from `first` on its place, and count it; take deleted ones back."""
-    feed, counted, bounds, steps, ordered = unpacked(packed)
+    feed, counted, sketch, steps, ordered = unpacked(packed)
     place = 0
     for k in range(first, feed.tally[EDITED]):
         edit = feed.edits[k]
@@ -72,15 +72,15 @@ def count_trends(packed: Packed, first: int) -> None:
             else:
                 place = counted.now[0]
             if place + _ON_TIME >= counted.now[0]:
-                trends.advance(counted, bounds)
+                trends.advance(counted, sketch)
                 place = counted.now[0]
             steps[edit.slot, PLACE] = place
             counted.seen[item, FIRST] = min(as_index(counted.seen[item, FIRST]) or place, place)
             counted.seen[item, LAST] = max(as_index(counted.seen[item, LAST]), place)
-        trends.add(counted, bounds, user, item, place, weight)
+        trends.add(counted, sketch, user, item, place, weight)
 
 
-@kernel(inner=True)
+@kernel()
 def _place_at(feed: Feed, steps: U32, now: int, time: float) -> int:
     """About where the log stood at an earlier time, from a sample that thins out with age."""
     place, late, back = 1, False, 1
@@ -94,13 +94,13 @@ def _place_at(feed: Feed, steps: U32, now: int, time: float) -> int:
     return place if late else now
 
 
-@kernel(brief=True)
+@kernel()
 def count_transitions(packed: Packed, first: int) -> None:
     """Link each new event from `first` on into its user's sequence, and unlink deleted ones.
 
     `count_trends` has run, so a deleted event is one with a code but no place.
     """
-    feed, table, sequences = unpacked(packed)
+    feed, table, sequences, window = unpacked(packed)
     steps, latest = sequences.steps, sequences.latest
     for k in range(first, feed.tally[EDITED]):
         edit = feed.edits[k]
@@ -120,18 +120,23 @@ def count_transitions(packed: Packed, first: int) -> None:
             steps[later - 1, PREVIOUS] = edit.slot + 1
             continue
         latest[edit.user] = edit.slot + 1
-        distance = 0
+        distance, found = 0, 0
         while earlier and distance < WINDOW and passed < len(steps) and not against:
             code = as_index(steps[earlier - 1, CODE])
-            other, amount = code // ITEM - 1, NEARNESS[distance]
+            other = code // ITEM - 1
             if other >= 0 and other != item and not code % ITEM:
-                transitions.add(table, other, item, as_index(FOLLOWS), amount)
-                transitions.add(table, item, other, as_index(PRECEDES), amount)
+                window[found, 0], window[found, 1], found = other, distance, found + 1
+                transitions.fetch(table, other, item)
+                transitions.fetch(table, item, other)
             earlier, passed = as_index(steps[earlier - 1, PREVIOUS]), passed + 1
             distance += not code & LATE
+        for at in range(found):
+            other, amount = window[at, 0], NEARNESS[window[at, 1]]
+            transitions.add(table, other, item, as_index(FOLLOWS), amount)
+            transitions.add(table, item, other, as_index(PRECEDES), amount)
 
 
-@kernel(inner=True)
+@kernel()
 def _unlink_deleted(table: Transitions, steps: U32, newest: int) -> int:
     """Take back the transitions of all a user's deleted events. Returns her new latest link."""
     link, left = newest, len(steps)  # a damaged file could hold a circle

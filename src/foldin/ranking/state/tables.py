@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,26 @@ from foldin.data.dataset import Dataset
 from foldin.data.saved import checked
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import I32, Array, Arrays, grown, zeros
-from foldin.numerics.jit import bind
+from foldin.numerics.chain import Stage, chain, run_chain
+from foldin.numerics.jit import bind, kernel
 from foldin.numerics.lanes import LANES, padded
-from foldin.numerics.packing import pack
+from foldin.numerics.packing import Packed, by_address
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking.network import HIDDEN, SIGNALS, WEIGHTS
 from foldin.ranking.similarity import SCANNED
 from foldin.ranking.state import lowrank, neighbours, sequences
-from foldin.ranking.state.bounds import Bounds
 from foldin.ranking.state.lowrank import CURSOR, ITEMS, PAIRS, PARTIAL, USERS, Embedding
 from foldin.ranking.state.neighbours import Neighbours, Walk
 from foldin.ranking.state.sequences import CODE, ITEM, PREVIOUS, Feed, Sequences
-from foldin.ranking.state.transitions import MASK, MOST_BUCKETS, START, Transitions, buckets_needed
+from foldin.ranking.state.sketch import Sketch, draw
+from foldin.ranking.state.transitions import (
+    MASK,
+    MOST_BUCKETS,
+    START,
+    WINDOW,
+    Transitions,
+    buckets_needed,
+)
 from foldin.ranking.state.trends import GAIN, GROWTH, RATES, Trends
 
 # Each array's type and shape. A word stands for a size that differs from model to model.
@@ -81,7 +88,7 @@ class Tables:
                 self.held[name] = zeros(tuple(sizes.get(size, size) for size in shape), dtype)
         self.held["used"][0] = max(self.held["used"][0], 1)
         self.ordered = bool(self.held["ordered"][0])
-        self.bounds = Bounds.of(np.zeros(0, np.float32), self["rates"])
+        self._sketched = 0  # item rows
         self.grow()
 
     def __getitem__(self, name: str) -> Array:
@@ -111,8 +118,9 @@ class Tables:
                 kept = held[name][:used] if size == "buckets" else held[name]
                 # Copying zeros would make their pages take memory.
                 held[name] = grown(kept if kept.any() else kept[:0], sizes[size])
-        if len(self.bounds.order) != len(self["lengths"]):
-            self.bounds = Bounds.of(self["lengths"], self["rates"])
+        if self._sketched != len(self["lengths"]):
+            self.sketch = Sketch.of(self["vectors"], self["lengths"], self["rates"], store.shape[1])
+            self._sketched = len(self["lengths"])
         log = store.arrays
         self.by_user, self.by_item = (
             Rows(side.start, side.total, side.other, np.zeros(0, np.float32))
@@ -120,29 +128,27 @@ class Tables:
         )
         self.__dict__.pop("learner", None)
 
-    def counters(self, feed: Feed) -> list[Callable[..., object]]:
-        """The kernels that count a feed's edits, from a given one on."""
-        trends = pack(feed, self.group(Trends), self.bounds, self["steps"], int(self.ordered))
-        calls = [bind(sequences.count_trends, trends, then=(0,))]
+    def counter(self, feed: Feed, before: list[Stage] | None = None) -> Callable[[int], object]:
+        """One compiled call that counts a feed's edits, from a given one on."""
+        trends = feed, self.group(Trends), self.sketch, self["steps"], int(self.ordered)
+        stages = [*(before or []), (sequences.count_trends, *trends)]
         if self.ordered:
-            packed = pack(feed, self.group(Transitions), self.group(Sequences))
-            calls.append(bind(sequences.count_transitions, packed, then=(0,)))
-        return calls
+            window = np.zeros((WINDOW, 2), np.int64)  # scratch: her latest items, and how far back
+            tables = self.group(Transitions), self.group(Sequences)
+            stages.append((sequences.count_transitions, feed, *tables, window))
+        return bind(_learn, chain(stages, 0), then=(0,))
 
     @cached_property
     def learner(self) -> Callable[[], object]:
         log, embedding = self.data.store.arrays, self.group(Embedding)
-        scratch = lowrank.RenewalScratch.of(*embedding.vectors.shape)
-        vectors = pack(log.edits, log.tally, self.by_user, embedding, self.bounds, scratch)
-        calls = [bind(lowrank.follow_pairs, vectors)]
+        write, scratch = (log.edits, log.tally), lowrank.RenewalScratch.of(*embedding.vectors.shape)
+        stages: list[Stage] = [
+            (lowrank.follow_pairs, *write, self.by_user, embedding, self.sketch, scratch)
+        ]
         if self["near"].size:
             walk = Walk.of(self.by_item, self.by_user, embedding.count)
-            lists = pack(log.edits, log.tally, walk, self.group(Neighbours))
-            calls.append(bind(neighbours.follow_pairs, lists))
-        feed = Feed(log.edits, log.tally, log.clock, log.time, log.weights)
-        calls += [partial(counter, 0) for counter in self.counters(feed)]
-        # `any` makes all the calls, which return None, with no Python between them for Ctrl-C.
-        return lambda: any(map(call, calls))
+            stages.append((neighbours.follow_pairs, *write, walk, self.group(Neighbours)))
+        return partial(self.counter(Feed(*write, log.clock, log.time, log.weights), stages), 0)
 
     def describe(self, items: I32) -> None:
         """Start each item that the fit saw no event of from a guess by its details."""
@@ -156,8 +162,8 @@ class Tables:
         vectors = guess[:, :-1] + product(users, self["shares"], self.training.workers)
         self["vectors"][items] = vectors
         self["assumed"][items] = np.where(guess.any(axis=1), guess[:, -1].clip(min=1), 0)
-        lengths = self["lengths"][items] = np.linalg.norm(vectors, axis=1)
-        np.maximum.at(self.bounds.lengths, self.bounds.block[items], lengths)
+        self["lengths"][items] = np.linalg.norm(vectors, axis=1)
+        self._redraw(items)
 
     def erase(self, users: I32, items: I32) -> None:
         # In a shard, other users' events of these items are still counted.
@@ -165,6 +171,7 @@ class Tables:
         for name, (_, size, *_) in _FORMS.items():
             if size in ("users", "items") and name != "rows":
                 self[name][users if size == "users" else items] = 0
+        self._redraw(items)
         # The source of an item that only they had is their share.
         unused = np.flatnonzero((self["grain"] > 0) & (self["count"] == 0))
         self["sources"][unused], self["grain"][unused] = 0, 0
@@ -172,6 +179,15 @@ class Tables:
         for item in items:
             for other in np.nonzero((near == item) & (nearness > 0))[0].astype(np.int32):
                 neighbours.withdraw(near, nearness, other, item)
+
+    def _redraw(self, items: I32) -> None:
+        rows = np.ascontiguousarray(items, np.int32)
+        draw(by_address(self.sketch), self["vectors"], self["lengths"], self["rates"], rows)
+
+
+@kernel(brief=True)
+def _learn(stages: Packed, first: int) -> None:
+    run_chain(stages, first)
 
 
 def _sizes(training: Training, arrays: Mapping[str, Array]) -> dict[str, int]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from foldin.numerics.arrays import F32, I32, I64, Array, Arrays, zeros
 from foldin.numerics.jit import kernel
-from foldin.numerics.lanes import LANES, lane_of
+from foldin.numerics.lanes import LANES, lane_of, prefetch
 from foldin.numerics.sparse import Rows
 from foldin.numerics.svd import Svd, scaled_svd, widened
 from foldin.numerics.threads import Workers
@@ -79,7 +79,22 @@ def hashed(item: int) -> int:
     return (item * 2_654_435_761) >> 16  # Knuth's multiplier
 
 
-@kernel(inner=True)
+@kernel(inline=True)
+def bucket_of(rows: I32, item: int, partner: int) -> int:
+    return np.uint32(rows[item, START] + (hashed(partner) & rows[item, MASK]))  # type: ignore[return-value]
+
+
+@kernel(inline=True)
+def fetch(table: Transitions, item: int, partner: int) -> None:
+    """Call this for all of an event's additions first, so that their cache misses overlap."""
+    bucket = bucket_of(table.rows, item, partner)
+    prefetch(table.partners, (bucket, 0))
+    prefetch(table.counts, (bucket, FOLLOWS, 0))
+    prefetch(table.counts, (bucket, PRECEDES, 0))
+    prefetch(table.counts, (bucket, INHERITED, 0))
+
+
+@kernel()
 def make_room(table: Transitions, item: int) -> None:
     """Note one more event of the item, and double its row if that is due."""
     rows, partners, counts = table.rows, table.partners, table.counts
@@ -102,12 +117,12 @@ def make_room(table: Transitions, item: int) -> None:
                 counts[source, kind, lane] = 0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def add(table: Transitions, item: int, partner: int, way: int, amount: float) -> None:
-    """It has no branch, so that the cache misses of an event's twenty additions overlap."""
+    """It has no branch, since none could be predicted."""
     partners, counts = table.partners, table.counts
     table.totals[item, way] += amount
-    bucket = np.uint32(table.rows[item, START] + (hashed(partner) & table.rows[item, MASK]))
+    bucket = bucket_of(table.rows, item, partner)
     weakest = np.int32(2**31 - 1)
     for lane in range(LANES):  # a priority's bits sort as it does; an empty place has 0
         priority = counts[bucket, FOLLOWS, lane] + counts[bucket, PRECEDES, lane]
@@ -123,12 +138,12 @@ def add(table: Transitions, item: int, partner: int, way: int, amount: float) ->
     partners[bucket, at] = partner + 1
 
 
-@kernel(inner=True)
+@kernel()
 def take_back(table: Transitions, item: int, partner: int, way: int, amount: float) -> None:
     """Undo `add`, as far as the row still holds it."""
     partners, counts = table.partners, table.counts
     table.totals[item, way] = max(table.totals[item, way] - amount, 0.0)
-    bucket = table.rows[item, START] + (hashed(partner) & table.rows[item, MASK])
+    bucket = bucket_of(table.rows, item, partner)
     lane = lane_of(partners, (bucket, 0), partner + 1)
     if lane < LANES:
         counts[bucket, way, lane] = max(counts[bucket, way, lane] - amount, 0.0)

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldin.numerics.arrays import F32, F64, I64, U32
 from foldin.numerics.jit import kernel
-from foldin.ranking.state.bounds import Bounds
+from foldin.ranking.state.sketch import Sketch, draw_trait
 
 RATES = 4
 OVERALL, SLOW, MEDIUM, FAST = range(RATES)
@@ -46,8 +46,8 @@ def trend_weight(weight: float, amount: float) -> float:
     return -math.sqrt(abs(weight)) if weight < 0 or amount < 0 else math.sqrt(weight)
 
 
-@kernel(inner=True)
-def advance(trends: Trends, bounds: Bounds) -> None:
+@kernel()
+def advance(trends: Trends, sketch: Sketch) -> None:
     """Move on by one place."""
     decay = trends.decay
     trends.now[0] += 1
@@ -56,33 +56,34 @@ def advance(trends: Trends, bounds: Bounds) -> None:
         if decay[GAIN, rate] > _LARGEST_GAIN:
             decay[GAIN, rate] /= _LARGEST_GAIN
             decay[TOTAL, rate] /= _LARGEST_GAIN
-            _rescale(trends.rates, rate)
-            _rescale(bounds.rates, rate)
+            _rescale(trends.rates[:, rate])
+            _rescale(sketch.traits[rate])
+            _rescale(sketch.highest[rate])
             if rate == SLOW:
-                _rescale(trends.activity, 0)
+                _rescale(trends.activity[:, 0])
 
 
-@kernel(inner=True)
-def _rescale(table: F32, column: int) -> None:
+@kernel()
+def _rescale(values: F32) -> None:
     row = 0
-    while row < len(table):
-        value = table[row, column]
+    while row < len(values):
+        value = values[row]
         if value:  # pages that are never written take no memory
-            table[row, column] = value / _LARGEST_GAIN * (abs(value) > _NEGLIGIBLE * _LARGEST_GAIN)
+            values[row] = value / _LARGEST_GAIN * (abs(value) > _NEGLIGIBLE * _LARGEST_GAIN)
         row += 1
 
 
-@kernel(inner=True)
-def add(trends: Trends, bounds: Bounds, user: int, item: int, place: int, weight: float) -> None:
+@kernel()
+def add(trends: Trends, sketch: Sketch, user: int, item: int, place: int, weight: float) -> None:
     """Count an event, or with the opposite weight take it back. Place 0 counts OVERALL alone."""
-    decay, block, age = trends.decay, bounds.block[item], trends.now[0] - place
+    decay, age = trends.decay, trends.now[0] - place
     for rate in range(RATES if place else SLOW):
         added = weight * decay[GAIN, rate]
         if age:
             added *= decay[GROWTH, rate] ** np.float64(-age)
         decay[TOTAL, rate] += added
         trends.rates[item, rate] += added
-        bounds.rates[block, rate] = max(bounds.rates[block, rate], trends.rates[item, rate])
+        draw_trait(sketch, rate, item, trends.rates[item, rate])
         if rate == SLOW:
             trends.activity[user, 0] += added
 
