@@ -21,6 +21,7 @@ from foldin.numerics.lanes import (
     prefetch,
     splat,
     store,
+    total,
 )
 from foldin.numerics.packing import Packed, unpacked
 from foldin.ranking.network import (
@@ -37,6 +38,7 @@ from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.profile import (
     FADING,
     FOUND,
+    GIVEN,
     MISSED,
     NEWCOMER,
     OWN_ITEMS,
@@ -67,7 +69,7 @@ _SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 # Places in `Search.terms`, after what each of an item's rates counts for.
 TASTE_LENGTH, SHARP = RATES, RATES + 1
-_BARRED = -1e38  # as an item's extra
+_BARRED = np.float32(-1e30)  # as an item's extra
 
 
 class Listable(NamedTuple):
@@ -81,7 +83,7 @@ class Extras(NamedTuple):
 
     position: I32  # the sketch's
     amounts: F32  # by position
-    lifts: F32  # by block: at least its largest amount, and zero only if all are
+    touched: F32  # by block: 1 if any amount may not be zero, and else 0
 
 
 class Search(NamedTuple):
@@ -110,7 +112,7 @@ class Search(NamedTuple):
 def _add(extras: Extras, item: np.int32, amount: float) -> None:
     at = np.uint64(extras.position[np.uint32(item)])
     extras.amounts[at] += amount
-    extras.lifts[at // np.uint64(BLOCK)] += abs(amount)
+    extras.touched[at // np.uint64(BLOCK)] = 1
 
 
 @kernel()
@@ -127,17 +129,18 @@ def aim(packed: Packed, user: int) -> None:
         weight = mixture[TREND + rate] * per_event(trends, rate)
         terms[rate] = weight if ordered else weight / (NEWCOMER + size)
 
-    for group in lane_starts(len(extras.lifts)):  # what the last search left
-        lifted = at_least(splat(0.0), load(extras.lifts, (group,))) ^ (2**LANES - 1)
-        while lifted:
-            block, lifted = group + trailing_zeros(lifted), lifted & (lifted - 1)
-            extras.lifts[block] = 0
+    for group in lane_starts(len(extras.touched)):  # what the last search left
+        blocks = at_least(load(extras.touched, (group,)), splat(1.0))
+        while blocks:
+            block, blocks = group + trailing_zeros(blocks), blocks & (blocks - 1)
+            extras.touched[block] = 0
             for lane in lane_starts(BLOCK):
                 store(extras.amounts, (block * BLOCK + lane,), splat(0.0))
-    for k in range(0 if profile.request[OWN_ITEMS] else size + histories.count[user]):
-        item = profile.items[k] if k < size else histories.item[histories.start[user] + k - size]
-        at = np.uint64(extras.position[np.uint32(item)])
-        extras.amounts[at], extras.lifts[at // np.uint64(BLOCK)] = _BARRED, 1e-30
+    # Her stored pairs, if there are any, hold all her items but the given ones.
+    first, stored = histories.start[user], histories.count[user]
+    loose = min(size, profile.request[GIVEN]) if stored else size
+    for k in range(0 if profile.request[OWN_ITEMS] else loose + stored):
+        _add(extras, profile.items[k] if k < loose else histories.item[first + k - loose], _BARRED)
 
 
 @kernel()
@@ -209,14 +212,19 @@ def sift(packed: Packed, allowed: Mask) -> None:
         return
     terms, keys, order, products = search.terms, search.keys, sketch.order, search.products[0]
     set_direction(tastes, as_index(SEARCHED), terms[TASTE_LENGTH], search.direction)
-    n, found, worst = request[WANTED], 0, splat(0.0)
-    for group in lane_starts(len(extras.lifts)):
-        most = _scores(
-            terms, sketch.highest, group, splat(1 + ROUNDING), load(extras.lifts, (group,))
-        )
-        blocks = at_least(most * splat(_SLACK), worst)
+    n, found, worst, bounds = request[WANTED], 0, np.float32(0), search.products[0, BLOCK:]
+    for group in lane_starts(len(extras.touched)):
+        most = _scores(terms, sketch.highest, group, splat(1 + ROUNDING), splat(0.0))
+        store(bounds, (0,), most)
+        blocks = at_least(most * splat(_SLACK), splat(worst))
+        blocks |= at_least(load(extras.touched, (group,)), splat(1.0))
         while blocks:
-            first, blocks = (group + trailing_zeros(blocks)) * BLOCK, blocks & (blocks - 1)
+            block, blocks = trailing_zeros(blocks), blocks & (blocks - 1)
+            first, most = (group + block) * BLOCK, splat(0.0)
+            for lane in lane_starts(BLOCK if extras.touched[np.uint64(group + block)] else 0):
+                most += positive(load(extras.amounts, (first + lane,)))
+            if (bounds[np.uint64(block)] + total(most)) * _SLACK < worst:
+                continue
             # Items pass as bits: a branch on each could not be predicted.
             wanted, passed = 0 if len(allowed) else -1, 0
             for k in range(BLOCK if len(allowed) else 0):
@@ -230,7 +238,7 @@ def sift(packed: Packed, allowed: Mask) -> None:
                 added = load(extras.amounts, (first + lane,))
                 scores = _scores(terms, sketch.traits, first + lane, rough, added)
                 store(products, (lane,), scores)
-                passed |= at_least(scores, worst) << lane
+                passed |= at_least(scores, splat(worst)) << lane
             passed &= wanted
             while passed:
                 k, passed = trailing_zeros(passed), passed & (passed - 1)
@@ -240,7 +248,7 @@ def sift(packed: Packed, allowed: Mask) -> None:
                 found += _listed(listable, item, extras.amounts[at])
             if found >= 2 * n + LANES:
                 found, least = keep_best(keys[:found], n, n + n // 4)
-                worst = splat(score_of(least))
+                worst = score_of(least)  # type: ignore[assignment]
     request[FOUND] = keep_best(keys[:found], n, n)[0]
 
 

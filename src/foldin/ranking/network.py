@@ -15,7 +15,7 @@ from foldin.numerics.jit import kernel
 from foldin.numerics.lanes import lane_starts, load, positive, rough_log, splat, store
 from foldin.numerics.packing import Packed, unpacked
 
-HIDDEN = 32
+HIDDEN = 32  # an even number
 CANDIDATES = 96  # that are scored at a time, and for a first page
 
 # The signals. The first are the components of a mixture, each about a share of her next events.
@@ -82,18 +82,21 @@ def forward(packed: Packed, _: int) -> None:
     network, signals, inputs = unpacked(packed)
     layer = network.layer
     compress(signals, network.scales, inputs)
-    for lane in lane_starts(signals.shape[1] // 2):  # two vectors a step, whose sums overlap
+    for lane in lane_starts(signals.shape[1] // 2):  # two vectors and two units, whose sums overlap
         other, first, second = lane + signals.shape[1] // 2, splat(0.0), splat(0.0)
-        for unit in range(len(layer)):
-            left = right = splat(layer[unit, SIGNALS])
+        for unit in range(0, len(layer), 2):
+            mate = min(unit + 1, HIDDEN)
+            a = b = splat(layer[unit, SIGNALS])
+            c = d = splat(layer[mate, SIGNALS])
             for signal in range(SIGNALS):
-                weight = splat(layer[unit, signal])
-                left += weight * load(inputs, (signal, lane))
-                right += weight * load(inputs, (signal, other))
+                left, right = load(inputs, (signal, lane)), load(inputs, (signal, other))
+                weight, its = splat(layer[unit, signal]), splat(layer[mate, signal])
+                a, b, c, d = a + weight * left, b + weight * right, c + its * left, d + its * right
             if unit < HIDDEN:
-                weight = splat(network.output[unit])
-                left, right = weight * positive(left), weight * positive(right)
-            first, second = first + left, second + right
+                weight, its = splat(network.output[unit]), splat(network.output[mate])
+                a = weight * positive(a) + its * positive(c)
+                b = weight * positive(b) + its * positive(d)
+            first, second = first + a, second + b
         store(inputs, (0, lane), first)
         store(inputs, (0, other), second)
     for k in range(signals.shape[1]):

@@ -75,19 +75,19 @@ def buckets_needed(used: int, items: int, events: int) -> int:
 
 
 @kernel(inline=True)
-def hashed(item: int) -> int:
+def _hashed(item: int) -> int:
     return (item * 2_654_435_761) >> 16  # Knuth's multiplier
 
 
 @kernel(inline=True)
-def bucket_of(rows: I32, item: int, partner: int) -> int:
-    return np.uint32(rows[item, START] + (hashed(partner) & rows[item, MASK]))  # type: ignore[return-value]
+def _bucket_of(rows: I32, item: int, partner: int) -> int:
+    return np.uint32(rows[item, START] + (_hashed(partner) & rows[item, MASK]))  # type: ignore[return-value]
 
 
 @kernel(inline=True)
 def fetch(table: Transitions, item: int, partner: int) -> None:
     """Call this for all of an event's additions first, so that their cache misses overlap."""
-    bucket = bucket_of(table.rows, item, partner)
+    bucket = _bucket_of(table.rows, item, partner)
     prefetch(table.partners, (bucket, 0))
     prefetch(table.counts, (bucket, FOLLOWS, 0))
     prefetch(table.counts, (bucket, PRECEDES, 0))
@@ -110,7 +110,7 @@ def make_room(table: Transitions, item: int) -> None:
         source, lane = old + at // LANES, at % LANES
         partner = partners[source, lane]
         if partner:
-            target = start + (hashed(partner - 1) & (larger - 1))
+            target = start + (_hashed(partner - 1) & (larger - 1))
             partners[target, lane], partners[source, lane] = partner, 0
             for kind in range(3):
                 counts[target, kind, lane] = counts[source, kind, lane]
@@ -122,7 +122,7 @@ def add(table: Transitions, item: int, partner: int, way: int, amount: float) ->
     """It has no branch, since none could be predicted."""
     partners, counts = table.partners, table.counts
     table.totals[item, way] += amount
-    bucket = bucket_of(table.rows, item, partner)
+    bucket = _bucket_of(table.rows, item, partner)
     weakest = np.int32(2**31 - 1)
     for lane in range(LANES):  # a priority's bits sort as it does; an empty place has 0
         priority = counts[bucket, FOLLOWS, lane] + counts[bucket, PRECEDES, lane]
@@ -143,7 +143,7 @@ def take_back(table: Transitions, item: int, partner: int, way: int, amount: flo
     """Undo `add`, as far as the row still holds it."""
     partners, counts = table.partners, table.counts
     table.totals[item, way] = max(table.totals[item, way] - amount, 0.0)
-    bucket = bucket_of(table.rows, item, partner)
+    bucket = _bucket_of(table.rows, item, partner)
     lane = lane_of(partners, (bucket, 0), partner + 1)
     if lane < LANES:
         counts[bucket, way, lane] = max(counts[bucket, way, lane] - amount, 0.0)
