@@ -6,13 +6,14 @@ from foldin.data.store import RATING_KIND, head_of
 from foldin.models.protocol import State
 from foldin.numerics.arrays import F64, I32, I64, Array
 from foldin.ranking.candidates import ROWS
-from foldin.ranking.network import HISTORY, NEIGHBOURS
+from foldin.ranking.network import HISTORY, MIXTURE, NEIGHBOURS
 from foldin.ranking.profile import EVERY_ITEM, NO_ITEM, OMITTED, OWN_ITEMS
 from foldin.ranking.scores import NO_FILTER, Searcher, chance
 from foldin.ranking.state.tables import Tables
 
 # Popularity or a trend put an item there if, with her events counting for nothing, it would be on
-# her first page and keep most of its affinity.
+# her first page and keep most of its affinity. Or of its mixture: where her events say nothing,
+# a network still makes some noise of them.
 _PAGE, _MOSTLY = 10, 0.75
 _LEAST_SHARE = 0.005  # of the score: less could be undone by what forgetting does to the counters
 _SUSPECTS = 20  # of her older items, besides the reasons asked for, that are tried
@@ -40,8 +41,11 @@ def reasons(
         first.nominate(NO_FILTER, mixture)
         return float(first.finalists.affinities[0] * first.finalists.size[0])
 
-    impersonal, whole = affinity(EVERY_ITEM), affinity(NO_ITEM)
-    if impersonal >= (_MOSTLY if listed_anyway else 1 - _LEAST_SHARE) * whole:
+    (impersonal, plain), (whole, mixed) = (
+        (affinity(each), searcher.evidence.signals[MIXTURE, 0]) for each in (EVERY_ITEM, NO_ITEM)
+    )
+    mostly = impersonal >= _MOSTLY * whole or plain > _MOSTLY * mixed
+    if (listed_anyway and mostly) or impersonal >= (1 - _LEAST_SHARE) * whole:
         return np.zeros(0, np.int64), np.zeros(0)
     size = int(profile.moment[HISTORY])
     suspects = _suspects(tables, profile.items[:size], profile.weights[:size], item, n)
