@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from foldin.data.detail_columns import DetailColumns
 from foldin.data.tables import Cell
 from foldin.data.text import folded
 from foldin.numerics.arrays import I32, Mask, grown
@@ -15,14 +16,15 @@ class Details:
     """Cells by column and row. A row is `described` once a table has listed it."""
 
     def __init__(self) -> None:
-        self.columns: dict[str, dict[int, Cell]] = {}
+        self.columns = DetailColumns()
         self.described: Mask = np.zeros(0, np.bool_)
         self.changed: list[int] = []  # every row written since the fit, for indexes to follow
         self._names: dict[str, str] = {}  # by their folded form; filled on use
 
     @property
     def titles(self) -> Mapping[int, str]:
-        return self.columns.get(TITLE, {})  # type: ignore[return-value]  # readers give text
+        columns = self.columns
+        return columns[TITLE] if TITLE in columns else {}  # type: ignore[return-value]  # all text
 
     def grow(self, capacity: int) -> None:
         self.described = grown(self.described, capacity)
@@ -80,7 +82,7 @@ class Details:
 
     def erase(self, rows: I32) -> None:
         self.changed += (listed := rows.tolist())
-        for cells in self.columns.values():
+        for cells in self.columns.values() if listed else ():
             for row in listed:
                 cells.pop(row, None)
         self.described[rows] = False

@@ -3,6 +3,7 @@ import fcntl
 import os
 import sqlite3
 import stat
+import struct
 import subprocess
 import sys
 import tracemalloc
@@ -15,7 +16,7 @@ import pytest
 
 from foldin import Baseline, FoldinError, Recommender
 from foldin.data.tables import EventTable, IdColumn
-from foldin.errors import FileInUseError, ModelFileError, OverwriteError
+from foldin.errors import FileInUseError, InputError, ModelFileError, OverwriteError
 from foldin.io import modelfile
 from foldin.io.modelfile import chunks
 from foldin.io.modelfile.sqlite import uri_of
@@ -44,6 +45,31 @@ def test_odd_ids_details_and_settings_come_back_exactly(tmp_path):
     assert_same(Recommender.load(path), rec)
     rec.save(path, overwrite=True)
     assert_same(Recommender.load(str(path)), rec)
+
+
+def test_details_that_were_never_used_are_saved_again_and_can_be_erased(tmp_path):
+    details = [
+        {"item": k, "price": k + 0.25, "size": k + 0.5, "odd": [k, 0.5, "x"][k]} for k in range(3)
+    ]
+    first, path = (
+        Recommender("baseline").fit([("ann", 0, 5), ("bo", 1, 2)], details),
+        tmp_path / "m",
+    )
+    first.save(path)
+    with Recommender.open(path) as rec:
+        rec.forget(user="bo")
+    with Recommender.open(path) as rec:
+        assert rec.item_table() == first.item_table()
+    with Recommender.open(path) as rec:
+        rec.forget(item=1)
+    assert [Recommender.load(path).details(k) for k in (0, 2)] == [first.details(k) for k in (0, 2)]
+    assert struct.pack("<d", 2.25) in path.read_bytes()
+    assert struct.pack("<d", 1.25) not in path.read_bytes()
+
+
+def test_the_url_of_another_database_is_refused_without_its_password():
+    with pytest.raises(InputError, match=r"not at mysql://…\.$"):
+        Recommender.open("mysql://ann:secret@localhost/shop", create=True)
 
 
 def test_save_replaces_only_its_own_unchanged_file(path):

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from foldin.data.detail_columns import DetailColumns
 from foldin.data.kinds import CLICK, RATING
 from foldin.data.values import unordered
 from foldin.io.modelfile import chunks, entries, log
@@ -93,7 +94,9 @@ def _side_arrays(text: Array) -> Arrays:
         name: dict(zip(each["rows"], each["cells"], strict=True))
         for name, each in old["details"].items()
     }
-    return side_arrays(old["ids"], np.array(old["hidden"]), np.array(old["described"]), columns)
+    return side_arrays(
+        old["ids"], np.array(old["hidden"]), np.array(old["described"]), DetailColumns({**columns})
+    )
 
 
 def _old_array(sql: Query, old: Manifest, name: str) -> Array:

@@ -41,6 +41,9 @@ def database_at(location: Location) -> Database:
         require("psycopg", "postgres")
 
         return _in_use.get(url) or _in_use.setdefault(url, Postgres(url, name))
+    if other := re.match(r"\s*([a-z][\w+]+)://", str(location), re.IGNORECASE):
+        # As a path, its password would show in the message that there is no such file.
+        raise InputError(f"A model is kept at a path or a postgresql:// URL, not at {other[0]}….")
     try:
         path = os.path.realpath(Path(location).expanduser())
     except TypeError, ValueError, RuntimeError:

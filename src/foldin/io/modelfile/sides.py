@@ -3,15 +3,12 @@
 Ids and most cells are JSON. Row numbers and columns of floats, which take longest as text, are not.
 """
 
-from collections.abc import Mapping
-from itertools import chain
-
 import numpy as np
 
 from foldin.data.dataset import Side
+from foldin.data.detail_columns import CompactColumn, DetailColumns
 from foldin.data.ids import Id
 from foldin.data.saved import checked
-from foldin.data.tables import Cell
 from foldin.io.modelfile.plain import from_json, stored_cells, stored_ids, to_json, typed
 from foldin.numerics.arrays import Array, Arrays
 
@@ -25,19 +22,18 @@ def arrays_of(side: Side) -> Arrays:
 
 
 def side_arrays(
-    ids: list[Id | None], hidden: Array, described: Array, columns: Mapping[str, dict[int, Cell]]
+    ids: list[Id | None], hidden: Array, described: Array, columns: DetailColumns
 ) -> Arrays:
-    floats = {name: each for name, each in columns.items() if _holds_only_floats(each)}
-    details = {
-        name: len(cells) if name in floats else list(cells.values())
-        for name, cells in columns.items()
-    }
+    compact = columns.compact()
+    values = {name: each.values for name, each in compact.items()}
+    floats = {name: each for name, each in values.items() if not isinstance(each, list)}
+    details = values | {name: len(each) for name, each in floats.items()}
     return {
         "text": np.frombuffer(to_json({"ids": ids, "details": details}), np.uint8),
         "hidden": hidden.astype(np.int32),
         "described": described.astype(np.int32),
-        "rows": np.fromiter(chain.from_iterable(columns.values()), np.int32),
-        "numbers": np.fromiter(chain.from_iterable(map(dict.values, floats.values())), float),
+        "rows": np.concatenate([np.zeros(0, np.int32), *(each.rows for each in compact.values())]),
+        "numbers": np.concatenate([np.zeros(0), *floats.values()]),
     }
 
 
@@ -59,18 +55,15 @@ def side_from(name: str, arrays: Arrays, used: Array) -> Side:
     numbers = checked(arrays, "numbers", float, None)
     if not np.isfinite(numbers).all():
         raise ValueError("a detail is not valid")
+    columns = {}
     for column, stored in content["details"].items():
-        if type(stored) is int:
-            cells, numbers = numbers[:stored].tolist(), numbers[stored:]
-        else:
-            cells = stored_cells(typed(stored, list))
-        side.details.columns[column] = dict(zip(rows[: len(cells)].tolist(), cells, strict=True))
-        rows = rows[len(cells) :]
+        cells = numbers[:stored] if type(stored) is int else stored_cells(typed(stored, list))
+        if len(cells) > len(rows):
+            raise ValueError("a column of details is too long")
+        # Copies, so that what is later erased from one column does not live on under another.
+        columns[column] = CompactColumn(rows[: len(cells)].copy(), cells.copy())
+        rows, numbers = rows[len(cells) :], numbers[0 if type(cells) is list else len(cells) :]
     if len(rows) or len(numbers):
-        raise ValueError("a column of details has the wrong length")
+        raise ValueError("a column of details is too short")
+    side.details.columns = DetailColumns({**columns})
     return side
-
-
-def _holds_only_floats(cells: dict[int, Cell]) -> bool:
-    first = next(iter(cells.values()), None)
-    return type(first) is float and set(map(type, cells.values())) == {float}
