@@ -1,9 +1,12 @@
 import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from foldin.server import limits
-from tests.server.running import refusal
+from tests.server.running import refusal, wait_until
 
 JSON = {"content-type": "application/json"}
 
@@ -160,3 +163,16 @@ def test_a_model_of_clicks(empty_server):
     assert "clicks" in refusal(server.http.get("/prediction?user=ann&item=jam"), 422)
     server.rate("ann", "jam", 4)
     assert server.ratings_of("ann") == {"tea": None, "jam": 4}
+
+
+def test_an_erasure_that_waits_for_a_backup_holds_no_other_write_back(empty_server):
+    server = empty_server
+    server.rate("ann", 1, 5)
+    with ThreadPoolExecutor() as pool, server.client() as http:
+        with closing(sqlite3.connect(server.model, isolation_level=None)) as backup:
+            backup.executescript("BEGIN; SELECT * FROM tip")
+            erasing = pool.submit(http.delete, "/events?user=ann")
+            wait_until(lambda: not server.ratings_of("ann"))
+            server.rate("bo", 1, 4)
+            assert not erasing.done()
+        assert erasing.result().json() == {"deleted": 1}

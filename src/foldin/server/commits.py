@@ -16,6 +16,8 @@ from foldin.server.learning import Learner, Rows
 from foldin.server.metrics import Metrics
 from foldin.server.reads import Reads
 
+_ERASERS = 4  # erasures that run together share a checkpoint
+
 
 class _Waiting(NamedTuple):
     work: Rows | Callable[[], object]
@@ -37,6 +39,7 @@ class Commits:
         self._read_only = read_only
         self._learner = Learner(recommender)
         self._thread = ThreadPoolExecutor(1, "foldin-commits")
+        self._erasers = ThreadPoolExecutor(_ERASERS, "foldin-erasures")
         self._waiting: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
 
@@ -49,14 +52,33 @@ class Commits:
         result: T = await self._enqueue(write)
         return result
 
+    async def erase(self, forget: Callable[[], int]) -> int:
+        """Beside the queue: wiping the disk can wait for a backup to end, and no write need."""
+        self._require_writable()
+        return await self._write_on(self._erasers, forget)
+
     async def close(self) -> None:
         if self._draining:
             await self._draining
         self._thread.shutdown()
+        self._erasers.shutdown()
 
-    def _enqueue(self, work: Rows | Callable[[], object]) -> asyncio.Future[Any]:
+    def _require_writable(self) -> None:
         if self._read_only:
             raise HTTPException(403, "This service is read-only.")
+
+    async def _write_on[T](self, threads: ThreadPoolExecutor, write: Callable[[], T]) -> T:
+        loop = asyncio.get_running_loop()
+        try:
+            result = await self._reads.between(lambda: loop.run_in_executor(threads, write))
+        except ModelFileError:
+            self._health.saw_write(stored=False)
+            raise
+        self._health.saw_write(stored=True)
+        return result
+
+    def _enqueue(self, work: Rows | Callable[[], object]) -> asyncio.Future[Any]:
+        self._require_writable()
         loop = asyncio.get_running_loop()
         waiting = _Waiting(work, loop.create_future())
         self._waiting.append(waiting)
@@ -84,15 +106,9 @@ class Commits:
     async def _commit(self, group: list[_Waiting]) -> None:
         results: list[object]
         try:
-            loop = asyncio.get_running_loop()
-            results = await self._reads.between(
-                lambda: loop.run_in_executor(self._thread, self._write, group)
-            )
-            self._health.saw_write(stored=True)
+            results = await self._write_on(self._thread, lambda: self._write(group))
         except Exception as error:
             results = [error] * len(group)
-            if isinstance(error, ModelFileError):
-                self._health.saw_write(stored=False)
         for (_, done), result in zip(group, results, strict=True):
             if done.done():  # cancelled by a shutdown
                 continue

@@ -40,7 +40,7 @@ def add_routes(router: APIRouter, recommender: Recommender, commits: Commits, re
         what = query.model_dump(exclude_unset=True)
         if query.user:
             what["users"] = what.pop("user")
-        return {"deleted": await commits.run(lambda: recommender.forget(**what))}
+        return {"deleted": await commits.erase(lambda: recommender.forget(**what))}
 
     @router.post("/merge", tags=["Events"], summary="Merge a guest into a user")
     async def merge(body: requests.MergeBody) -> responses.MergedJson:
@@ -95,4 +95,4 @@ def add_routes(router: APIRouter, recommender: Recommender, commits: Commits, re
     async def forget(query: Annotated[requests.DeletionQuery, Query()]) -> responses.DeletedJson:
         """With both ids, that pair goes. With one, that user or item goes, and all its events."""
         ids = query.model_dump(exclude_unset=True)
-        return {"deleted": await commits.run(lambda: recommender.forget(**ids))}
+        return {"deleted": await commits.erase(lambda: recommender.forget(**ids))}
