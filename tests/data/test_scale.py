@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from foldin import FoldinError, Recommender
-from foldin.data.scale import slips
+from foldin.data.scale import plausible_range
 from foldin.data.values import as_stored, clean_time, unordered
 from tests.contract.samples import two_camps
 
@@ -26,6 +26,11 @@ TAILED = {
     "profits": lambda rng, n: rng.standard_t(2, n),
     "mostly nothing": lambda rng, n: (rng.random(n) < 0.02) * rng.pareto(1.2, n),
 }
+
+
+def slips(values):
+    low, high = plausible_range(values)
+    return (values < low) | (values > high)
 
 
 @pytest.mark.parametrize("size", [150, 5_000, 200_000])

@@ -14,7 +14,6 @@ from foldin.evaluation.reproduction.plan import QUICK
 from foldin.evaluation.reproduction.shared import (
     first_and_rest,
     fitted,
-    fitted_once,
     plain_means,
     predicted,
 )
@@ -86,10 +85,10 @@ def test_copies_of_one_fit_update_as_separate_fits_would():
     table = drift.switch_of_taste(0).before.take(slice(3_000))
     first, rest = first_and_rest(table, "users", 150)
     model = KMR.paper(iterations=20)
-    base, seen = fitted_once(model, first), set()
+    base, seen = fitted(model, first), set()
     for settings in ({"update_iterations": 1}, {"update_iterations": 9}, {"update_start": "mean"}):
         changed = replace(model, **settings)
-        copied = predicted(base(changed).update(rest), table).tolist()
+        copied = predicted(base.copy_as(changed).update(rest), table).tolist()
         assert copied == predicted(fitted(changed, first).update(rest), table).tolist()
         seen.add(tuple(copied))
     assert len(seen) == 3

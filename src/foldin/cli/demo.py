@@ -91,7 +91,6 @@ class _Story:
         self._listed: list[Any] = []
 
     def fitted(self, model: str) -> Recommender:
-
         return Recommender(model, scale=self.scale).fit(*self.tables.values())
 
     def _columns(self, each: Recommendation) -> dict[str, Any]:
@@ -135,7 +134,6 @@ class _FilmStory(_Story):
     scale = 1, 5
 
     def __init__(self) -> None:
-
         super().__init__()
         films, ratings = film_catalogue()
         names = "user", "item", "rating", "timestamp"
@@ -173,7 +171,6 @@ class _FilmStory(_Story):
 
 class _ShopStory(_Story):
     def __init__(self) -> None:
-
         super().__init__()
         products, orders = ([row._asdict() for row in table] for table in shop())
         self.tables = {"orders": orders, "products": products}

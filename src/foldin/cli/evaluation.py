@@ -315,6 +315,5 @@ def _inputs(
 
 
 def _check_plot(plot: Path | None, *inputs: str | None) -> None:
-
     if plot:
         check_output(check_plot(plot), *inputs)

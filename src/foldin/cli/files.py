@@ -67,7 +67,6 @@ def check_model_output(model: str, force: bool, *inputs: Path | str | None) -> N
 
 
 def _checked_target(path: Path, inputs: tuple[Path | str | None, ...]) -> Path:
-
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if target.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")

@@ -96,7 +96,6 @@ class ModelChoice:
     def recommender(
         self, auto_refresh: bool = True, weights: dict[str, Any] | None = None
     ) -> Recommender:
-
         return Recommender(
             self.model(),
             scale=self.scale,

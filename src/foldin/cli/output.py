@@ -104,7 +104,6 @@ def table_lines(rows: Sequence[Row], columns: Sequence[str], decimals: int = 3) 
 
 
 def frame_of(rows: Sequence[Row], columns: Sequence[str]) -> pl.DataFrame:
-
     cells = {name: [row.get(name) for row in rows] for name in columns}
     return pl.DataFrame(cells, strict=False)  # a column of both numbers and text becomes text
 

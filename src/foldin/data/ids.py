@@ -169,7 +169,6 @@ class Ids:
         return [each for text in texts for each in split(text)]
 
     def _find_integers(self, numbers: Array) -> I32:
-
         (table, tabled), rows = self._integers, len(self.given)
         if table is None or table.room < rows:
             table, tabled = IntegerRows(roomy(rows)), 0

@@ -11,7 +11,7 @@ from foldin.data.kinds import RATING, clean_kind, kind_names
 from foldin.data.tables import EventTable
 from foldin.data.values import clean_rating
 from foldin.errors import InputError, shown
-from foldin.numerics.arrays import F64, Mask
+from foldin.numerics.arrays import F64
 lazy from foldin.data.store import Store
 
 RATINGS_TO_TRUST_THE_RANGE = 100
@@ -83,12 +83,6 @@ def _upper_bound(ordered: F64, step: int) -> float:
             widths = max(2, min(thinning, _FURTHEST) ** power)
             bound = min(bound, lowest + (highest - lowest) * widths)
     return min(bound, limits.RATING_SIZE)
-
-
-def slips(ratings: F64) -> Mask:
-    """The few values far off an otherwise bounded scale. A long tail has none."""
-    low, high = plausible_range(ratings)
-    return (ratings < low) | (ratings > high)
 
 
 def first_refused(

@@ -51,7 +51,7 @@ class Film(NamedTuple):
     year: int
 
 
-class Catalogue(NamedTuple):
+class FilmCatalogue(NamedTuple):
     films: list[Film]
     ratings: list[tuple[str, int, float, int]]  # user, item, stars from 1 to 5, time
 
@@ -63,7 +63,7 @@ class Chunk(NamedTuple):
     times: I64  # epoch seconds
 
 
-def film_catalogue(seed: int = 0, viewers: int = 600) -> Catalogue:
+def film_catalogue(seed: int = 0, viewers: int = 600) -> FilmCatalogue:
     """Invented films and viewers. People mostly watch, and rate higher, the genres they like."""
     rng = np.random.default_rng(seed)
     named = [
@@ -95,7 +95,7 @@ def film_catalogue(seed: int = 0, viewers: int = 600) -> Catalogue:
         (f"viewer{users[k] + 1}", films[items[k]].item, float(stars[k]), int(times[k]))
         for k in np.argsort(times, kind="stable")
     ]
-    return Catalogue(films, ratings)
+    return FilmCatalogue(films, ratings)
 
 
 def long_tailed_ratings(ratings: int, users: int, items: int, seed: int = 0) -> Iterator[Chunk]:

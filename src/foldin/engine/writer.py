@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from threading import get_ident
 from typing import Any
 
@@ -22,6 +23,7 @@ from foldin.io.modelfile.database import Connection, Database
 from foldin.io.modelfile.image import Image
 from foldin.io.modelfile.log import Tip
 from foldin.io.modelfile.replacing import refusal, write_model
+from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 
 _CATCH_UP_ROUNDS = 10  # each is shorter than the last, so that writes wait only for a few changes
@@ -58,9 +60,12 @@ class Writer:
         return writer
 
     @staticmethod
-    def unpickled(state: bytes) -> Writer:
+    def unpickled(state: bytes, model: Model | None = None) -> Writer:
         config, workers, manifest, arrays = pickle.loads(state)
-        image = Image.holding(manifest, arrays)
+        config, image = (
+            replace(config, model=model or config.model),
+            Image.holding(manifest, arrays),
+        )
         return Writer(Engine(config, image.dataset(), workers, image.learned()))
 
     def pickled(self) -> bytes:

@@ -11,6 +11,7 @@ from foldin.engine.follower import Follower
 from foldin.engine.writer import Writer
 from foldin.errors import InputError, OverwriteError
 from foldin.io.modelfile.locations import Location, database_at
+from foldin.models.protocol import Model
 from foldin.numerics.threads import Workers
 from foldin.recommender.arguments import clean_threads
 from foldin.recommender.base import Part
@@ -104,6 +105,10 @@ class Persistence(Part):
     def close(self) -> None:
         """Wait for background work, and let go of the store. The model still answers."""
         self._writer.close()
+
+    def copy_as(self, model: Model) -> Self:
+        """For experiments: a copy of this fit, under settings that only update differently."""
+        return self.around(Writer.unpickled(self._writer.pickled(), model))
 
     def __enter__(self) -> Self:
         return self

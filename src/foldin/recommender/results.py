@@ -121,7 +121,6 @@ def ranked_frame(
 def lists_frame(
     engine: Engine, users: IdColumn, lists: tuple[I32, I32, F64, F64], offset: int = 0
 ) -> pl.DataFrame:
-
     data = engine.data
     frame = ranked_frame(("user", "item"), data.users, users, data.items, lists[:3], offset)
     ratings = pl.Series("rating", lists[3].clip(*engine.bounds), pl.Float64, nan_to_null=True)
@@ -129,7 +128,6 @@ def lists_frame(
 
 
 def title_series(items: Side, rows: I32) -> pl.Series:
-
     return pl.Series("title", list(map(items.details.titles.get, rows.tolist())), pl.String)
 
 

@@ -20,7 +20,6 @@ from foldin.evaluation.reproduction.shared import (
     Row,
     first_and_rest,
     fitted,
-    fitted_once,
     plain_means,
     run_all,
     scored,
@@ -95,7 +94,7 @@ def _from_scratch(dataset: str, split: Split, plan: Plan) -> Iterator[Row]:
 def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> Iterator[Row]:
     first, rest = first_and_rest(split.train, growth.new, size)
     model = _full(growth.dataset, basis)
-    base = fitted_once(model, first)
+    base = fitted(model, first)
     keys = {"dataset": growth.dataset, "basis": basis, "new": growth.new, "size": size}
     tabled = size == growth.table_size  # the figures vary the iterations only there
     for method, start, counts in (
@@ -107,7 +106,7 @@ def _added(growth: Growth, basis: str, size: int, split: Split, plan: Plan) -> I
         ),
     ):
         for iterations in counts:
-            updated = base(replace(start, update_iterations=iterations)).update(rest)
+            updated = base.copy_as(replace(start, update_iterations=iterations)).update(rest)
             yield keys | {"method": method, "iterations": iterations} | scored(updated, split)
 
 

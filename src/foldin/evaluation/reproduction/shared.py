@@ -1,7 +1,6 @@
 """What several experiments need: who came first, plain means, and running side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -9,11 +8,8 @@ import numpy as np
 import polars as pl
 
 from foldin import progress
-from foldin.data.dataset import Contents, Dataset
 from foldin.data.groups import group_means
 from foldin.data.tables import EventTable
-from foldin.engine import Config, Engine
-from foldin.engine.writer import Writer
 from foldin.evaluation.contender import ids_of
 from foldin.evaluation.reproduction.published import METRICS
 from foldin.evaluation.scoring import Scores, rating_scores
@@ -48,21 +44,6 @@ def first_and_rest(train: EventTable, side: str, size: int) -> tuple[EventTable,
 
 def fitted(model: Model, train: EventTable) -> Recommender:
     return Recommender(model, threads=1, auto_refresh=False, tune_lists=False).fit(train)
-
-
-def fitted_once(model: Model, train: EventTable) -> Callable[[Model], Recommender]:
-    """Gives copies of one fit, each to go on under settings that differ only in how they update."""
-    config, workers = Config(model, auto_refresh=False, tune_lists=False), Workers(1)
-    learned = Engine(config, Dataset.of(Contents(train)), workers).learned()
-
-    def copy(settings: Model) -> Recommender:
-        arrays = {name: array.copy() for name, array in learned.items()}
-        data = Dataset.of(Contents(train))
-        return Recommender.around(
-            Writer(Engine(replace(config, model=settings), data, workers, arrays))
-        )
-
-    return copy
 
 
 def predicted(recommender: Recommender, pairs: EventTable) -> F64:

@@ -128,7 +128,6 @@ def locate(name: str) -> Located:
 
 
 def cache_folder() -> Path:
-
     return user_cache_path("foldin") / "data"
 
 

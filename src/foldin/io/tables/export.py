@@ -165,7 +165,6 @@ def _write(frame: pl.DataFrame, out: IO[bytes], format: str) -> None:
 
 
 def _texts(frame: pl.DataFrame, format: str) -> Iterator[str]:
-
     semicolons = any(each.str.contains(";").any() for each in frame if each.dtype == pl.String)
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if semicolons else "necessary"
     for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
