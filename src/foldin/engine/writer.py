@@ -62,10 +62,8 @@ class Writer:
     @staticmethod
     def unpickled(state: bytes, model: Model | None = None) -> Writer:
         config, workers, manifest, arrays = pickle.loads(state)
-        config, image = (
-            replace(config, model=model or config.model),
-            Image.holding(manifest, arrays),
-        )
+        config = replace(config, model=model or config.model)
+        image = Image.holding(manifest, arrays)
         return Writer(Engine(config, image.dataset(), workers, image.learned()))
 
     def pickled(self) -> bytes:
