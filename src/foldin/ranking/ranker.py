@@ -22,7 +22,7 @@ from foldin.ranking.state.trends import RATES
 Ranked = tuple[list[int], list[float], list[float]]
 """Item rows, their scores, and their unclipped predicted ratings (NaN with no ratings)."""
 
-_FEW_ALLOWED = 32_768  # fewer, and under one a block, are sooner scored than found in the blocks
+_FEW_ALLOWED = 2_048  # fewer, and under one a block, are sooner scored than found in the blocks
 _PLACES_A_PIECE = 2560  # of a batch: a few milliseconds, which pays for handing it to a thread
 _NO_ITEMS = np.zeros(0, np.int32)
 
@@ -92,11 +92,11 @@ class Ranker:
 
     def describe(self, users: I32, items: I32) -> None:
         self._tables.describe(items)
-        self._codes = {}
+        self._recode(users=users, items=items)
 
     def erase(self, users: I32, items: I32) -> None:
         self._tables.erase(users, items)
-        self._codes = {}
+        self._recode(users=users, items=items)
 
     def personal(self, user: int) -> bool:
         """Whether her lists are her own: by her events, or by her details."""
@@ -249,32 +249,37 @@ class Ranker:
         return items[:size].tolist(), scores[:size].tolist(), ratings[:size].tolist()
 
     def _similar(self, side: str, row: int, n: int, allowed: Mask) -> tuple[list[int], list[float]]:
-        tables, made, of_items = self._tables, self._scratch.similarities, side == "items"
-        features = (
-            tables.training.item_features if of_items else tables.training.user_features
-        ).matrix
+        made, size = self._scratch.similarities, self._data.store.shape[side == "items"]
         if side not in made:
-            log, rows = self._data.store.arrays, getattr(self._data, side)
-            held = (
-                (tables["vectors"], tables["lengths"], tables["count"])
-                if of_items
-                else (tables["shares"], tables["share_lengths"], log.by_user.total)
-            )
-            indexes = (log.by_item, log.by_user) if of_items else (log.by_user, log.by_item)
-            compared = Compared(  # type: ignore[call-arg]
-                *held, features, rows.details.described, rows.hidden, *indexes, log.value
-            )
-            made[side] = Similarity(
-                compared, tables[f"prominent_{side}"], tables.sketch if of_items else None
-            )
+            made[side] = self._similarity(side)
+        return made[side].most_like(int(row), min(n, size), size, allowed) if n else ([], [])
 
-        def codes() -> Array:
-            if side not in self._codes:
-                self._codes[side] = detail_codes(features)
-            return self._codes[side]
+    def _similarity(self, side: str) -> Similarity:
+        tables, log, rows = self._tables, self._data.store.arrays, getattr(self._data, side)
+        features, codes, sketch = self._features(side), self._codes, None
+        held = tables["shares"], tables["share_lengths"], log.by_user.total
+        indexes = log.by_user, log.by_item
+        if side == "items":
+            held = tables["vectors"], tables["lengths"], tables["count"]
+            indexes, sketch = indexes[::-1], tables.sketch
 
-        size = self._data.store.shape[of_items]
-        return made[side].most_like(int(row), min(n, size), size, allowed, codes) if n else ([], [])
+        def coded() -> Array:
+            if side not in codes:
+                codes[side] = detail_codes(features)
+            return codes[side]
+
+        compared = Compared(
+            *held, features, rows.details.described, rows.hidden, *indexes, log.value
+        )
+        return Similarity(compared, tables[f"prominent_{side}"], sketch, coded)
+
+    def _features(self, side: str) -> F32:
+        training = self._tables.training
+        return (training.item_features if side == "items" else training.user_features).matrix
+
+    def _recode(self, **sides: I32) -> None:
+        for side, codes in self._codes.items():
+            codes[sides[side]] = detail_codes(self._features(side)[sides[side]])
 
 
 def _predict(state: State | None) -> Predict:

@@ -24,6 +24,7 @@ Top = Callable[[int, Mask | None], Ranked]
 
 _FIRST_POOL, _LARGEST_POOL = 100, 6_400  # each pool is twice the last; its cost is its size squared
 _FIRST_SEARCH = 16  # items, for boosts: a little more than the usual list
+_FIRST_CAPPED = 40  # caps alone keep the order, so they need only enough to fill a page
 _DIVERSITY_RATE = 5.0  # at full diversity, a copy of a chosen item keeps under a hundredth
 _SHRINKAGE = 0.3  # of the pool's median count: a rare item's likeness is less sure
 
@@ -89,7 +90,8 @@ class Rules:
 
     def _reranked(self, top: Top, n: int, items: Side, ranker: Ranker) -> Ranked:
         chosen: list[tuple[int, float, float]] = []
-        caps, allowed, size = _Caps(self.caps, items), self.allowed, _FIRST_POOL
+        caps, allowed = _Caps(self.caps, items), self.allowed
+        size = _FIRST_POOL if self.novelty or self.diversity else _FIRST_CAPPED
         while len(chosen) < n:
             rows, scores, ratings = self._boosted(top, size, allowed)
             if not rows:

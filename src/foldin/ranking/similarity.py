@@ -16,7 +16,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from foldin.data.store import Index
 from foldin.numerics.arrays import F32, F64, I32, I64, Array, Mask, zeros
 from foldin.numerics.jit import as_index, bind, kernel
-from foldin.numerics.lanes import at_least, lane_starts, load, positive, splat
+from foldin.numerics.lanes import LANES, at_least, lane_starts, load, positive, prefetch, splat
 from foldin.numerics.packing import Packed, pack, unpacked
 from foldin.ranking.products import BLOCK, blank_products, multiply
 from foldin.ranking.selection import item_of, keep_best, key_of, score_of, sort_best
@@ -31,6 +31,7 @@ _LEAST_COVER = 1 / 4  # a walk over less is mostly noise, unless it sees enough 
 _TRUST = 3  # after this many users, a vector or an agreement counts half
 _DETAILS = 0.2  # their share of the score for a row with many users
 _SIGNS = 12  # of a row's features; rows that share them all have like details
+_CODES_A_STEP = 1 << 16  # so that a common code costs no list of all who have it
 # Columns of `Comparison.met`.
 _OVERLAP, _SHARED, _SQUARES = range(3)
 
@@ -57,7 +58,6 @@ class Comparison(NamedTuple):
     products: F32
     likeness: F32
     direction: Array
-    positions: I32
     found: I32
     scores: F64
 
@@ -65,48 +65,55 @@ class Comparison(NamedTuple):
 class Similarity:
     """One thread's scratch space, bound to the arrays until they grow."""
 
-    def __init__(self, side: Compared, prominent: I32, sketch: Sketch | None) -> None:
+    def __init__(
+        self, side: Compared, prominent: I32, sketch: Sketch | None, codes: Callable[[], Array]
+    ) -> None:
         """A sketch of the vectors saves comparing most of them in full."""
-        size, self._side, self._prominent = len(side.count), side, prominent
-        self._every = sketch.order if sketch else np.arange(size, dtype=np.int32)
-        self._found, self._scores = np.zeros(size, np.int32), np.zeros(size)
+        size, self._side, self._codes = len(side.count), side, codes
+        numbers, self._found = np.arange(size, dtype=np.int32), np.zeros(size, np.int32)
+        self._order, self._position = (sketch.order, sketch.position) if sketch else [numbers] * 2
+        self._numbers, self._scores = numbers, np.zeros(size)
+        self._prominent = self._located(prominent if len(prominent) else numbers[:SCANNED])
         queue, keys = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int64)
         met, queued = zeros((size, 3), np.float32), np.zeros(size, np.bool_)
-        blocks = (
-            blank_products(),
-            blank_products(),
-            zeros((RANK,), np.int16),
-            zeros((BLOCK,), np.int32),
-        )
+        blocks = blank_products(), blank_products(), zeros((RANK,), np.int16)
         scratch = Comparison(met, queued, queue, keys, *blocks, self._found, self._scores)
-        sketched = (
-            (sketch.position, sketch.directions) if sketch else (queue[:0], zeros((0, 0), np.int8))
-        )
-        self._compare = bind(_compare, pack(side, scratch, *sketched), then=(0, 0, queue, queued))
+        directions = sketch.directions if sketch else np.zeros((0, 0), np.int8)
+        packed = pack(side, scratch, self._order, directions)
+        self._compare = bind(_compare, packed, then=(0, 0, queue, 0, queued))
 
     def most_like(
-        self, row: int, n: int, rows: int, allowed: Mask, codes: Callable[[], Array]
+        self, row: int, n: int, rows: int, allowed: Mask
     ) -> tuple[list[int], list[float]]:
         """The most like `row` of the first `rows`, with scores of at most 1."""
-        scanned, whole = self._every[:rows], rows <= SCANNED
-        if not whole and len(allowed) and np.count_nonzero(allowed) <= SCANNED:
-            scanned, whole = np.flatnonzero(allowed).astype(np.int32), True
-        elif not whole:
-            scanned = (
-                self._prominent if len(self._prominent) else np.arange(SCANNED, dtype=np.int32)
-            )
-            if self._side.features[row].any():
-                alike = np.flatnonzero(codes() == codes()[row])[: SCANNED // 4]
-                scanned = np.concatenate([scanned, alike], dtype=np.int32)
-        size = self._compare(row, n, scanned, allowed)
+        scanned, count, whole = self._numbers, rows, rows <= SCANNED
+        if not whole:
+            whole = len(allowed) > 0 and np.count_nonzero(allowed) <= SCANNED
+            scanned = self._located(np.flatnonzero(allowed)) if whole else self._likely(row)
+            count = len(scanned)
+        size = self._compare(row, n, scanned, count, allowed)
         found, scores = self._found[:size].tolist(), self._scores[:size].tolist()
         if size < n and not whole:  # all the others come after those that were scanned
             rest = allowed.copy() if len(allowed) else np.ones(len(self._found), np.bool_)
             rest[found] = False
-            size = self._compare(row, n - size, self._every[:rows], rest)
+            size = self._compare(row, n - size, self._numbers, rows, rest)
             found += self._found[:size].tolist()
             scores += self._scores[:size].clip(max=min(scores, default=1)).tolist()
         return found, scores
+
+    def _located(self, rows: Array) -> I32:
+        return np.sort(self._position[rows])
+
+    def _likely(self, row: int) -> I32:
+        """The positions of the prominent rows, and of the first few that have like details."""
+        parts, wanted = [self._prominent], SCANNED // 4
+        codes = self._codes() if self._side.features[row].any() else ()
+        for first in range(0, len(codes), _CODES_A_STEP):
+            alike = np.flatnonzero(codes[first : first + _CODES_A_STEP] == codes[row])[:wanted]
+            parts.append(self._position[first + alike])
+            if not (wanted := wanted - len(alike)):
+                break
+        return np.concatenate(parts[::-1])
 
 
 def detail_codes(features: F32) -> Array:
@@ -160,9 +167,12 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
 
 
 @kernel()
-def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> int:
-    """Score the rows that the walk meets, and those `scanned`. Returns the list's size."""
-    side, scratch, position, directions = unpacked(packed)
+def _compare(packed: Packed, row: int, n: int, scanned: I32, size: int, allowed: Mask) -> int:
+    """Score the rows that the walk meets, and those at the first `size` positions `scanned`.
+
+    Returns the list's size.
+    """
+    side, scratch, order, directions = unpacked(packed)
     vectors, features, met, keys = side.vectors, side.features, scratch.met, scratch.keys
     queued, of_users, of_items, variance = _walk(side, scratch, row)
     walked, largest = queued, 1e-30
@@ -182,34 +192,34 @@ def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> i
     products, likeness = scratch.products[0], scratch.likeness[0]
     set_direction(vectors, row, side.lengths[row], scratch.direction)
     by_cosine, first, sifted = splat(by_events * by_vector * side.lengths[row]), 0, 0
-    while first < queued or sifted < len(scanned):
-        if queued - first < BLOCK and sifted < len(scanned):
-            # Queue those of the next block whose score could be high enough.
-            block, passed = scanned[sifted : sifted + BLOCK], -1
-            sifted += BLOCK
-            if len(position) and len(block) == BLOCK:
-                for k in range(BLOCK):
-                    scratch.positions[k] = position[np.uint32(block[k])]
+    while first < queued or sifted < size:
+        # Queue the next of those whose score could be high enough.
+        while queued - first < LANES and sifted < size:
+            block = scanned[sifted : min(sifted + BLOCK, size)]
+            sifted, passed = sifted + BLOCK, (1 << len(block)) - 1
+            if len(directions) and len(block) == BLOCK:
                 if by_events < 1:
-                    multiply(features, row, features, block, scratch.likeness)
+                    for k in range(BLOCK):
+                        scratch.found[k] = order[block[k]]
+                        ahead = scanned[min(sifted + k, size - 1)]
+                        prefetch(directions, (ahead, 0))
+                        for lane in lane_starts(features.shape[1]):
+                            prefetch(features, (order[ahead], lane))
+                    multiply(features, row, features, scratch.found[:BLOCK], scratch.likeness)
                 passed = 0
                 for lane in lane_starts(BLOCK):
-                    rough = cosines(
-                        directions, scratch.positions, lane, scratch.direction, products
-                    )
+                    rough = cosines(directions, block, lane, scratch.direction, products)
                     most = by_cosine * positive(rough + splat(ROUNDING))
                     most += splat(1 - by_events) * load(likeness, (lane,))
                     passed |= at_least(most, splat(worst)) << lane
-            passed &= (1 << len(block)) - 1
             while passed:
-                other, passed = (
-                    np.uint32(block[np.uint64(trailing_zeros(passed))]),
-                    passed & (passed - 1),
-                )
-                scratch.queue[np.uint64(queued)] = other
-                if not scratch.queued[other] and (not len(allowed) or allowed[other]):
-                    queued, scratch.queued[other] = queued + 1, True
-            continue
+                other = np.uint32(order[np.uint32(block[np.uint64(trailing_zeros(passed))])])
+                scratch.queue[np.uint64(queued)], passed = other, passed & (passed - 1)
+                wanted = not len(allowed) or allowed[other]
+                queued += wanted & ~scratch.queued[other]
+                scratch.queued[other] |= wanted
+        if first == queued:
+            break
         block = scratch.queue[first : min(first + BLOCK, queued)]
         multiply(vectors, row, vectors, block, scratch.products)
         if by_events < 1:
@@ -228,10 +238,11 @@ def _compare(packed: Packed, row: int, n: int, scanned: I32, allowed: Mask) -> i
                 score += agreement - max(agreement, np.float32(0)) * score
                 met[other, _OVERLAP] = met[other, _SHARED] = met[other, _SQUARES] = 0
             score = by_events * score + (np.float32(1) - by_events) * likeness[k]
-            if score < worst or other == row or side.hidden[other]:
+            if score < worst:
                 continue
             keys[np.uint64(found)] = key_of(score + np.float32(2), as_index(other))
-            found += (count > 0 or side.described[other]) and (not len(allowed) or allowed[other])
+            known = ((count > 0) | side.described[other]) & ~side.hidden[other] & (other != row)
+            found += known & (not len(allowed) or allowed[other])
         first += len(block)
         if found >= n + n // 2 + 4:
             found, least = keep_best(keys[:found], n, n + 2)
