@@ -48,6 +48,14 @@ def test_the_disk_cache_is_used_until_a_callee_in_another_file_changes(run, tmp_
     assert run() == ["10", "0"]
 
 
+def test_the_disk_cache_misses_no_change_to_an_imported_constant(run, tmp_path):
+    caller = CALLER.replace("import number", "import NUMBER").replace("number()", "NUMBER")
+    (tmp_path / "caller.py").write_text(caller)
+    for number in (1, 5):
+        (tmp_path / "callee.py").write_text(f"NUMBER = {number}")
+        assert run() == [str(2 * number), "0"]
+
+
 @pytest.mark.parametrize("damage", [b"", b"not machine code", None])
 def test_a_damaged_cache_costs_one_compilation(run, tmp_path, damage):
     run()

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -78,6 +79,10 @@ def _fingerprint(module_name: str) -> str:
     module: Any = sys.modules[module_name]
     digest = hashlib.sha256(module.__loader__.get_data(module.__file__))  # also from a zip
     digest.update(str(numba.config.BOUNDSCHECK).encode())
+    # A constant is compiled in too, and does not say which module it came from.
+    for name, value in vars(module).items():
+        if name.isupper() and isinstance(value, int | float | np.generic | np.ndarray):
+            digest.update(f"{name} {np.asarray(value).tolist()}".encode())
     homes = {
         each.__name__ if inspect.ismodule(each) else getattr(each, "__module__", None)
         for each in vars(module).values()
