@@ -21,7 +21,7 @@ from foldin.ranking.state.trends import FIRST, LAST, trend_weight
 
 # Columns of `Sequences.steps`. CODE is (1 + the item) · ITEM, plus flags. A deleted event keeps its
 # link with no item, so that no other distance changes.
-CODE, PREVIOUS, PLACE = range(3)
+PLACE, CODE, PREVIOUS = range(3)
 AGAINST = 1  # a return, or a negative kind: it is in no transition
 LATE = 2  # it came after a later one of hers: until a refresh, transitions pass it over
 ITEM = 4
@@ -31,7 +31,7 @@ _ON_TIME = 32  # an event that is fewer places late, as clocks that differ make 
 
 
 class Sequences(NamedTuple):
-    """Links are 1 + a slot, or 0. A log that has no order keeps only places."""
+    """Links are 1 + a slot, or 0. A log that has no order has only the first column."""
 
     steps: U32  # by slot
     latest: U32  # each user's link to her latest event

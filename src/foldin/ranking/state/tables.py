@@ -20,7 +20,7 @@ from foldin.ranking.similarity import SCANNED
 from foldin.ranking.state import lowrank, neighbours, sequences
 from foldin.ranking.state.lowrank import CURSOR, ITEMS, PAIRS, PARTIAL, USERS, Embedding
 from foldin.ranking.state.neighbours import Neighbours, Walk
-from foldin.ranking.state.sequences import CODE, ITEM, PREVIOUS, Feed, Sequences
+from foldin.ranking.state.sequences import CODE, ITEM, PLACE, PREVIOUS, Feed, Sequences
 from foldin.ranking.state.sketch import Sketch, draw
 from foldin.ranking.state.transitions import (
     MASK,
@@ -61,7 +61,7 @@ _FORMS: dict[str, tuple[Any, ...]] = {
     "activity": (np.float32, "users", 1),
     "decay": (np.float64, 3, RATES),
     "now": (np.int64, 1),
-    "steps": (np.uint32, "slots", 3),
+    "steps": (np.uint32, "slots", "step width"),
     "latest": (np.uint32, "users"),
     "rows": (np.int32, "items", 3),
     "totals": (np.float32, "items", 2),
@@ -201,6 +201,7 @@ def _sizes(training: Training, arrays: Mapping[str, Array]) -> dict[str, int]:
         "users": users,
         "items": items,
         "slots": training.store.slots,
+        "step width": (PREVIOUS if np.any(arrays.get("ordered")) else PLACE) + 1,
         "width": padded(sizes.get("width", 0)),
         "width + 1": padded(sizes.get("width", 0)) + 1,
         "successor width": padded(sizes["successor width"]),
@@ -225,9 +226,9 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
         "counts": (arrays["count"], np.inf),
         "guesses": (arrays["assumed"], np.inf),
         "mixture": (arrays["mixture"], np.inf),
-        "steps": (steps[:, CODE], (items + 1) * ITEM - 1),
+        "steps": (steps[:, CODE:PREVIOUS], (items + 1) * ITEM - 1),
         "links": (
-            np.array([x.max(initial=0) for x in (steps[:, PREVIOUS], arrays["latest"])]),
+            np.array([x.max(initial=0) for x in (steps[:, PREVIOUS:], arrays["latest"])]),
             slots,
         ),
         "partners": (arrays["partners"], items),
