@@ -111,19 +111,16 @@ def test_an_affinity_is_the_network_of_its_signals():
 def test_the_gradient_is_the_slope_of_the_loss():
     rng = np.random.default_rng(0)
     layer, output = rng.normal(0, 0.2, (HIDDEN + 1, SIGNALS + 1)), rng.normal(0, 0.2, HIDDEN)
-    inputs, counted, weights = (
-        rng.normal(size=(SIGNALS + 1, 5, 7)),
-        rng.random((5, 7)) < 0.7,
-        rng.random(5),
-    )
+    inputs, weights = rng.normal(size=(SIGNALS + 1, 5, 7)), rng.random(5)
+    stands_for, taken = rng.integers(4, size=(5, 7)), rng.random((5, 7)) / 7
 
     def loss(layer, output):
         sums = np.tensordot(layer, inputs, 1)
         logits = np.tensordot(output, sums[:-1].clip(0), 1) + sums[-1]
-        return weights @ (np.log1p((np.exp(logits) * counted).sum(1)) - (logits * counted)[:, 0])
+        return weights @ (np.log1p((np.exp(logits) * stands_for).sum(1)) - (logits * taken).sum(1))
 
     steps = rng.normal(0, 1e-7, layer.shape), rng.normal(0, 1e-7, output.shape)
-    slopes = gradients(layer, output, inputs, counted, weights)
+    slopes = gradients(layer, output, inputs, stands_for, taken, weights)
     moved = loss(layer + steps[0], output + steps[1]) - loss(layer, output)
     assert moved == pytest.approx(sum(map(np.vdot, steps, slopes, strict=True)), rel=1e-3)
 

@@ -10,14 +10,14 @@ from foldin.data.groups import pair_keys
 from foldin.data.store import EDITED, RATING_KIND, Index
 from foldin.data.store.layout import CHANGE
 from foldin.models.protocol import Training
-from foldin.numerics.arrays import I32, Array, Arrays, Mask
+from foldin.numerics.arrays import F64, I32, Array, Arrays, Mask
 from foldin.numerics.lanes import LANES
 from foldin.numerics.sparse import Rows, product
 from foldin.ranking.fit.details import guesses
 from foldin.ranking.fit.fans import fan_weight
 from foldin.ranking.fit.training import Examples
-from foldin.ranking.network import FANS, Network
-from foldin.ranking.profile import FOUND, MISSED, OWN_ITEMS, TARGET, Histories
+from foldin.ranking.network import CANDIDATES, FANS, SIGNALS, Network
+from foldin.ranking.profile import OWN_ITEMS, Histories
 from foldin.ranking.scores import NO_FILTER, Searcher
 from foldin.ranking.state.lowrank import RANK, Decomposition, folded_in
 from foldin.ranking.state.sequences import Feed
@@ -25,13 +25,15 @@ from foldin.ranking.state.tables import Tables
 from foldin.ranking.state.transitions import Transitions, first_rows, fit_successors
 from foldin.ranking.state.trends import first_decay
 
-# A tenth of the events are examples, within these bounds. Each costs about 0.1 ms and 12 KB.
+# A tenth of the events are examples, within these bounds. Each costs about 0.1 ms and 4 KB.
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 8_000, 20_000
 _STRETCH_SHARE = 0.15  # of a middling log; a short one gives up to half, for enough examples
 _LONG_STRETCH, _LONG_SHARE = 48_000, 0.01  # of a long one, whose end is most like now
 _REPEATS = 0.005  # with fewer among the events, own items are not learned about
 _WITH_OWN = 0.75  # of the lists where items are repeated; each also teaches about new items
 _MIXTURE_FITS = (200, 800, 3200)  # after so many examples, so that later candidates are better
+_LISTS = 100  # recorded at a time, which stay in the processor's cache
+_MOST_TIED = 16  # events that one list is judged by: half of the candidates that it keeps
 _PASSES = 3  # of an SVD's power iteration
 _CHUNK = 1 << 16  # events laid out as edits at a time
 _KEPT = "ordered", "rates", "seen", "activity", "decay", "now", "steps", "latest"
@@ -66,7 +68,7 @@ def fit_ordered(data: Dataset, training: Training) -> Arrays:
         {name: tables[name] for name in (*_KEPT, *Transitions._fields)}
         | arrays
         | fit_successors(tables.group(Transitions), seed, workers, _PASSES - 1)._asdict()
-        | examples.network(mixture, seed)._asdict()
+        | examples.network(mixture)._asdict()
         | {"mixture": mixture}
     )
 
@@ -120,11 +122,12 @@ class _Replay:
 
 
 def _record(tables: Tables, replay: _Replay, cut: int) -> Examples:
-    log, order = tables.data.store.arrays, replay.order
-    random, slots = np.random.default_rng(tables.training.seed), order[cut:]
+    log, order, seed = tables.data.store.arrays, replay.order, tables.training.seed
+    random, slots = np.random.default_rng(seed), order[cut:]
     rated = log.kind[slots] == RATING_KIND
     # Every rating is an example, since P(likes it) is the rating model's part.
     weights = np.where(rated, 1.0, log.weights[log.kind[slots]] * (log.value[slots] > 0))
+    weights, items = np.sqrt(weights.clip(min=0), dtype=np.float32), log.item[slots]
     repeated = _repeated(tables, order, cut)
     # Most lists may hold her own items, and the others are judged by new items alone.
     with_own = (random.random(len(slots)) < _WITH_OWN) & (repeated.mean() > _REPEATS)
@@ -132,30 +135,46 @@ def _record(tables: Tables, replay: _Replay, cut: int) -> Examples:
     chosen = np.sort(
         random.permutation(chosen)[: np.clip(len(order) // 10, _FEWEST_EXAMPLES, _MOST_EXAMPLES)]
     )
+    wanted, tied = _ties(log.user[slots], log.time[slots], chosen)
+    tied &= with_own[chosen, None] | ~repeated[wanted]
+    examples = Examples(items[wanted], weights[wanted] * tied, bool(with_own.any()), seed)
 
     # The store's pairs include her future, so her sequence alone says what is her own.
     histories = Histories.of(tables.data.store)
     listable = np.zeros(len(tables["count"]), np.bool_)
     searcher = Searcher(tables, histories._replace(count=np.zeros_like(histories.count)), listable)
     searcher.reset(None, own_items=False)
-    examples = Examples(weights[chosen], bool(with_own.any()))
-    first, request, mixture, items = (
-        searcher.single[0],
-        searcher.request,
-        examples.mixture(),
-        log.item[slots],
-    )
+    first, evidence, mixture = searcher.single[0], searcher.evidence, examples.mixture()
     listable[tables["seen"][:, 0] > 0] = True
-    done = 0
-    for at, user in zip(chosen.tolist(), log.user[slots[chosen]].tolist(), strict=True):
-        replay.until(cut + at)
-        listable[items[done:at]], done = True, at
-        first.users[0], request[OWN_ITEMS], request[TARGET] = user, with_own[at], items[at]
-        first.nominate(NO_FILTER, mixture)
-        examples.add(searcher.evidence.signals, request[FOUND], request[MISSED])
+    signals = np.zeros((SIGNALS, _LISTS, CANDIDATES), np.float32)
+    candidates, done = np.zeros((_LISTS, CANDIDATES), np.int32), 0
+    for start in range(0, len(chosen), _LISTS):
+        part = chosen[start : start + _LISTS]
+        for k, (at, user) in enumerate(zip(part.tolist(), log.user[slots[part]], strict=True)):
+            replay.until(cut + at)
+            listable[items[done:at]], done = True, at
+            first.users[0], searcher.request[OWN_ITEMS] = user, with_own[at]
+            first.nominate(NO_FILTER, mixture)
+            signals[:, k] = evidence.signals
+            candidates[k] = evidence.chosen if first.finalists.size[0] else -1
+        candidates[:, 1:][candidates[:, 1:] == candidates[:, :-1]] = -1  # spare columns
+        examples.add(signals, candidates[: len(part)])
         if examples.size in _MIXTURE_FITS:
             mixture = examples.mixture()
     return examples
+
+
+def _ties(users: I32, times: F64, chosen: Array) -> tuple[Array, Mask]:
+    """Each chosen event and her next ones, and which of those share its time.
+
+    A tie, such as a basket, is in a random order: any of its later events might have come first.
+    """
+    by_user = np.argsort(users, kind="stable")
+    steps = np.argsort(by_user)[chosen, None] + np.arange(_MOST_TIED)
+    following = by_user[steps.clip(max=len(users) - 1)]
+    tied = (users[following] == users[chosen, None]) & (times[following] == times[chosen, None])
+    tied[:, 0] = True
+    return following, tied & (steps < len(users))
 
 
 def _repeated(tables: Tables, order: Array, cut: int) -> Mask:
