@@ -18,6 +18,7 @@ from foldin.numerics.threads import Workers
 WIDTH = 32
 _FEWEST_ROWS = 2  # a token that one row has says nothing about any other
 _COMMON = 10  # rarer tokens count for less: there is little to learn their effect from
+_WORDY = 1 / 6  # a column of many tokens counts less, or titles' words crowd out the rarer genres
 _QUANTILES = np.linspace(0, 1, 9)[1:-1]
 
 
@@ -62,7 +63,9 @@ class Features:
         if shared.any():
             features._tokens = distinct[shared]
             by_row = features._table(owners, tokens, len(rows))
-            features._projection = _projection(by_row, counts[shared], seed, workers)
+            features._projection = _projection(
+                by_row, features._tokens, counts[shared], seed, workers
+            )
             features.matrix = zeros((len(details.described), WIDTH), np.float32)
             features.matrix[rows] = unit_rows(product(by_row, features._projection, workers))
         return features
@@ -127,9 +130,10 @@ def unit_rows(table: F32) -> F32:
     return unit
 
 
-def _projection(by_row: Rows, counts: I64, seed: int, workers: Workers) -> F32:
+def _projection(by_row: Rows, tokens: I64, counts: I64, seed: int, workers: Workers) -> F32:
     rows = len(by_row.count)
-    rarity = np.sqrt(np.log1p(rows / counts))
+    _, column, vocabulary = np.unique(tokens >> 32, return_inverse=True, return_counts=True)
+    rarity = np.sqrt(np.log1p(rows / counts)) * vocabulary[column] ** -_WORDY
     weight = (rarity * counts / (counts + min(_COMMON, rows / 50))).astype(np.float32)
     by_token = Rows.grouped(by_row.other, np.repeat(np.arange(rows), by_row.count), len(counts))
     row_scale = ((by_row.count + 1) ** -0.5).astype(np.float32)
