@@ -28,6 +28,15 @@ def test_order_is_used_only_where_it_tells_something(rec):
     assert not tables(Recommender(tune_lists=False).fit(readers())).ordered
 
 
+@pytest.mark.parametrize(("rating", "camp"), [(5, 1), (1, 0)])
+def test_a_small_log_of_visits_has_an_order_and_still_serves_tastes(rating, camp):
+    visits = sorted(two_camps(200), key=lambda row: row[0])
+    rec = Recommender().fit([(*row[:3], 1e9 + k) for k, row in enumerate(visits)])
+    assert tables(rec).ordered
+    top = rec.recommend_for(dict.fromkeys((1, 3, 5, 7, 9), rating), 5)
+    assert [item % 2 for item in listed(top)] == [camp] * 5
+
+
 @pytest.mark.parametrize("users", [25, 300])
 def test_the_latest_item_decides_what_comes_next(users):
     rec = Recommender().fit(readers(users))

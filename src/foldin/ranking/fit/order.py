@@ -10,11 +10,15 @@ _SAMPLE = 20_000  # events, of whole users, which makes the test take about 20 m
 _PERIODS = 8
 _SHUFFLES = 12
 _DEVIATIONS = 4.0  # chance passes that about once in a thousand logs
+_SMALL = 10_000  # events. Real logs with fewer gain from their order, but items seldom show it
 _REPEATS = 0.05  # with more among the events, when she last took an item tells
 
 
 def order_tells(store: Store, seed: int) -> bool:
-    """Whether items bunch in time, or follow certain others, more than in shuffles of the log."""
+    """Whether items bunch in time, or follow certain others, more than in shuffles of the log.
+
+    In a small log it is enough that users do, as real ones do in their visits.
+    """
     log, random = store.arrays, np.random.default_rng(seed)
     pairs = store.pairs_by_user().count
     if not store.size or not store.ordered:
@@ -28,11 +32,12 @@ def order_tells(store: Store, seed: int) -> bool:
     users, items = log.user[slots], log.item[slots]
     periods = np.arange(len(slots)) * _PERIODS // len(slots)
 
-    def bunching(order: Array) -> tuple[float, float]:
+    def bunching(order: Array) -> tuple[float, ...]:
         by_user = order[np.argsort(users[order], kind="stable")]
         same = users[by_user[1:]] == users[by_user[:-1]]
         steps = pair_keys(items[by_user[:-1]], items[by_user[1:]])[same]
-        return _bunched(pair_keys(items[order], periods)), _bunched(steps)
+        sides = (items, users) if store.size < _SMALL else (items,)
+        return _bunched(steps), *(_bunched(pair_keys(side[order], periods)) for side in sides)
 
     chance = np.array([bunching(random.permutation(len(slots))) for _ in range(_SHUFFLES)])
     lead = bunching(np.arange(len(slots))) - chance.mean(axis=0)
