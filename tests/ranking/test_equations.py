@@ -68,7 +68,7 @@ def test_the_search_finds_the_best_items_by_the_equation():
     held, own = tables(rec), [item_row(rec, item) for user, item in rows if user == 5]
     held["mixture"][[NEIGHBOURS, SHARPNESS, FANS]] = 0
     vectors, count = held["vectors"], held["count"]
-    scores = vectors @ (vectors[own] / np.sqrt(count[own, None] + 1)).sum(axis=0)
+    scores = vectors @ (vectors[own] / (count[own, None] + 20)).sum(axis=0)
     scores += held["mixture"][TREND] * (count + 1) / (len(rows) + 1) / (10 + len(own))
     scores[own] = 0
     top = rec.recommend(5, 30)

@@ -39,14 +39,12 @@ from foldin.ranking.profile import (
     FADING,
     FOUND,
     GIVEN,
-    MISSED,
     NEWCOMER,
     OWN_ITEMS,
     POOL,
     SEARCHED,
     SIZE,
     TAKEN,
-    TARGET,
     WANTED,
     WHOLE,
 )
@@ -282,18 +280,3 @@ def settle(packed: Packed, allowed: Mask) -> None:
             keys[found] = key_of(search.products[0, k], as_index(item))
             found += _listed(listable, item, held[-1, k]) and (not len(allowed) or allowed[item])
     request[FOUND] = keep_best(keys[:found], request[WANTED], request[WANTED])[0]
-
-
-@kernel()
-def include_target(packed: Packed, _: Mask) -> None:
-    """Make the target, if there is one, the first candidate."""
-    request, keys = unpacked(packed)
-    if request[TARGET] < 0:
-        return
-    at = 0
-    while at < request[FOUND] and item_of(keys[at]) != request[TARGET]:
-        at += 1
-    request[MISSED] = at == request[FOUND]
-    at = min(at, request[WANTED] - 1)
-    keys[at], keys[0] = keys[0], key_of(np.float32(0), request[TARGET])  # type: ignore[arg-type]
-    request[FOUND] = max(request[FOUND], at + 1)

@@ -9,6 +9,7 @@ from foldin.ranking.candidates import ROWS
 from foldin.ranking.network import HISTORY, MIXTURE, NEIGHBOURS
 from foldin.ranking.profile import EVERY_ITEM, NO_ITEM, OMITTED, OWN_ITEMS
 from foldin.ranking.scores import NO_FILTER, Searcher, chance
+from foldin.ranking.state.lowrank import item_scale
 from foldin.ranking.state.tables import Tables
 
 # Popularity or a trend put an item there if, with her events counting for nothing, it would be on
@@ -93,7 +94,7 @@ def reasons(
 def _suspects(tables: Tables, items: I32, weights: Array, item: int, n: int) -> I32:
     """Her latest items, and those that add most by their vectors or as neighbours."""
     vectors, count = tables["vectors"], tables["count"][items]
-    terms = np.einsum("ij,j->i", vectors[items], vectors[item]) / np.sqrt(count + 1)
+    terms = np.einsum("ij,j->i", vectors[items], vectors[item]) * item_scale(count) ** 2
     nearness = (tables["nearness"][items] * (tables["near"][items] == item)).sum(axis=1)
     terms += tables["mixture"][NEIGHBOURS] * nearness / (count + 2) ** 0.25
     weighty = items[np.argsort(-terms * weights, kind="stable")[: n + _SUSPECTS]]

@@ -39,11 +39,10 @@ OMITTED = 1  # an item that she is taken not to have had, or one of the next two
 NO_ITEM, EVERY_ITEM = -1, -2
 OWN_ITEMS = 2  # whether they may be listed
 POOL = 3  # how many items the search is confined to; -1 for all
-TARGET = 4  # an item whose signals are wanted even if it is no candidate, or NO_ITEM
-WIDE, NARROW = 5, 6  # how many candidates go on to be scored, and how many finalists are kept
-# The stages set the rest: how many items she has, how many candidates are wanted and found, whether
-# they are scored again by signals, and whether the target was none of them.
-SIZE, WANTED, FOUND, RESCORED, MISSED = range(7, 12)
+WIDE, NARROW = 4, 5  # how many candidates go on to be scored, and how many finalists are kept
+# The stages set the rest: how many items she has, how many candidates are wanted and found, and
+# whether they are scored again by signals.
+SIZE, WANTED, FOUND, RESCORED = range(6, 10)
 
 _ROUNDING = 1 / 12  # of the scale: ratings are whole steps, so a lower prediction rounds to a like
 _FULL_DISLIKE = 1.25  # what the lowest rating takes from a newcomer's weight of 1
@@ -102,7 +101,7 @@ class Profile(NamedTuple):
     def blank(cls, items: int) -> Profile:
         size = 2 * items + LATEST_EVENTS
         return cls(
-            np.array([0, NO_ITEM, 0, -1, NO_ITEM, *[0] * (MISSED - TARGET)]),
+            np.array([0, NO_ITEM, 0, -1, *[0] * (RESCORED - POOL)]),
             np.zeros(items, np.int32),
             np.zeros(items),
             np.zeros(3),

@@ -93,7 +93,6 @@ class Stages:
         return [
             (candidates.sift, *given),
             (candidates.settle, *given, tables["vectors"], held, 1 - self._ordered),
-            *[(candidates.include_target, request, search.keys)] * self._ordered,
         ]
 
     def _scoring(self) -> list[Stage]:

@@ -23,6 +23,7 @@ from foldin.ranking.state.lowrank import (
     USERS,
     embedding_arrays,
     folded_in,
+    item_scale,
     lengths_of,
 )
 from foldin.ranking.state.sequences import AGAINST, CODE, ITEM, PLACE, PREVIOUS
@@ -69,7 +70,10 @@ def migrated_tables(data: Dataset, training: Training, old: Mapping[str, Array])
     squares = reciprocal(checked(old, "inverse", np.float32, 1, vectors.shape[1])[0])
     mixture = np.zeros(WEIGHTS)
     mixture[[TASTE, TREND, NEIGHBOURS]] = 1, *checked(old, "terms", np.float64, 7)[2:4]
-    shared = embedding_arrays(vectors, count, squares, 0.0) | overall_trends(count)
+    # That release folded an item in with the weight (n + 1)^−½. A typical item keeps its effect.
+    ratio = float(np.average((count + 1) ** -0.5 / item_scale(count) ** 2, weights=count + 1e-9))
+    shared = embedding_arrays(vectors * ratio**0.5, count, squares / ratio, 0.0)
+    shared |= overall_trends(count)
     shared |= {"mixture": mixture, "fitted": count > 0, "prominent_items": _prominent(count)}
     shared |= {name: old[name] for name in ("near", "nearness", "assumed")}
     return shard_tables(data, training, Tables(data, training, shared).shared(), None)

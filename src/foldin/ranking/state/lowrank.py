@@ -1,10 +1,10 @@
 """A filtered SVD of who took what, which follows the data between fits.
 
-The 0/1 matrix has its rows scaled by (n_u + 1)^−½ and its columns by (n_i + 1)^−¼. A user has a
+The 0/1 matrix has its rows scaled by (n_u + 1)^−½ and its columns by (n_i + 20)^−½. A user has a
 share z_u, and an item's vector y_i is the sum of its users' shares. With
 
-    T = Σ_i y_i y_iᵀ / √(n_i + 1),    M = Σ_u (n_u + 1) z_u z_uᵀ,
-    t_u = Σ_{j of hers} y_j / √(n_j + 1)
+    T = Σ_i y_i y_iᵀ / (n_i + 20),    M = Σ_u (n_u + 1) z_u z_uᵀ,
+    t_u = Σ_{j of hers} y_j / (n_j + 20)
 
 her affinity for i is y_iᵀ (T + λM)⁻¹ t_u, which weighs a component by s² / (s² + λ). Her share is
 M T⁻¹ t_u / (n_u + 1): a step of alternating least squares. Each event pays for a little of a sweep
@@ -24,7 +24,7 @@ from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import LANES, lane_starts, load, padded, splat, store, total
 from foldin.numerics.packing import Packed, unpacked
 from foldin.numerics.sparse import Rows, product
-from foldin.numerics.svd import reciprocal, right_vectors
+from foldin.numerics.svd import PowerIteration, reciprocal
 from foldin.numerics.threads import Workers
 from foldin.ranking.state.sketch import GRAINS, Sketch, draw_vector
 
@@ -36,6 +36,7 @@ READOUT, REFOLD, ITEM_GRAM, USER_GRAM = range(4)
 PAIRS, SWEPT_PAIRS, USERS, ITEMS, CURSOR, CREDIT = range(6)
 PARTIAL = 6  # set in a shard, which lacks users that a sweep would have to visit
 
+_SHRINKAGE = 20  # users added to an item's, or a few with rare items would take whole components
 _DAMPING = 2  # λ, in squares of the last singular value
 _STALE = 3  # a share is also renewed once one in this many of its pairs is news
 _SWEEP_RATE = 6  # pairs swept for each new one: a sweep at about every quarter of growth
@@ -48,7 +49,7 @@ _RIDGE = 1e-5  # of a matrix's mean diagonal, for components that the data lacks
 class Embedding(NamedTuple):
     vectors: F32
     lengths: F32
-    sources: NDArray[np.int8]  # y / √(n + 1) at the last sweep, in units of `grain`
+    sources: NDArray[np.int8]  # y / (n + 20) at the last sweep, in units of `grain`
     grain: F32
     count: I32  # type: ignore[assignment]  # each item's users; hides tuple.count
     assumed: F32  # how many users the guess from an item's details stands for
@@ -65,7 +66,7 @@ def user_scale(count: I32) -> F32:
 
 
 def item_scale(count: I32) -> F32:
-    return ((count + 1) ** -0.25).astype(np.float32)
+    return ((count + _SHRINKAGE) ** -0.5).astype(np.float32)
 
 
 class Decomposition(NamedTuple):
@@ -100,7 +101,14 @@ class Decomposition(NamedTuple):
             return image
 
         start = None if start is None else start[:, :rank]
-        return cls(*right_vectors(gram, len(columns), rank, seed, passes, start), counts[1])
+        iteration = PowerIteration(len(columns), rank, seed, start)
+        for left in reversed(range(passes)):
+            basis = iteration.next_basis()
+            iteration.image = gram(basis)
+            if left:  # a shift, as in Feng and Yu's dashSVD: a flat spectrum needs half the passes
+                basis *= np.einsum("ij,ij->j", basis, iteration.image).min() / 2
+                iteration.image -= basis
+        return cls(*iteration.result(), counts[1])
 
     def arrays(self, rank: int = RANK) -> Arrays:
         """The item side of an `Embedding`, in the basis where T + λM is the identity."""
@@ -126,7 +134,7 @@ def embedding_arrays(vectors: F32, count: I32, squares: F64, damping: float) -> 
         "vectors": vectors,
         "lengths": lengths_of(vectors),
         "sources": np.rint(vectors / unit[:, None]).astype(np.int8),
-        "grain": (unit * (count > 0) / np.sqrt(count + 1)).astype(np.float32),
+        "grain": (unit * (count > 0) / (count + _SHRINKAGE)).astype(np.float32),
         "count": count.copy(),
         "matrices": matrices,
         "damping": np.array([damping]),
@@ -140,8 +148,9 @@ def lengths_of(table: F32) -> F32:
 
 def folded_in(by_user: Rows, vectors: F32, count: I32, workers: Workers) -> F32:
     """t_u / (n_u + 1) for each user."""
-    root = np.sqrt(count + 1, dtype=np.float32)[:, None]
-    sums = product(by_user, np.divide(vectors, root, out=zeros(vectors.shape, np.float32)), workers)
+    sources = zeros(vectors.shape, np.float32)
+    np.multiply(vectors, np.square(item_scale(count))[:, None], out=sources)
+    sums = product(by_user, sources, workers)
     sums *= np.square(user_scale(by_user.count))[:, None]
     return sums
 
@@ -154,7 +163,7 @@ def growth(embedding: Embedding) -> float:
 
 @kernel(inline=True)
 def source_weight(embedding: Embedding, item: int) -> float:
-    return 1 / np.sqrt(np.float32(embedding.count[item] + 1) + embedding.assumed[item])  # type: ignore[no-any-return]
+    return 1 / (np.float32(embedding.count[item] + _SHRINKAGE) + embedding.assumed[item])  # type: ignore[no-any-return]
 
 
 @kernel(inline=True)
