@@ -20,6 +20,8 @@ _NOISE_PRIOR = 10  # ratings' worth of belief in the starting noise
 LEAST_NOISE = 0.01  # a variance: with less, float32 could not invert a busy row's precision
 _RIDGE = 1.0  # on W: one row's worth of evidence that a feature says nothing
 _VARIANCE_PRIOR = 0.05  # one imagined row, which keeps Λ finite where all rows agree
+# Imagined rows whose biases have the starting variance. A few dozen real ones say too little.
+_BIAS_PRIOR = 30
 # Left alone, the variance of sparse data gathers in one factor, which then overfits. So each
 # estimate moves this far toward equal, independent factors.
 _SHRINKAGE = 0.08
@@ -115,6 +117,9 @@ class Prior:
         moved = step.T @ moments.crossed
         scatter = moments.scatter - moved - moved.T + step.T @ moments.gram @ step
         covariance = (scatter + _VARIANCE_PRIOR * np.eye(len(scatter))) / (moments.rows + 1)
+        imagined = (np.arange(len(scatter)) < FIRST_FACTOR) / (1 + moments.rows / _BIAS_PRIOR)
+        covariance *= np.sqrt(np.outer(1 - imagined, 1 - imagined))
+        covariance += np.diag(imagined / STARTING_PRECISION)
         variances = covariance.diagonal().copy()
         variances[FIRST_FACTOR : self.size] = variances[FIRST_FACTOR : self.size].mean()
         covariance += _SHRINKAGE * (np.diag(variances) - covariance)
