@@ -37,13 +37,13 @@ _STEP_WIDTH = _TERMS + _CLOCK
 _UNUSED, _DELETED = 0, -1  # in place of a slot
 _TRAIL = 8192  # steps, which take 0.7 MB. A mood that rests on older ones has mostly faded
 
-_DECAY = 0.7  # a mood rests on about three ratings
+_DECAY = 0.8  # a mood rests on about five ratings
 _MEMORY = 20_000  # ratings that the regression remembers, and so that a fit replays
 _RIDGE_RATINGS = 10  # holds the weight near zero until some tens of ratings speak for it
 _LARGEST_ERROR = 3.0  # deviations: anything beyond is an outlier, not a mood
 # A busy site has many ratings between two of one sitting, so the half-life is a multiple of the
 # median gap between a user's ratings. Steps of 1% up or down track that median.
-_GAPS_A_HALF_LIFE = 20.0
+_GAPS_A_HALF_LIFE = 60.0
 _MEDIAN_STEP = 1.01
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from foldin.data.store import CHANGES
 from foldin.models.kmr.kernels import KernelScratch, couple, spread_mutual, weighted_sum
 from foldin.models.kmr.mapping import KernelMapping, capped_residual, lay_history
-from foldin.models.kmr.neighbour_loops import clear, within_reach
+from foldin.models.kmr.neighbour_loops import REACH, clear, within_reach
 from foldin.models.matrix import RatingMatrix, RowSet, change_at, holds, include, span
 from foldin.numerics.arrays import F32, F64, I32, I64, U32
 from foldin.numerics.jit import as_index, kernel
@@ -172,7 +172,7 @@ def _subtract_fixed(mapping: KernelMapping, work: KernelScratch, dual: Dual, blo
         if lists.count[user] > dual.edges[group + 1] - dual.edges[group]:
             if found < 0:
                 found = spread_mutual(kernels, item, work.cosines)
-            first, last = within_reach(lists, user, as_index(dual.slot[variable]))
+            first, last = within_reach(lists, user, as_index(dual.slot[variable]), REACH)
             size = lay_history(mapping, work, user, first, last)
             residual, others = dual.residual[variable], work.item[:size]
             couple(kernels, cosines, item, residual, others, work.residual, work.row)

@@ -32,6 +32,7 @@ class KernelMapping(NamedTuple):
     drift: Drift
     shrinkage: float
     cap: float  # on the size of a stored rating's residual
+    mood_reach: int  # ratings from which the error that feeds a mood is worked out
 
 
 @kernel()
@@ -142,7 +143,7 @@ def learn_biases_and_drift(packed: Packed) -> None:
         if not centring.plain:
             error = residual_of(centring, user, item, new)
             if math.isnan(old):
-                first, last = within_reach(kernels.ratings.by_user, user, slot)
+                first, last = within_reach(kernels.ratings.by_user, user, slot, mapping.mood_reach)
                 size = lay_history(mapping, work, user, first, last)
                 error -= _shrunk(mapping, estimate(kernels, work, size, item, user))
             follow_change(mapping.drift, log, number, error)

@@ -84,10 +84,10 @@ def set_squares(table: NeighbourTable, item: int, squares: float) -> None:
 
 
 @kernel(inline=True)
-def within_reach(lists: RatingLists, row: int, slot: int) -> tuple[int, int]:
+def within_reach(lists: RatingLists, row: int, slot: int, reach: int) -> tuple[int, int]:
     """The stretch of a row's list that the rating in `slot` meets, or met before its deletion."""
     start, end = low, high = span(lists, row)
-    if end - start <= REACH:
+    if end - start <= reach:
         return start, end
     while low < high:
         middle = (low + high) // 2
@@ -95,7 +95,7 @@ def within_reach(lists: RatingLists, row: int, slot: int) -> tuple[int, int]:
             low = middle + 1
         else:
             high = middle
-    return max(start, low - REACH), min(end, low + REACH + 1)
+    return max(start, low - reach), min(end, low + reach + 1)
 
 
 @kernel()
@@ -130,7 +130,7 @@ def add_products(
         user, slot = as_index(raters.other[place]), as_index(raters.slot[place])
         if user == without:
             continue
-        first, last = within_reach(lists, user, slot)
+        first, last = within_reach(lists, user, slot, REACH)
         weight = entry(table, value[slot])
         for at in range(np.uint64(first), np.uint64(last)):
             other = np.uint32(lists.other[at])

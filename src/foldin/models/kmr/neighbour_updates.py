@@ -81,7 +81,11 @@ def _reached(ratings: RatingMatrix, work: ListUpdate, user: int) -> tuple[int, i
         slot = ratings.changes[number].slot
         number, count, low, high = work.previous[number], count + 1, min(low, slot), max(high, slot)
     lists = ratings.by_user
-    return count, within_reach(lists, user, low)[0], within_reach(lists, user, high)[1]
+    return (
+        count,
+        within_reach(lists, user, low, REACH)[0],
+        within_reach(lists, user, high, REACH)[1],
+    )
 
 
 @kernel(inline=True)
@@ -130,7 +134,7 @@ def _follow(table: NeighbourTable, ratings: RatingMatrix, work: ListUpdate, user
             continue
         if table.credit[item] >= 0:
             _shift_list(table, item, now, gain)
-        low, high = within_reach(lists, user, slot)
+        low, high = within_reach(lists, user, slot, REACH)
         _shift_in_lists(table, work, lists.other[low:high], item)
     for at in range(np.uint64(first), np.uint64(last)):
         now[np.uint32(lists.other[at])] = 0

@@ -68,6 +68,8 @@ class PerceptronKMR(KernelModel):
 
 
 class PerceptronState(KernelState):
+    _mood_reach = 192  # older weights have mostly faded, and this halves the time of that step
+
     def __init__(
         self, model: PerceptronKMR, parts: KernelParts, arrays: Mapping[str, Array]
     ) -> None:

@@ -21,6 +21,7 @@ from foldin.models.kmr.estimates import (
 )
 from foldin.models.kmr.kernels import Kernels, KernelScratch, ThreadScratch
 from foldin.models.kmr.mapping import KernelMapping
+from foldin.models.kmr.neighbour_loops import REACH
 from foldin.models.kmr.neighbours import NeighbourLists
 from foldin.models.kmr.tuning import KernelSettings, shrunk
 from foldin.models.matrix import RatingLists, bound, in_turn
@@ -127,6 +128,8 @@ def column(arrays: Mapping[str, Array], name: str, dtype: type[Any], size: int) 
 
 
 class KernelState(HeldOutState):
+    _mood_reach = REACH
+
     def __init__(self, model: KernelModel, parts: KernelParts, arrays: Mapping[str, Array]) -> None:
         self.training, self.centring, self.neighbours, self.settings = parts
         self._model, self.transposed = model, model.basis == "user"
@@ -175,6 +178,7 @@ class KernelState(HeldOutState):
             self.drift,
             self.settings.shrinkage,
             FARTHEST if self.centring.plain else LARGEST_RESIDUAL,
+            self._mood_reach,
         )
         self._mapping, self._kernels = addressed(self.mapping), addressed(kernels)
 
