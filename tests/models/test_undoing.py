@@ -102,7 +102,7 @@ def test_it_leaves_no_mark(model, item, changes):
 
 
 @pytest.mark.parametrize("item", [HIT, "rarity"])
-def test_changes_to_fitted_ratings_are_learned_at_once(item):
+def test_changes_are_learned_at_once(item):
     rec = fitted(BayesianSVD())
     before = mean_prediction(rec, item)
     rec.update([(user, item, 1) for user, other, _ in RATINGS if other == item])

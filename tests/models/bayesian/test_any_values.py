@@ -20,13 +20,14 @@ VALUES = {  # from a generator, each rating's true signal, its user and its item
     "mostly ones": lambda rng, signal, u, i: rng.normal(signal) > -2,
     "rare ones": lambda rng, signal, u, i: rng.random(len(u)) < 0.005,
     "set by the item": lambda rng, signal, u, i: (i % 2 == 0) ^ (rng.random(len(u)) < 0.01),
+    "stars": lambda rng, signal, u, i: np.rint(rng.normal(3.5 + signal, 0.7)).clip(1, 5),
     "nearly constant": lambda rng, signal, u, i: 5 - rng.binomial(4, 0.005, len(u)),
 }
 SIZES = {"small": (200, 100, 4000), "sparse": (10_000, 3000, 30_000), "dense": (900, 700, 160_000)}
 
 
-def sample(kind, size):
-    (users, items, draws), rng = SIZES[size], np.random.default_rng(0)
+def sample(kind, size, seed=0):
+    (users, items, draws), rng = SIZES.get(size, size), np.random.default_rng(seed)
     keenness, fame = rng.lognormal(0, 1, users), np.arange(1, items + 1) ** -0.7
     chosen = [rng.choice(len(p), draws, p=p / p.sum()) for p in (keenness, fame)]
     u, i = rng.permutation(np.unique(chosen, axis=1), axis=1)
@@ -40,8 +41,9 @@ def recommender(model, ratings):
     return Recommender(model, scale=scale, tune_lists=False, threads=1)
 
 
-def fit_rmse(model, ratings):
-    train, test = ratings[len(ratings) // 5 :], ratings[: len(ratings) // 5]
+def fit_rmse(model, ratings, held=None):
+    held = held or len(ratings) // 5
+    train, test = ratings[held:], ratings[:held]
     predicted = recommender(model, train).fit(train).predict_many(test["user"], test["item"])
     return np.sqrt(np.mean((predicted - test["rating"].to_numpy()) ** 2))
 
@@ -64,6 +66,21 @@ def test_a_fit(kind, size):
 @pytest.mark.parametrize("kind", VALUES)
 def test_a_stream_from_an_empty_model(kind):
     ratings = sample(kind, "small")
+    assert stream_rmse(BayesianSVD(), ratings) <= 1.02 * stream_rmse(Baseline(), ratings)
+
+
+@pytest.mark.parametrize("kind", ["stars", "student", "skewed", "set by the item"])
+@pytest.mark.parametrize(("shape", "size"), [((30, 20, 400), 60), ((25, 25, 800), 200)])
+def test_a_fit_to_very_few_ratings(kind, shape, size):
+    for seed in range(5):
+        ratings = sample(kind, shape, seed)
+        held = len(ratings) - size
+        assert fit_rmse(BayesianSVD(), ratings, held) <= 1.02 * fit_rmse(Baseline(), ratings, held)
+
+
+@pytest.mark.parametrize("kind", ["play times", "rare ones"])
+def test_a_long_stream_through_its_refreshes(kind):
+    ratings = sample(kind, "dense")
     assert stream_rmse(BayesianSVD(), ratings) <= 1.02 * stream_rmse(Baseline(), ratings)
 
 

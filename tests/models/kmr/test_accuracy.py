@@ -84,7 +84,7 @@ def test_titles_and_genres_help(real_data):
 
 
 @pytest.mark.parametrize("model", [KMR(), PerceptronKMR()])
-@pytest.mark.parametrize(("name", "river"), [("ml-100k", 0.9481), ("ml-latest-small", 0.859)])
+@pytest.mark.parametrize(("name", "river"), [("ml-100k", 0.9469), ("ml-latest-small", 0.857)])
 def test_from_empty_in_time_order_it_beats_online_factorisation(real_data, name, river, model):
     """`river` is the RMSE of River's tuned `BiasedMF` on the same stream, from the benchmark."""
     rec, table = Recommender(model, threads=1, tune_lists=False), load(real_data, name)

@@ -94,10 +94,13 @@ class Posterior(NamedTuple):
         """All but the population's. Rows that have learned nothing are zero, so take no room."""
         beliefs, places = self.beliefs, self.counters[PLACES]
         mean, reliability = beliefs.mean[:rows], beliefs.reliability[:rows]
-        learned = (mean != self.population.stranger).any(axis=1) | (beliefs.place[:rows] > 0)
+        unrated = np.flatnonzero(beliefs.place[:rows] == 0)
+        if len(blank := unrated[(mean[unrated] == self.population.stranger).all(axis=1)]):
+            mean, reliability = mean.copy(), reliability.copy()
+            mean[blank] = reliability[blank] = 0
         return {
-            "mean": np.where(learned[:, None], mean, 0),
-            "reliability": np.where(learned[:, None], reliability, 0),
+            "mean": mean,
+            "reliability": reliability,
             "pattern_steps": self.patterns.steps[:rows],
             "pattern_unit": self.patterns.unit[:rows],
             **{name: getattr(self, name)[:rows] for name in _SAVED_BY_ROW},
