@@ -120,7 +120,8 @@ def test_the_prior_mean_is_a_ridge_regression_weighted_by_evidence():
     expected = np.linalg.solve(weighted @ features + np.eye(4), weighted @ means[:, free])
     assert prior.weights[:, free] == pytest.approx(expected, abs=1e-5)
     left = means[:, 0] - features @ expected[:, 0]
-    assert prior.covariance[0, 0] == pytest.approx((left @ left + 2 + 0.05) / 51, rel=1e-4)
+    seen, imagined = (left @ left + 2 + 0.05) / 51, 1 / 8
+    assert prior.covariance[0, 0] == pytest.approx((50 * seen + 30 * imagined) / 80, rel=1e-4)
 
 
 @pytest.mark.parametrize("rank", [6, 30])
