@@ -17,6 +17,7 @@ from foldin.data.synthetic import film_catalogue
 from foldin.errors import DamagedFileError, InputError, ModelFileError, OverwriteError
 from foldin.evaluation import judge_lists
 from foldin.io.tables.export import ratings_frame
+from foldin.ranking.state.trends import FAST, OVERALL
 from tests.models.bayesian.test_any_values import fit_rmse, sample
 from tests.real_data import fold, log, score
 from tests.spark.test_old_shard import PAIRS, PREDICTED, SAVED
@@ -320,3 +321,19 @@ def test_a_ranking_from_a_sample_lists_every_item_and_can_forget(spark, monkeypa
     local.save(tmp_path / "local")
     listed = Recommender.load(tmp_path / "local").recommend("viewer550", 999, include_rated=True)
     assert len(listed) == local.ratings()["item"].n_unique()
+
+
+def test_a_ranking_from_a_sample_counts_every_event_in_its_trends(spark, monkeypatch):
+    walks = [(u, (7 * u + step) % 200, 20 * u + step) for u in range(600) for step in range(20)]
+    novelties = [(1000 + k, 9000 + k, 20_000 + k) for k in range(12)]
+    both = pl.DataFrame(walks + novelties, ["user", "item", "timestamp"], orient="row")
+    monkeypatch.setattr("foldin.spark.ranking._SAMPLE", len(both) // 4)
+    local = foldin.spark.fit(frame(spark, both), partitions=2).to_local()
+    with local._writer.reading() as engine:
+        shared, rows = engine.ranker.shared(), engine.data.items.ids.rows
+    counts = both["item"].value_counts()
+    overall = shared["rates"][[rows[item] for item in counts["item"]], OVERALL]
+    assert overall == pytest.approx(counts["count"].to_numpy() / 4, rel=0.01)
+    in_order = [rows[item] for _, item, _ in novelties]
+    assert shared["rates"][in_order, FAST].min() > np.median(shared["rates"][:, FAST])
+    assert shared["seen"][in_order].min() > 0.99 * shared["now"][0]

@@ -30,7 +30,7 @@ from foldin.spark.fitted import ClusterSetup, ItemModel
 from foldin.spark.intake import Faults
 from foldin.spark.local import engine_of
 from foldin.spark.partitions import LogSummary, Partition
-from foldin.spark.ranking import ItemRanking, on_sample
+from foldin.spark.ranking import ItemRanking
 from foldin.spark.storage import Folder
 
 Users = DataFrame | Iterable[Any] | None
@@ -239,8 +239,7 @@ class SparkRecommender:
     def _ranking(self) -> ItemRanking:
         """Fitted on first use, since predictions do not need it."""
         if self._fitted_ranking is None:
-            sample = self._parts, self._setup, self._log.events
-            self._fitted_ranking = on_sample(*sample, ItemRanking.fit)
+            self._fitted_ranking = ItemRanking.fit(self._parts, self._setup, self._log.events)
         return self._fitted_ranking
 
     def _with_users(self, users: Users) -> tuple[RDD[Any], bool]:
