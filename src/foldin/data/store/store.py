@@ -283,7 +283,7 @@ class Store:
 
         def remove_latest() -> int:
             log.clock[0] = latest
-            return remove()  # type: ignore[no-any-return]
+            return remove()
 
         return remove_latest
 
