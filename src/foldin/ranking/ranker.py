@@ -210,9 +210,10 @@ class Ranker:
     def item_vectors(self) -> F32:
         return self._tables["vectors"]
 
-    def user_vectors(self) -> F32:
+    def user_vectors(self, users: I64 | slice = slice(None)) -> F32:
         """Their products with `item_vectors` are the low-rank part of affinity."""
-        return np.einsum("ij,jk->ik", self._tables["shares"], audience.taste_map(self._tables))  # type: ignore[no-any-return]
+        shares = self._tables["shares"][users]
+        return np.einsum("ij,jk->ik", shares, audience.taste_map(self._tables))  # type: ignore[no-any-return]
 
     def _searcher(
         self, state: State | None, allowed: Mask | None, include_rated: bool, by_order: bool = True

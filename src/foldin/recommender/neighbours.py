@@ -1,6 +1,7 @@
 """Items near an item, users near a user or an item, and the vectors of both."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
@@ -9,9 +10,10 @@ lazy import polars as pl
 
 from foldin.data.dataset import Side
 from foldin.data.ids import Id
+from foldin.data.values import clean_count
 from foldin.engine.admission import known_item
 from foldin.errors import UnknownIdError, shown
-from foldin.numerics.arrays import F32, I32, Mask
+from foldin.numerics.arrays import F32, I32, I64, Mask
 from foldin.ranking import Ranked, Ranker
 from foldin.ranking.rules import Top
 from foldin.recommender import results
@@ -79,17 +81,19 @@ class Neighbourhoods(Part):
             found = engine.ranker.audience(row, size, allowed, own)
             return results.neighbours(engine.data.users, *found)[skipped:]
 
-    def item_vectors(self) -> tuple[list[Id], F32]:
+    def item_vectors(self, n: int | None = None, *, offset: int = 0) -> tuple[list[Id], F32]:
         """The items' ids, and a row for each. Items with like audiences have like rows."""
         with self._writer.reading() as engine:
-            vectors, index = engine.ranker.item_vectors(), engine.data.store.arrays.by_item
-            return _vectors(engine.data.items, index.total, vectors)
+            items = engine.data.items
+            rows = _page(items, engine.data.store.arrays.by_item.total, n, offset)
+            return items.named(rows.tolist()), engine.ranker.item_vectors()[rows]
 
-    def user_vectors(self) -> tuple[list[Id], F32]:
+    def user_vectors(self, n: int | None = None, *, offset: int = 0) -> tuple[list[Id], F32]:
         """The same for users. A dot product with an item's row says how well it suits her."""
         with self._writer.reading() as engine:
-            vectors, index = engine.ranker.user_vectors(), engine.data.store.arrays.by_user
-            return _vectors(engine.data.users, index.total, vectors)
+            users = engine.data.users
+            rows = _page(users, engine.data.store.arrays.by_user.total, n, offset)
+            return users.named(rows.tolist()), engine.ranker.user_vectors(rows)
 
 
 def _most_like(ranker: Ranker, item: int) -> Top:
@@ -104,6 +108,6 @@ def _known(side: Side, pairs: I32) -> Mask:
     return (pairs > 0) | side.details.described
 
 
-def _vectors(side: Side, pairs: I32, vectors: F32) -> tuple[list[Id], F32]:
-    rows = np.flatnonzero(_known(side, pairs))
-    return side.named(rows.tolist()), vectors[rows]
+def _page(side: Side, pairs: I32, n: int | None, offset: int) -> I64:
+    rows = np.flatnonzero(_known(side, pairs))[clean_count(offset, "offset", sys.maxsize) :]
+    return rows if n is None else rows[: clean_count(n, "n", sys.maxsize)]

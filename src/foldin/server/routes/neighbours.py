@@ -55,8 +55,8 @@ def add_routes(router: APIRouter, recommender: Recommender, reads: Reads) -> Non
 
         def read() -> list[Any]:
             every = recommender.item_vectors if query.of == "items" else recommender.user_vectors
-            (ids, array), page = every(), slice(query.offset, query.offset + query.n)
-            side, pairs = query.of[:-1], zip(ids[page], array[page].tolist(), strict=True)
+            ids, array = every(query.n, offset=query.offset)
+            side, pairs = query.of[:-1], zip(ids, array.tolist(), strict=True)
             return [{side: each, "vector": vector} for each, vector in pairs]
 
         return await reads.long(read)
