@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldin.numerics.arrays import F32, I32, I64, Array, zeros
+from foldin.numerics.arrays import F32, I32, I64, zeros
 from foldin.numerics.jit import as_index, kernel
 from foldin.numerics.lanes import (
     LANES,
+    lane_of,
     lane_starts,
     load,
     positive,
@@ -41,6 +42,7 @@ from foldin.ranking.state.transitions import (
     MASK,
     PRECEDES,
     START,
+    hashed,
 )
 from foldin.ranking.state.trends import FIRST, LAST, OVERALL, RATES, per_event
 
@@ -66,6 +68,8 @@ _ROW_WEIGHTS = np.array(
 _SHARE_AFTER, _SHARE_BEFORE, _LOG_AFTER, _LOG_BEFORE, _BOTH = range(5)
 _TERMS = np.array([*[_SHARE_AFTER] * 3, _SHARE_BEFORE, *[_LOG_AFTER] * 2, _LOG_BEFORE, _BOTH])
 _BUCKET_COUNTS = (INHERITED + 1) * LANES
+# A mask by lane that sends a missing partner to the empty bucket. LLVM makes a test a branch.
+_HELD = np.array([-1] * LANES + [0])
 _FOCUS_DECAY = 0.8  # her direction is that of about her last five items
 
 
@@ -74,25 +78,19 @@ class Evidence(NamedTuple):
     inputs: F32  # spare, of the same shape
     chosen: I32  # the candidates
     rows: I32  # theirs among the successors; before that, spare
+    hashes: I32  # theirs
+    spots: I64  # where their counts lie in one row of transitions, read flat
     products: F32
 
     @classmethod
     def blank(cls) -> Evidence:
         tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
-        return cls(*tables, *np.zeros((2, CANDIDATES), np.int32), blank_products())  # type: ignore[arg-type, call-arg]
-
-
-class Lookup(NamedTuple):
-    """For finding the candidates among a row's partners, with no branch."""
-
-    columns: Array  # by 1 + the item: 1 + its place among the candidates. Zero between calls
-    spots: I64  # by that: where its counts start. The first takes all other partners'
-    counts: F32  # the transitions', read flat
-
-    @classmethod
-    def of(cls, counts: F32, items: int) -> Lookup:
-        columns = np.zeros(items + 1, np.min_scalar_type(CANDIDATES))
-        return cls(columns, np.zeros(CANDIDATES + 1, np.int64), counts.reshape(-1))
+        return cls(
+            *tables,
+            *np.zeros((3, CANDIDATES), np.int32),
+            np.zeros(CANDIDATES, np.int64),
+            blank_products(),
+        )  # type: ignore[arg-type, call-arg]
 
 
 @kernel()
@@ -130,6 +128,7 @@ def choose(packed: Packed, first: int) -> None:
     for k in range(len(evidence.chosen)):
         evidence.chosen[k] = item_of(keys[min(first + k, request[FOUND] - 1)])
         evidence.rows[k] = embedded[evidence.chosen[k]]
+        evidence.hashes[k] = hashed(as_index(evidence.chosen[k]))
 
 
 @kernel()
@@ -171,10 +170,7 @@ def of_items(packed: Packed, _: int) -> None:
 @kernel()
 def of_transitions(packed: Packed, _: int) -> None:
     """The signals from her latest items' rows, and last the mixture of all components."""
-    evidence, request, items, weights, table, lookup, mixture = unpacked(packed)
-    columns, spots = lookup.columns, lookup.spots
-    for at in range(CANDIDATES, 0, -1):
-        columns[evidence.chosen[at - 1] + 1] = at
+    evidence, request, items, weights, table, counts, mixture = unpacked(packed)
     signals, terms, one, two = evidence.signals, evidence.inputs, splat(1.0), splat(2.0)
     for signal in _SUMS:
         for lane in lane_starts(signals.shape[1]):
@@ -182,20 +178,22 @@ def of_transitions(packed: Packed, _: int) -> None:
     size = min(request[SIZE], ROWS)
     for k in range(size):
         item, following = items[k], items[min(k + 1, size - 1)]
-        start, ahead = table.rows[item, START], table.rows[following, START]
-        for step in range(table.rows[item, MASK] + 1):
-            bucket = np.uint64(ahead + (step & table.rows[following, MASK]))
-            prefetch(table.partners, (bucket, 0))
-            prefetch(table.counts, (bucket, FOLLOWS, 0))
-            prefetch(table.counts, (bucket, PRECEDES, 0))
-            bucket = np.uint64(start + step)
-            for lane in range(LANES):
-                spot = (start + step) * _BUCKET_COUNTS + lane
-                spots[columns[np.uint32(table.partners[bucket, lane])]] = spot
+        start, mask, ahead = (
+            table.rows[item, START],
+            table.rows[item, MASK],
+            table.rows[following, START],
+        )
+        for step in range(table.rows[following, MASK] + 1):
+            prefetch(table.partners, (ahead + step, 0))
+            prefetch(table.counts, (ahead + step, FOLLOWS, 0))
+            prefetch(table.counts, (ahead + step, PRECEDES, 0))
         for at in range(CANDIDATES):
-            spot, spots[at + 1] = spots[at + 1], 0  # bucket 0 is empty
-            terms[_SHARE_AFTER, at] = lookup.counts[np.uint64(spot + FOLLOWS * LANES)]
-            terms[_SHARE_BEFORE, at] = lookup.counts[np.uint64(spot + PRECEDES * LANES)]
+            bucket = as_index(start + (evidence.hashes[at] & mask))
+            lane = lane_of(table.partners, (np.uint32(bucket), 0), evidence.chosen[at] + 1)
+            evidence.spots[at] = (bucket * _BUCKET_COUNTS + lane) & _HELD[np.uint64(lane)]
+        for at in range(CANDIDATES):
+            terms[_SHARE_AFTER, at] = counts[np.uint64(evidence.spots[at] + FOLLOWS * LANES)]
+            terms[_SHARE_BEFORE, at] = counts[np.uint64(evidence.spots[at] + PRECEDES * LANES)]
         after = table.totals[item, FOLLOWS] + SHRINKAGE
         before = table.totals[item, PRECEDES] + SHRINKAGE
         for lane in lane_starts(signals.shape[1]):
@@ -211,8 +209,6 @@ def of_transitions(packed: Packed, _: int) -> None:
             for at in range(len(_SUMS)):
                 added = splat(_ROW_WEIGHTS[at, k] * weights[k]) * load(terms, (_TERMS[at], lane))
                 store(signals, (_SUMS[at], lane), load(signals, (_SUMS[at], lane)) + added)
-    for at in range(CANDIDATES):
-        columns[evidence.chosen[at] + 1] = 0
     for lane in lane_starts(signals.shape[1]):
         mixed = floor = splat(0.0)
         for signal in range(COMPONENTS):

@@ -109,14 +109,14 @@ class Stages:
         )
         if self._ordered:
             history, table = (her.request, her.items, her.weights), tables.group(Transitions)
-            lookup = signals.Lookup.of(table.counts, len(table.rows))
+            flat = table.counts.reshape(-1)
             stages += [
                 products(net.TASTE, profile.WHOLE, tables["vectors"]),
                 products(net.RECENT_TASTE, profile.RECENT, tables["vectors"]),
                 products(net.COSINE, profile.DIRECTION, tables["vectors"]),
                 products(net.SUCCESSOR, profile.NEXT, tables["trailing"], evidence.rows),
                 (signals.of_items, known, chosen, her, tables["lengths"], tables.group(Trends)),
-                (signals.of_transitions, evidence, *history, table, lookup, self.mixture),
+                (signals.of_transitions, evidence, *history, table, flat, self.mixture),
                 (net.forward, tables.group(net.Network), known, inputs),
             ]
         given = her.request, keys, known, inputs, her.moment, self._raises, self._ordered

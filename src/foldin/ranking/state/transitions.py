@@ -75,13 +75,13 @@ def buckets_needed(used: int, items: int, events: int) -> int:
 
 
 @kernel(inline=True)
-def _hashed(item: int) -> int:
+def hashed(item: int) -> int:
     return (item * 2_654_435_761) >> 16  # Knuth's multiplier
 
 
 @kernel(inline=True)
 def _bucket_of(rows: I32, item: int, partner: int) -> int:
-    return np.uint32(rows[item, START] + (_hashed(partner) & rows[item, MASK]))  # type: ignore[return-value]
+    return np.uint32(rows[item, START] + (hashed(partner) & rows[item, MASK]))  # type: ignore[return-value]
 
 
 @kernel(inline=True)
@@ -110,7 +110,7 @@ def make_room(table: Transitions, item: int) -> None:
         source, lane = old + at // LANES, at % LANES
         partner = partners[source, lane]
         if partner:
-            target = start + (_hashed(partner - 1) & (larger - 1))
+            target = start + (hashed(partner - 1) & (larger - 1))
             partners[target, lane], partners[source, lane] = partner, 0
             for kind in range(3):
                 counts[target, kind, lane] = counts[source, kind, lane]
