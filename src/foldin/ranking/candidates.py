@@ -67,7 +67,7 @@ _SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 # Places in `Search.terms`, after what each of an item's rates counts for.
 TASTE_LENGTH, SHARP = RATES, RATES + 1
-_BARRED = np.float32(-1e30)  # as an item's extra
+_BARRED: Any = np.float32(-1e30)  # as an item's extra
 
 
 class Listable(NamedTuple):

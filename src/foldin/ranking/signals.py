@@ -84,13 +84,10 @@ class Evidence(NamedTuple):
 
     @classmethod
     def blank(cls) -> Evidence:
-        tables = (zeros((SIGNALS, CANDIDATES), np.float32) for _ in range(2))
-        return cls(
-            *tables,
-            *np.zeros((3, CANDIDATES), np.int32),
-            np.zeros(CANDIDATES, np.int64),
-            blank_products(),
-        )  # type: ignore[arg-type, call-arg]
+        signals, inputs = zeros((2, SIGNALS, CANDIDATES), np.float32)
+        chosen, rows, hashes = np.zeros((3, CANDIDATES), np.int32)
+        spots = np.zeros(CANDIDATES, np.int64)
+        return cls(signals, inputs, chosen, rows, hashes, spots, blank_products())
 
 
 @kernel()

@@ -71,7 +71,7 @@ class Similarity:
         """A sketch of the vectors saves comparing most of them in full."""
         size, self._side, self._codes = len(side.count), side, codes
         numbers, self._found = np.arange(size, dtype=np.int32), np.zeros(size, np.int32)
-        self._order, self._position = (sketch.order, sketch.position) if sketch else [numbers] * 2
+        self._order, self._position = sketch[:2] if sketch else (numbers, numbers)
         self._numbers, self._scores = numbers, np.zeros(size)
         self._prominent = self._located(prominent if len(prominent) else numbers[:SCANNED])
         queue, keys = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int64)
@@ -88,7 +88,7 @@ class Similarity:
         """The most like `row` of the first `rows`, with scores of at most 1."""
         scanned, count, whole = self._numbers, rows, rows <= SCANNED
         if not whole:
-            whole = len(allowed) > 0 and np.count_nonzero(allowed) <= SCANNED
+            whole = bool(len(allowed) and np.count_nonzero(allowed) <= SCANNED)
             scanned = self._located(np.flatnonzero(allowed)) if whole else self._likely(row)
             count = len(scanned)
         size = self._compare(row, n, scanned, count, allowed)

@@ -63,8 +63,8 @@ def cosines(directions: Array, positions: I32, first: int, direction: Array, spa
 
 
 @kernel()
-def draw(sketch: Sketch, vectors: F32, lengths: F32, rates: F32, items: I32) -> None:
-    """Bring all of these items up to date."""
+def draw(sketch: Any, vectors: F32, lengths: F32, rates: F32, items: I32) -> None:
+    """Bring all of these items up to date, in a sketch that is passed `by_address`."""
     for k in range(len(items)):
         item = as_index(items[k])
         draw_vector(sketch, vectors, item, lengths[item])
