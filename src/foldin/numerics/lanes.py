@@ -45,6 +45,10 @@ def _is_table(array: Any, dtype: Any = types.float32) -> bool:
     return isinstance(array, types.Array) and array.dtype == dtype and array.layout == "C"
 
 
+def _is_narrow(array: Any) -> bool:
+    return _is_table(array, types.int8) or _is_table(array, types.int16)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, size: int = LANES) -> Any:
     """Of the place that an intrinsic's first two arguments name."""
     array_type, index_type = signature.args[:2]
@@ -75,8 +79,8 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, (row, column))`: sixteen values from there on, of float32 or int8."""
-    narrow = _is_table(array, types.int8)
+    """`load(array, (row, column))`: sixteen values from there on, of float32, int8 or int16."""
+    narrow = _is_narrow(array)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = builder.load(_address(context, builder, signature, arguments), align=1)
@@ -87,7 +91,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """`store(array, (row, column), vector)`. Into int8 or int16 it rounds, and each must fit."""
-    narrow = _is_table(array, types.int8) or _is_table(array, types.int16)
+    narrow = _is_narrow(array)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         values, address = arguments[2], _address(context, builder, signature, arguments)

@@ -26,6 +26,7 @@ def likely_users(
     # Not BLAS, whose sums depend on its thread count.
     direction = np.einsum("ij,j->i", taste_map(tables), tables["vectors"][item])
     taste = np.einsum("ij,j->i", tables["shares"][:users], direction, dtype=np.float64)
+    taste *= tables["share_grain"][:users]
     every, recent = pairs.sum() + 1.0, tables["decay"][TOTAL, SLOW]
     activity = _OVERALL * (pairs + 1) / every
     if recent > 0 and tables.ordered:

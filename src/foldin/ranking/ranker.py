@@ -16,6 +16,7 @@ from foldin.ranking.network import TREND, WEIGHTS
 from foldin.ranking.products import BLOCK
 from foldin.ranking.scores import NO_FILTER, Lists, Predict, Searcher
 from foldin.ranking.similarity import Compared, Similarity, detail_codes
+from foldin.ranking.state.lowrank import SHARE_GRAINS
 from foldin.ranking.state.tables import Tables, checked_arrays
 from foldin.ranking.state.trends import RATES
 
@@ -212,7 +213,7 @@ class Ranker:
 
     def user_vectors(self, users: I64 | slice = slice(None)) -> F32:
         """Their products with `item_vectors` are the low-rank part of affinity."""
-        shares = self._tables["shares"][users]
+        shares = self._tables.shares(users)
         return np.einsum("ij,jk->ik", shares, audience.taste_map(self._tables))  # type: ignore[no-any-return]
 
     def _searcher(
@@ -258,7 +259,8 @@ class Ranker:
     def _similarity(self, side: str) -> Similarity:
         tables, log, rows = self._tables, self._data.store.arrays, getattr(self._data, side)
         features, codes, sketch = self._features(side), self._codes, None
-        held = tables["shares"], tables["share_lengths"], log.by_user.total
+        lengths = np.full(len(tables["shares"]), SHARE_GRAINS, np.float32)
+        held = tables["shares"], lengths, log.by_user.total
         indexes = log.by_user, log.by_item
         if side == "items":
             held = tables["vectors"], tables["lengths"], tables["count"]

@@ -39,7 +39,7 @@ _OVERLAP, _SHARED, _SQUARES = range(3)
 class Compared(NamedTuple):
     """The items, or the users."""
 
-    vectors: F32
+    vectors: Array
     lengths: F32
     count: I32  # type: ignore[assignment]  # hides tuple.count
     features: F32

@@ -24,7 +24,7 @@ from foldin.ranking.state.lowrank import (
     embedding_arrays,
     folded_in,
     item_scale,
-    lengths_of,
+    share_arrays,
 )
 from foldin.ranking.state.sequences import AGAINST, CODE, ITEM, PLACE, PREVIOUS
 from foldin.ranking.state.tables import Tables
@@ -83,12 +83,7 @@ def _with_users(data: Dataset, training: Training, arrays: Arrays, means: F32) -
     arrays["sweep"][[USERS, ITEMS]] = data.store.shape
     shares = np.einsum("ij,jk->ik", means, arrays["matrices"][REFOLD], optimize=True)
     prominent = _prominent(data.store.pairs_by_user().count)
-    return Tables(
-        data,
-        training,
-        arrays
-        | {"shares": shares, "share_lengths": lengths_of(shares), "prominent_users": prominent},
-    )
+    return Tables(data, training, arrays | share_arrays(shares) | {"prominent_users": prominent})
 
 
 def _link(tables: Tables, places: Array | None) -> None:

@@ -29,6 +29,7 @@ from foldin.numerics.threads import Workers
 from foldin.ranking.state.sketch import GRAINS, Sketch, draw_vector
 
 RANK = 4 * LANES  # the most that `combine` takes
+SHARE_GRAINS = 32_000  # in a share's length
 
 # `Embedding.matrices`: (T + λM)⁻¹ and T⁻¹M as of the last sweep, then this sweep's T and M.
 READOUT, REFOLD, ITEM_GRAM, USER_GRAM = range(4)
@@ -42,6 +43,7 @@ _STALE = 3  # a share is also renewed once one in this many of its pairs is news
 _SWEEP_RATE = 6  # pairs swept for each new one: a sweep at about every quarter of growth
 _ROW_COST = 8  # of adding a row to T or M, in pairs
 _ITEMS_A_WRITE = 32  # at least, in a sweep's second part, since no share is renewed meanwhile
+_LEAST_GRAIN = 1e-22  # a share whose squares underflow must still fit
 _MOST_SWEEPS = 4  # for one write, however large: more gain nothing
 _RIDGE = 1e-5  # of a matrix's mean diagonal, for components that the data lacks
 
@@ -53,8 +55,8 @@ class Embedding(NamedTuple):
     grain: F32
     count: I32  # type: ignore[assignment]  # each item's users; hides tuple.count
     assumed: F32  # how many users the guess from an item's details stands for
-    shares: F32
-    share_lengths: F32
+    shares: NDArray[np.int16]  # in units of `share_grain`, which halves a guest's room
+    share_grain: F32
     user_news: I32  # pairs that came or went since each share was renewed
     matrices: F32
     damping: F64  # one number: λ
@@ -146,6 +148,13 @@ def lengths_of(table: F32) -> F32:
     return np.sqrt(np.einsum("ij,ij->i", table, table))  # type: ignore[no-any-return]
 
 
+def share_arrays(shares: F32) -> Arrays:
+    """Overwrites `shares`."""
+    grain = lengths_of(shares) / SHARE_GRAINS
+    shares /= (grain + _LEAST_GRAIN)[:, None]
+    return {"shares": np.rint(shares, out=shares).astype(np.int16), "share_grain": grain}
+
+
 def folded_in(by_user: Rows, vectors: F32, count: I32, workers: Workers) -> F32:
     """t_u / (n_u + 1) for each user."""
     sources = zeros(vectors.shape, np.float32)
@@ -219,7 +228,8 @@ def follow_pairs(packed: Packed, first: int) -> None:
             sweep[PAIRS] += gained
             sweep[CREDIT] += 0 if sweep[PARTIAL] else _SWEEP_RATE
             sweep[USERS], sweep[ITEMS] = max(sweep[USERS], user + 1), max(sweep[ITEMS], item + 1)
-            _push(embedding, sketch, item, np.float64(gained), embedding.shares, user)
+            _read_share(embedding, user, np.float64(gained), scratch.rows, 0)
+            _push(embedding, sketch, item, scratch.rows)
     cost = sweep[PAIRS] + _ROW_COST * (sweep[USERS] + sweep[ITEMS])
     sweep[CREDIT] = min(sweep[CREDIT], _MOST_SWEEPS * cost)
     # The users of this write whose shares are stale; then the sweep's users, and its items.
@@ -227,13 +237,13 @@ def follow_pairs(packed: Packed, first: int) -> None:
     while (
         k < edited or sweep[CREDIT] > 0 or (edited and sweep[CURSOR] < 0 and swept < _ITEMS_A_WRITE)
     ):
-        row, table, gram, weight = sweep[CURSOR], embedding.shares, as_index(USER_GRAM), 0.0
+        row, table, gram, weight = sweep[CURSOR], embedding.vectors, as_index(USER_GRAM), 0.0
         if k < edited:
             row, k = as_index(edits[k].user), k + 1
             if not news[row] or news[row] * _STALE < by_user.count[row] or sweep[CURSOR] < 0:
                 continue
         elif row < 0:
-            row, table, gram = ~row, embedding.vectors, as_index(ITEM_GRAM)
+            row, gram = ~row, as_index(ITEM_GRAM)
             weight = source_weight(embedding, row) * (embedding.count[row] > 0)
             sweep[CURSOR] = ~(row + 1) if row + 1 < sweep[ITEMS] else 0
             sweep[CREDIT] -= _ROW_COST
@@ -247,6 +257,7 @@ def follow_pairs(packed: Packed, first: int) -> None:
             start = by_user.start[row]
             items = by_user.other[start : start + by_user.count[row]]
             _renew_share(embedding, sketch, scratch, row, items)
+            table, row = scratch.rows, 1
         for axis in range(table.shape[1] if weight else 0):
             factor = splat(weight * table[row, axis])
             for lane in lane_starts(table.shape[1]):
@@ -270,14 +281,20 @@ def _copy_source(embedding: Embedding, item: int, weight: float) -> None:
 
 
 @kernel()
-def _push(
-    embedding: Embedding, sketch: Sketch, item: int, sign: float, table: F32, row: int
-) -> None:
+def _read_share(embedding: Embedding, user: int, sign: float, rows: F32, row: int) -> None:
+    grain = splat(sign * embedding.share_grain[user])
+    for lane in lane_starts(rows.shape[1]):
+        store(rows, (row, lane), grain * load(embedding.shares, (user, lane)))
+
+
+@kernel()
+def _push(embedding: Embedding, sketch: Sketch, item: int, rows: F32) -> None:
+    """Add the first of `rows` to an item's vector."""
     vectors = embedding.vectors
     # What is left after an item's last user is rounding, and a trace of its users.
     kept = embedding.count[item] or embedding.assumed[item]
     for lane in lane_starts(vectors.shape[1]):
-        moved = load(vectors, (item, lane)) + splat(sign) * load(table, (row, lane))
+        moved = load(vectors, (item, lane)) + load(rows, (0, lane))
         store(vectors, (item, lane), moved if kept else splat(0.0))
     embedding.lengths[item] = length(vectors, item)
     draw_vector(sketch, vectors, item, embedding.lengths[item])
@@ -287,17 +304,22 @@ def _push(
 def _renew_share(
     embedding: Embedding, sketch: Sketch, scratch: RenewalScratch, user: int, items: I32
 ) -> None:
+    """Leaves the new share in the second of `scratch.rows`."""
     rows, scale = scratch.rows, 1 / (len(items) + 1)
     for k in range(len(items)):
         scratch.weights[k] = scale * embedding.grain[items[k]]
     combine(embedding.sources, items, scratch.weights, rows, as_index(0))
     combine(embedding.matrices[REFOLD], scratch.axes, rows[0], rows, as_index(1))
+    _read_share(embedding, user, -1.0, rows, 0)
+    embedding.user_news[user], embedding.share_grain[user] = 0, length(rows, 1) / SHARE_GRAINS
+    unit = splat(1 / (embedding.share_grain[user] + _LEAST_GRAIN))
     for lane in lane_starts(rows.shape[1]):
-        store(rows, (0, lane), load(rows, (1, lane)) - load(embedding.shares, (user, lane)))
-        store(embedding.shares, (user, lane), load(rows, (1, lane)))
+        store(embedding.shares, (user, lane), load(rows, (1, lane)) * unit)
+    _read_share(embedding, user, 1.0, rows, 1)
+    for lane in lane_starts(rows.shape[1]):
+        store(rows, (0, lane), load(rows, (0, lane)) + load(rows, (1, lane)))
     for item in items:
-        _push(embedding, sketch, as_index(item), 1.0, rows, as_index(0))
-    embedding.user_news[user], embedding.share_lengths[user] = 0, length(rows, as_index(1))
+        _push(embedding, sketch, as_index(item), rows)
 
 
 @kernel()

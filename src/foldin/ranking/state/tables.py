@@ -43,8 +43,8 @@ _FORMS: dict[str, tuple[Any, ...]] = {
     "count": (np.int32, "items"),
     "assumed": (np.float32, "items"),
     "fitted": (np.bool_, "items"),  # whether the fit saw an event of it
-    "shares": (np.float32, "users", "width"),
-    "share_lengths": (np.float32, "users"),
+    "shares": (np.int16, "users", "width"),
+    "share_grain": (np.float32, "users"),
     "user_news": (np.int32, "users"),
     "matrices": (np.float32, 4, "width", "width"),
     "damping": (np.float64, 1),
@@ -150,16 +150,20 @@ class Tables:
             stages.append((neighbours.follow_pairs, *write, walk, self.group(Neighbours)))
         return partial(self.counter(Feed(*write, log.clock, log.time, log.weights), stages), 0)
 
+    def shares(self, users: Array | slice) -> Array:
+        return self["shares"][users] * self["share_grain"][users, None]
+
     def describe(self, items: I32) -> None:
         """Start each item that the fit saw no event of from a guess by its details."""
         items, weights = items[~self["fitted"][items]], self["item_guess"]
         if not len(items) or not len(weights):
             return
         guess = np.einsum("ij,jk->ik", self.training.item_features.matrix[items], weights)
-        users = self.by_item._replace(
-            start=self.by_item.start[items], count=self.by_item.count[items]
-        )
-        vectors = guess[:, :-1] + product(users, self["shares"], self.training.workers)
+        start, count = self.by_item.start[items], self.by_item.count[items]
+        pairs = np.repeat(start - np.cumsum(count) + count, count) + np.arange(count.sum())
+        users, columns = np.unique(self.by_item.other[pairs], return_inverse=True)
+        theirs = Rows.packed(count, columns.astype(np.int32), np.zeros(0, np.float32))
+        vectors = guess[:, :-1] + product(theirs, self.shares(users), self.training.workers)
         self["vectors"][items] = vectors
         self["assumed"][items] = np.where(guess.any(axis=1), guess[:, -1].clip(min=1), 0)
         self["lengths"][items] = np.linalg.norm(vectors, axis=1)
