@@ -1,5 +1,7 @@
 """The sketch saves work, and must change no list beyond its rounding."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,21 @@ def test_it_follows_events_details_and_forgetting_as_one_made_afresh():
     assert np.array_equal(live.directions[live.position], fresh.directions[fresh.position])
     assert np.array_equal(live.traits[:, live.position], fresh.traits[:, fresh.position])
     assert (live.highest >= live.traits.reshape(*live.highest.shape, -1).max(axis=2)).all()
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_its_order_changes_no_bit_of_any_list(timed):
+    rows = readers() if timed else [row[:3] for row in two_camps(300, 200)]
+    items = sorted({row["item"] if timed else row[1] for row in rows})
+    details = [{"item": item, "shelf": f"shelf {item % 7}"} for item in items]
+    rec = Recommender(auto_refresh=False).fit(rows[: len(rows) // 2], items=details)
+    for row in rows[len(rows) // 2 :]:
+        rec.update([row])
+    twin = copy.deepcopy(rec)
+    assert not np.array_equal(*(tables(each).sketch.order[: len(items)] for each in (rec, twin)))
+    assert rec.recommend_many(n=30).equals(twin.recommend_many(n=30))
+    assert rec.similar_items_many(n=30).equals(twin.similar_items_many(n=30))
+    assert all(rec.recommend_for({k: 5}) == twin.recommend_for({k: 5}) for k in items)
 
 
 def test_similar_items_are_the_start_of_the_list_that_skips_none():

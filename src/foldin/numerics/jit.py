@@ -27,19 +27,21 @@ def kernel[**P, R](
     *,
     allocates: bool = False,
     brief: bool = False,
+    exact: bool = False,
     inline: bool = False,
     inner: bool = False,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Compile a function on first use, and keep the machine code on disk.
 
     `brief` keeps the GIL: for calls of a microsecond, giving it up costs more than it frees.
+    `exact` rounds as written: LLVM may else round one step of an unrolled loop unlike the next.
     """
 
     def compiled(function: Callable[P, R]) -> Callable[P, R]:
         options = {
             "nopython": True,
             "nogil": not brief,
-            "fastmath": _FAST_MATH,
+            "fastmath": not exact and _FAST_MATH,
             "error_model": "numpy",
             "forceinline": inline,
             "no_cfunc_wrapper": True,

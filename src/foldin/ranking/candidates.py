@@ -250,7 +250,7 @@ def sift(packed: Packed, allowed: Mask) -> None:
     request[FOUND] = keep_best(keys[:found], n, n)[0]
 
 
-@kernel()
+@kernel(exact=True)
 def settle(packed: Packed, allowed: Mask) -> None:
     """The same by whole vectors: among the pool, or else for what was sifted if `rescore`."""
     request, tastes, search, extras, sketch, listable, vectors, held, rescore = unpacked(packed)

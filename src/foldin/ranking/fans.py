@@ -40,7 +40,7 @@ def judge(packed: Packed, _: int) -> None:
     request[WANTED] = request[WIDE] if request[RESCORED] else request[NARROW]
 
 
-@kernel()
+@kernel(exact=True)
 def raise_alike(packed: Packed, first: int) -> None:
     """Give the candidates from `first` on their affinities. In an ordered log, the network's."""
     request, keys, signals, inputs, moment, raises, ordered = unpacked(packed)

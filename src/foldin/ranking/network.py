@@ -94,8 +94,8 @@ def forward(packed: Packed, _: int) -> None:
                 a, b, c, d = a + weight * left, b + weight * right, c + its * left, d + its * right
             if unit < HIDDEN:
                 weight, its = splat(network.output[unit]), splat(network.output[mate])
-                a = weight * positive(a) + its * positive(c)
-                b = weight * positive(b) + its * positive(d)
+                first, second = first + its * positive(c), second + its * positive(d)
+                a, b = weight * positive(a), weight * positive(b)
             first, second = first + a, second + b
         store(inputs, (0, lane), first)
         store(inputs, (0, other), second)

@@ -166,7 +166,7 @@ def _walk(side: Compared, scratch: Comparison, row: int) -> tuple[int, float, fl
     return queued, of_users, of_items, variance
 
 
-@kernel()
+@kernel(exact=True)  # rows come in the sketch's order, which must change no score
 def _compare(packed: Packed, row: int, n: int, scanned: I32, size: int, allowed: Mask) -> int:
     """Score the rows that the walk meets, and those at the first `size` positions `scanned`.
 
