@@ -5,6 +5,7 @@ call ever runs or not. A chain calls by address: it is put together at run time 
 that are needed, and each of those is compiled once.
 """
 
+from functools import cache
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from foldin.numerics.packing import Packed, pack
@@ -25,16 +27,21 @@ def chain(stages: list[Stage], example: Any) -> Packed:
     addresses, kept = np.zeros((len(stages), 2), np.int64), []
     for row, (function, *values) in zip(addresses, stages, strict=True):
         packed = pack(*values)
-        signature = packed.kind, numba.typeof(example)
-        function.compile(signature)
-        compiled = function.overloads[signature]
-        if compiled.signature.return_type != types.none:
-            raise TypeError(f"the stage {function.__name__} returns a value")
-        row[:] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), packed
+        row[:] = _address(function, (packed.kind, numba.typeof(example))), packed
         kept.append(packed)
     whole = pack(addresses, example)
     whole.stages = kept  # type: ignore[attr-defined]  # they must live as long
     return whole
+
+
+@cache
+def _address(function: Any, signature: tuple[Any, Any]) -> int:
+    with global_compiler_lock:  # a fork waits for this one, but would inherit LLVM's own as held
+        function.compile(signature)
+        compiled = function.overloads[signature]
+        if compiled.signature.return_type != types.none:
+            raise TypeError(f"the stage {function.__name__} returns a value")
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def _run_chain(_: Any, stages: Any, argument: Any) -> Any:
