@@ -81,7 +81,7 @@ class Groups(NamedTuple):
 
 class Profile(NamedTuple):
     request: I64
-    given: I32  # latest first
+    given: I32  # oldest first
     given_values: F64  # a rating, or NaN for a click
     liking: F64  # the rating from which it is likelier liked than not, the lowest, and the noise
     items: I32  # latest first, where the log has an order
@@ -177,7 +177,8 @@ def weigh(packed: Packed, _: int) -> None:
     for k in range(request[SIZE]):
         item, age, strength = items[k], profile.ages[k], 1.0
         if k < given:
-            item, age, value = profile.given[k], np.uint32(0), profile.given_values[k]
+            item, value = profile.given[given - 1 - k], profile.given_values[given - 1 - k]
+            age = np.uint32(0)
         else:
             slot = profile.slots[k]
             value, kind = histories.value[slot], histories.kind[slot]

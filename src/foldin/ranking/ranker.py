@@ -1,5 +1,6 @@
 """Lists, neighbours and explanations, by row number."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from typing import ClassVar
@@ -132,8 +133,9 @@ class Ranker:
         searcher, predict = self._searcher(state, allowed, include_rated), None
         searcher.give(items, values)
         if state:
-            rated = values == values
-            visitor = state.visit(items[rated], values[rated])
+            if math.isnan(sum(values.tolist())):  # far quicker than NumPy, for a few
+                items, values = items[values == values], values[values == values]
+            visitor = state.visit(items, values)
             predict = lambda _, rows: visitor(rows)  # noqa: E731
         return self._list(searcher, self._data.store.shape[0], n, allowed, predict)
 

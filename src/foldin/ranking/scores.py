@@ -126,12 +126,14 @@ class Searcher:
             self.profile.liking[:], self._liking_for = liking_of(data.scale, state), wanted
 
     def give(self, items: I32, values: F64 | float) -> None:
-        """Let these items, oldest first, be the latest of whoever is asked about next."""
-        size = self.request[GIVEN] = min(len(items), self._items)
-        self.profile.given[:size] = items[::-1][:size]
-        self.profile.given_values[:size] = (
-            values if isinstance(values, float) else values[::-1][:size]
-        )
+        """Let these items, oldest first, be the latest of whoever is asked about next.
+
+        Items that each have a value are distinct.
+        """
+        if len(items) > self._items:  # a cart that repeats its items
+            items = items[-self._items :]
+        size = self.request[GIVEN] = len(items)
+        self.profile.given[:size], self.profile.given_values[:size] = items, values
 
     def confine(self, items: I32, scores: F64 | float = 0.0) -> None:
         """Search only these distinct items, each with a score to start from."""
