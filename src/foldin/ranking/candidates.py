@@ -18,7 +18,6 @@ from foldin.numerics.lanes import (
     lane_starts,
     load,
     positive,
-    prefetch,
     splat,
     store,
     total,
@@ -52,7 +51,7 @@ from foldin.ranking.profile import RECENT as LATEST_TASTE
 from foldin.ranking.selection import item_of, keep_best, key_of, score_of
 from foldin.ranking.state.lowrank import RANK, length
 from foldin.ranking.state.sketch import ROUNDING, Sketch, cosines, set_direction
-from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START
+from foldin.ranking.state.transitions import FOLLOWS, MASK, PRECEDES, START, fetch_bucket
 from foldin.ranking.state.trends import OVERALL, RATES, per_event
 
 FLOOR = 1e-3  # of an item's trend term: the least score, which keeps the tail in order
@@ -170,7 +169,6 @@ def spread_transitions(packed: Packed, _: int) -> None:
         before *= profile.weights[k] / (table.totals[item, PRECEDES] + SHRINKAGE)
         start, buckets = table.rows[item, START], table.rows[item, MASK] + 1
         for at in range(buckets):
-            prefetch(table.partners, (start + at, 0))
             follows = splat(after) * load(table.counts, (start + at, FOLLOWS, 0))
             store(
                 amounts,
@@ -178,6 +176,7 @@ def spread_transitions(packed: Packed, _: int) -> None:
                 follows + splat(before) * load(table.counts, (start + at, PRECEDES, 0)),
             )
         for at in range(buckets):
+            fetch_bucket(table, profile.items[min(k + 1, size - 1)], at)
             for lane in range(LANES):  # an empty place adds nothing to item 0
                 other = np.int32(max(table.partners[np.uint32(start + at), lane] - 1, 0))
                 _add(extras, other, amounts[at, lane])

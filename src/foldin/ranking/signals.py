@@ -12,7 +12,6 @@ from foldin.numerics.lanes import (
     lane_starts,
     load,
     positive,
-    prefetch,
     rough_log,
     splat,
     store,
@@ -42,6 +41,7 @@ from foldin.ranking.state.transitions import (
     MASK,
     PRECEDES,
     START,
+    fetch_bucket,
     hashed,
 )
 from foldin.ranking.state.trends import FIRST, LAST, OVERALL, RATES, per_event
@@ -70,6 +70,7 @@ _TERMS = np.array([*[_SHARE_AFTER] * 3, _SHARE_BEFORE, *[_LOG_AFTER] * 2, _LOG_B
 _BUCKET_COUNTS = (INHERITED + 1) * LANES
 # A mask by lane that sends a missing partner to the empty bucket. LLVM makes a test a branch.
 _HELD = np.array([-1] * LANES + [0])
+_STRIDE = CANDIDATES // BLOCK  # candidates come in whole blocks
 _FOCUS_DECAY = 0.8  # her direction is that of about her last five items
 
 
@@ -174,20 +175,15 @@ def of_transitions(packed: Packed, _: int) -> None:
             store(signals, (signal, lane), splat(0.0))
     size = min(request[SIZE], ROWS)
     for k in range(size):
-        item, following = items[k], items[min(k + 1, size - 1)]
-        start, mask, ahead = (
-            table.rows[item, START],
-            table.rows[item, MASK],
-            table.rows[following, START],
-        )
-        for step in range(table.rows[following, MASK] + 1):
-            prefetch(table.partners, (ahead + step, 0))
-            prefetch(table.counts, (ahead + step, FOLLOWS, 0))
-            prefetch(table.counts, (ahead + step, PRECEDES, 0))
-        for at in range(CANDIDATES):
-            bucket = as_index(start + (evidence.hashes[at] & mask))
-            lane = lane_of(table.partners, (np.uint32(bucket), 0), evidence.chosen[at] + 1)
-            evidence.spots[at] = (bucket * _BUCKET_COUNTS + lane) & _HELD[np.uint64(lane)]
+        item = items[k]
+        start, mask = table.rows[item, START], table.rows[item, MASK]
+        for step in range(BLOCK):  # fetching the next row meanwhile
+            fetch_bucket(table, items[min(k + 1, size - 1)], step)
+            for at in range(step * _STRIDE, (step + 1) * _STRIDE):
+                column = np.uint64(at)
+                bucket = as_index(start + (evidence.hashes[column] & mask))
+                lane = lane_of(table.partners, (np.uint32(bucket), 0), evidence.chosen[column] + 1)
+                evidence.spots[column] = (bucket * _BUCKET_COUNTS + lane) & _HELD[np.uint64(lane)]
         for at in range(CANDIDATES):
             terms[_SHARE_AFTER, at] = counts[np.uint64(evidence.spots[at] + FOLLOWS * LANES)]
             terms[_SHARE_BEFORE, at] = counts[np.uint64(evidence.spots[at] + PRECEDES * LANES)]

@@ -94,6 +94,16 @@ def fetch(table: Transitions, item: int, partner: int) -> None:
     prefetch(table.counts, (bucket, INHERITED, 0))
 
 
+@kernel(inline=True)
+def fetch_bucket(table: Transitions, item: np.int32, step: int) -> None:
+    """One of a row's buckets, for reading. Steps past its end start again."""
+    row = np.uint32(item)
+    bucket = np.uint32(table.rows[row, START] + (step & table.rows[row, MASK]))
+    prefetch(table.partners, (bucket, 0))
+    prefetch(table.counts, (bucket, FOLLOWS, 0))
+    prefetch(table.counts, (bucket, PRECEDES, 0))
+
+
 @kernel()
 def make_room(table: Transitions, item: int) -> None:
     """Note one more event of the item, and double its row if that is due."""
