@@ -65,7 +65,7 @@ _SPREAD_ROWS = 6  # the earlier rows bring few new candidates
 
 
 # Places in `Search.terms`, after what each of an item's rates counts for.
-TASTE_LENGTH, SHARP = RATES, RATES + 1
+TASTE_LENGTH, SHARP, STEEP = range(RATES, RATES + 3)
 _BARRED: Any = np.float32(-1e30)  # as an item's extra
 
 
@@ -98,7 +98,7 @@ class Search(NamedTuple):
             np.zeros(len(sketch.position), np.int32),
             np.zeros(len(sketch.position), np.float32),
             np.zeros(len(sketch.order) + 1, np.int64),
-            np.zeros(SHARP + 1, np.float32),
+            np.zeros(STEEP + 1, np.float32),
             zeros((RANK,), np.int16),
             np.zeros(BLOCK, np.int32),
             blank_products(),
@@ -106,7 +106,7 @@ class Search(NamedTuple):
 
 
 @kernel(inline=True)
-def _add(extras: Extras, item: np.int32, amount: float) -> None:
+def add_extra(extras: Extras, item: np.int32, amount: float) -> None:
     at = np.uint64(extras.position[np.uint32(item)])
     extras.amounts[at] += amount
     extras.touched[at // np.uint64(BLOCK)] = 1
@@ -137,7 +137,9 @@ def aim(packed: Packed, user: int) -> None:
     first, stored = histories.start[user], histories.count[user]
     loose = min(size, profile.request[GIVEN]) if stored else size
     for k in range(0 if profile.request[OWN_ITEMS] else loose + stored):
-        _add(extras, profile.items[k] if k < loose else histories.item[first + k - loose], _BARRED)
+        add_extra(
+            extras, profile.items[k] if k < loose else histories.item[first + k - loose], _BARRED
+        )
 
 
 @kernel()
@@ -149,7 +151,7 @@ def spread_neighbours(packed: Packed, _: int) -> None:
         weight = weights[k] * np.float32(mixture[NEIGHBOURS])
         weight /= np.sqrt(np.sqrt(np.float32(count[item] + 2)))
         for place in range(near.shape[1]):
-            _add(extras, near[item, place], weight * nearness[item, place])
+            add_extra(extras, near[item, place], weight * nearness[item, place])
 
 
 @kernel()
@@ -160,7 +162,7 @@ def spread_transitions(packed: Packed, _: int) -> None:
     for k in range(size if mixture[REPEAT] and profile.request[OWN_ITEMS] else 0):
         item = profile.items[k]
         share = profile.own[item, FADING] / (max(profile.own[item, TAKEN], 1) * profile.fading[0])
-        _add(extras, item, np.float32(mixture[REPEAT] * share))  # type: ignore[arg-type]
+        add_extra(extras, item, np.float32(mixture[REPEAT] * share))  # type: ignore[arg-type]
     for k in range(min(size, _SPREAD_ROWS)):
         item = profile.items[k]
         after = mixture[FOLLOWS_LATEST] * LATEST[k] + mixture[FOLLOWS_RECENT] * RECENT[k]
@@ -179,7 +181,7 @@ def spread_transitions(packed: Packed, _: int) -> None:
             fetch_bucket(table, profile.items[min(k + 1, size - 1)], at)
             for lane in range(LANES):  # an empty place adds nothing to item 0
                 other = np.int32(max(table.partners[np.uint32(start + at), lane] - 1, 0))
-                _add(extras, other, amounts[at, lane])
+                add_extra(extras, other, amounts[at, lane])
 
 
 @kernel(inline=True)
@@ -189,7 +191,9 @@ def _scores(terms: F32, traits: F32, at: int, cosine: Any, extras: Any) -> Any:
     for rate in range(RATES):
         trend += splat(terms[rate]) * load(traits, (rate, at))
     trend = positive(trend) + splat(terms[OVERALL])
-    raised = splat(1.0) + splat(terms[SHARP]) * positive(cosine) * cosine
+    square = positive(cosine) * cosine
+    steep = splat(terms[STEEP]) * square * square * square
+    raised = splat(1.0) + (splat(terms[SHARP]) + steep) * square
     personal = cosine * splat(terms[TASTE_LENGTH]) * load(traits, (RATES, at)) * raised
     floor = splat(FLOOR) * trend
     return floor + positive(personal + extras + trend - floor)

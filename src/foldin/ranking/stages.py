@@ -83,7 +83,12 @@ class Stages:
             items = tables["vectors"], tables["lengths"], tables["count"], tables.group(Successors)
             stages.append((signals.sum_up, self.evidence.rows, her, *items, features))
         given = her.request, her.coherence, terms, self._raises, mixture
-        return [*stages, (fans.judge, *given, ordered, int(features.size > 0))]
+        stages.append((fans.judge, *given, ordered, int(features.size > 0)))
+        if features.size:
+            fan = her.tastes, her.moment, self._raises, terms, extras
+            popular = tables["popular"], features, tables["lengths"], self.evidence.products
+            stages.append((fans.spread_details, *fan, *popular))
+        return stages
 
     def _searching(self, listable: Listable) -> list[Stage]:
         """Each is given the filter."""

@@ -10,6 +10,7 @@ from foldin.data.store import RATING_KIND
 from foldin.models.protocol import Training
 from foldin.numerics.arrays import F32, I32, Array, Arrays, grown
 from foldin.numerics.svd import reciprocal
+from foldin.ranking.fans import POPULAR
 from foldin.ranking.fit.details import guesses
 from foldin.ranking.fit.order import order_tells
 from foldin.ranking.fit.ordered import fit_ordered
@@ -38,6 +39,8 @@ def fit_tables(data: Dataset, training: Training, tune: bool) -> Tables:
     means = folded_in(store.pairs_by_user(), arrays["vectors"], arrays["count"], training.workers)
     arrays |= guesses(training, arrays, means, store.pairs_by_user().count)
     arrays |= {"fitted": arrays["count"] > 0, "prominent_items": _prominent(arrays["count"])}
+    if training.item_features.width:
+        arrays["popular"] = _busiest(arrays["count"], POPULAR)
     tables = _with_users(data, training, arrays, means)
     tables.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
     return tables
@@ -105,5 +108,8 @@ def _link(tables: Tables, places: Array | None) -> None:
 
 def _prominent(count: I32) -> I32:
     """The rows that a search for similar ones scans, or none where it can scan all."""
-    busiest = np.argsort(-count, kind="stable")[: SCANNED if len(count) > SCANNED else 0]
-    return np.sort(busiest).astype(np.int32)
+    return _busiest(count, SCANNED if len(count) > SCANNED else 0)
+
+
+def _busiest(count: I32, n: int) -> I32:
+    return np.sort(np.argsort(-count, kind="stable")[:n]).astype(np.int32)

@@ -51,6 +51,7 @@ _FORMS: dict[str, tuple[Any, ...]] = {
     "sweep": (np.int64, PARTIAL + 1),
     "item_guess": (np.float32, "item features", "width + 1"),  # its vector, and last its count
     "user_guess": (np.float32, "user features", "width"),
+    "popular": (np.int32, "popular"),  # the most taken at the fit, where items have details
     "prominent_items": (np.int32, "prominent items"),
     "prominent_users": (np.int32, "prominent users"),
     "near": (np.int32, "items", "nearest"),
@@ -196,7 +197,7 @@ def _learn(stages: Packed, first: int) -> None:
 
 def _sizes(training: Training, arrays: Mapping[str, Array]) -> dict[str, int]:
     """What the words in the forms stand for: the store's sizes, and else those of `arrays`."""
-    sizes = {"nearest": 0, "prominent items": 0, "prominent users": 0}
+    sizes = {"nearest": 0, "popular": 0, "prominent items": 0, "prominent users": 0}
     sizes |= {"buckets": 1, "embedded": 1, "successor width": LANES}
     for name in _FORMS.keys() & arrays.keys():
         sizes |= dict(zip(_FORMS[name][1:], arrays[name].shape, strict=False))
@@ -225,6 +226,7 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
     rows, steps, sweep = arrays["rows"].astype(np.int64), arrays["steps"], arrays["sweep"]
     ranges = {  # each value lies from 0 to the limit
         "neighbours": (arrays["near"], items - 1),
+        "popular items": (arrays["popular"], items - 1),
         "prominent items": (arrays["prominent_items"], items - 1),
         "prominent users": (arrays["prominent_users"], users - 1),
         "counts": (arrays["count"], np.inf),
