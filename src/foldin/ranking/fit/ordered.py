@@ -26,7 +26,7 @@ from foldin.ranking.state.transitions import Transitions, first_rows, fit_succes
 from foldin.ranking.state.trends import first_decay
 
 # A tenth of the events are examples, within these bounds. Each costs about 0.1 ms and 4 KB.
-_FEWEST_EXAMPLES, _MOST_EXAMPLES = 8_000, 20_000
+_FEWEST_EXAMPLES, _MOST_EXAMPLES = 8_000, 30_000
 _STRETCH_SHARE = 0.15  # of a middling log; a short one gives up to half, for enough examples
 _LONG_STRETCH, _LONG_SHARE = 48_000, 0.01  # of a long one, whose end is most like now
 _REPEATS = 0.005  # with fewer among the events, own items are not learned about

@@ -28,7 +28,7 @@ _KEPT = 32  # of a list's candidates: a weighted sample of a third teaches as mu
 
 _FEWEST_EXAMPLES = 1_000  # with fewer, a thousand weights learn chance
 _BATCH = 64
-_PASSES, _EXAMPLES_A_PASS = 4, 2_500  # at least; more examples bear more passes without overfitting
+_PASSES, _EXAMPLES_A_PASS = (4, 8), 2_500  # more examples bear more passes without overfitting
 _RATE, _DECAY = 0.01, 0.01  # of Adam with decoupled weight decay (Loshchilov and Hutter 2019)
 _KNEE = 0.25  # the quantile of a signal's sizes from which `compress` is a logarithm
 _SAMPLED = 10_000  # candidates, for the signals' sizes, means and deviations
@@ -119,7 +119,7 @@ class Examples:
         return Network(scales, layer, output)
 
     def _descend(self, layer: F32, output: F32) -> None:
-        passes = max(_PASSES, self.size // _EXAMPLES_A_PASS)
+        passes = np.clip(self.size // _EXAMPLES_A_PASS, *_PASSES)
         order = np.concatenate([self._random.permutation(self.size) for _ in range(passes)])
         batches = order[: len(order) // _BATCH * _BATCH].reshape(-1, _BATCH)
         moments = [np.zeros((2, *each.shape), np.float32) for each in (layer, output)]
