@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from foldin import Recommender
-from foldin.evaluation import judge_lists
+from foldin.evaluation import Popularity, Trending, judge_lists
+from foldin.evaluation.splitting import in_time_order
 from foldin.ranking.network import FANS, TASTE
 from tests import real_data as sets
+from tests.contract.samples import listed
 from tests.ranking.logs import tables
 from tests.real_data import log, score
 
@@ -110,21 +112,19 @@ def test_lists_name_what_comes_next(real_data, name, test, target):
     assert judge_lists(log(real_data, name), test=test, threads=1)["ndcg"] >= target
 
 
-@pytest.mark.parametrize(
-    ("genre", "films"),
-    [
-        ("Horror", [1982, 1347, 1997, 5679, 2459]),
-        ("Western", [553, 1283, 3365, 3508, 82459]),
-        ("Musical", [899, 1035, 1947, 914, 1380]),
-    ],
-)
-def test_a_fan_gets_her_genre(real_data, genre, films):
-    rec = described(real_data)
-    top = rec.recommend_for(dict.fromkeys(films, 5))
-    assert sum(genre in rec.details(each.item)["genres"] for each in top) >= 5
+@pytest.mark.parametrize("name", ["ml-100k", "ml-latest-small", "amazon-music", "deskdrop"])
+def test_small_logs_beat_popularity_and_trending(real_data, name):
+    whole = in_time_order(log(real_data, name), 0)
+    parts = [whole.take(slice(first, first + 1500)) for first in range(0, 60_000, 10_000)]
+    ours, *rivals = (
+        np.mean([judge_lists(part, model, threads=1)["ndcg"] for part in parts])
+        for model in (None, Popularity(), Trending())
+    )
+    assert ours > max(rivals)
 
 
-@cache
-def described(folder):
-    films = folder / "ml-latest-small"
-    return Recommender().fit(films / "ratings.csv", items=films / "movies.csv")
+def test_a_sudden_hit_is_listed_with_no_refresh(real_data):
+    rec = Recommender(auto_refresh=False).fit(log(real_data, "ml-100k"))
+    for user in range(1, 31):
+        rec.rate(user, "hit", 5, 9e8 + user)
+    assert sum("hit" in listed(rec.recommend(user)) for user in range(100, 150)) > 25
