@@ -27,7 +27,7 @@ class IntegerRows:
         return rows
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _cell_of(cells: I64, shift: int, number: int) -> np.uint64:
     """Where the id is, or would go."""
     at = np.uint64(number) * np.uint64(_GOLDEN) >> np.uint64(shift)

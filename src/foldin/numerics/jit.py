@@ -29,7 +29,6 @@ def kernel[**P, R](
     brief: bool = False,
     exact: bool = False,
     inline: bool = False,
-    inner: bool = False,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Compile a function on first use, and keep the machine code on disk.
 

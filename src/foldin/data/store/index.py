@@ -31,7 +31,7 @@ def make_room(index: Index, rows: I32) -> int:
     return int(needed) if needed > len(index.other) else 0
 
 
-@kernel(inner=True)
+@kernel()
 def has_room(index: Index, row: int) -> bool:
     """Let a row take one more entry, if the pool allows."""
     if index.total[row] == index.room[row]:
@@ -42,7 +42,7 @@ def has_room(index: Index, row: int) -> bool:
     return True
 
 
-@kernel(inner=True)
+@kernel()
 def scan(index: Index, row: int, other: int) -> int:
     """The head of a pair, or -1. With no early exit, the loop runs in vectors."""
     start, wanted, place = index.start[row], np.int32(other), np.int32(0)
@@ -52,7 +52,7 @@ def scan(index: Index, row: int, other: int) -> int:
     return as_index(index.slot[start + place - 1]) if place else -1
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def enlist(index: Index, row: int, other: int, slot: int, rated: bool) -> None:
     """A rated pair's slot is always the newest, so it ends the first run."""
     first_unrated, at = index.start[row] + index.count[row], index.start[row] + index.total[row]
@@ -64,7 +64,7 @@ def enlist(index: Index, row: int, other: int, slot: int, rated: bool) -> None:
     index.total[row] += 1
 
 
-@kernel(inner=True)
+@kernel()
 def unlist(index: Index, row: int, slot: int) -> None:
     at = last = index.start[row] + index.total[row] - 1
     while index.slot[at] != slot:
@@ -77,12 +77,12 @@ def unlist(index: Index, row: int, slot: int) -> None:
     index.other[last] = index.slot[last] = 0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _room_for(count: int) -> int:
     return count + count // 2 + 4
 
 
-@kernel(inner=True)
+@kernel()
 def _move(index: Index, row: int, room: int) -> None:
     source, target = index.start[row], index.used[0]
     for k in range(index.total[row]):

@@ -175,7 +175,7 @@ def remove(events: Events, slots: I64) -> int:
     return _publish(events, len(slots))
 
 
-@kernel(inner=True)
+@kernel()
 def _publish(events: Events, touched: int) -> int:
     """Keep the edits that changed something, and follow them in `changes` and `extremes`."""
     extremes, edited, changes = events.extremes, 0, 0
@@ -199,7 +199,7 @@ def _publish(events: Events, touched: int) -> int:
     return RANGE_MOVED if moved else int(events.tally[EDITS])
 
 
-@kernel(inner=True)
+@kernel()
 def _find_extremes(events: Events) -> None:
     extremes = events.extremes
     extremes[LOWEST, RATING], extremes[HIGHEST, RATING] = math.inf, -math.inf
@@ -209,7 +209,7 @@ def _find_extremes(events: Events) -> None:
             _count_extreme(events, events.value[slot])
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _count_extreme(events: Events, rating: float) -> None:
     extremes = events.extremes
     if rating < extremes[LOWEST, RATING]:
@@ -220,6 +220,6 @@ def _count_extreme(events: Events, rating: float) -> None:
     extremes[HIGHEST, HOLDERS] += rating == extremes[HIGHEST, RATING]
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _strength(events: Events, slot: int) -> float:
     return strength_of(events.weights[events.kind[slot]], events.value[slot])

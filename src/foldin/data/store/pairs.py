@@ -33,13 +33,13 @@ def head_of(events: Events, user: int, item: int) -> int:
     return scan(events.by_item, item, user)
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def following(events: Events, slot: int) -> int:
     """The next event of a pair's chain, or -1."""
     return as_index(events.link[slot]) - 1
 
 
-@kernel(inner=True)
+@kernel()
 def same_event(events: Events, head: int, kind: int, value: float, time: float) -> int:
     """The slot of the pair's event that this one would replace, or -1."""
     if head < 0 or kind == RATING_KIND:
@@ -56,7 +56,7 @@ def same_event(events: Events, head: int, kind: int, value: float, time: float) 
     return -1
 
 
-@kernel(inner=True)
+@kernel()
 def attach(events: Events, slot: int, head: int) -> int:
     """Make a filled slot one of its pair's events. Returns the pair's head."""
     if head >= 0 and events.kind[slot] != RATING_KIND:
@@ -69,7 +69,7 @@ def attach(events: Events, slot: int, head: int) -> int:
     return head
 
 
-@kernel(inner=True)
+@kernel()
 def detach(events: Events, slot: int, head: int) -> int:
     """Undo `attach`. Returns the pair's head, or -1 if it has no event left."""
     if slot != head:
@@ -84,7 +84,7 @@ def detach(events: Events, slot: int, head: int) -> int:
     return first
 
 
-@kernel(inner=True)
+@kernel()
 def _set_head(events: Events, old: int, new: int) -> None:
     """Either may be -1, for a pair that comes or goes."""
     user, item = as_index(events.user[max(old, new)]), as_index(events.item[max(old, new)])
@@ -99,7 +99,7 @@ def _set_head(events: Events, old: int, new: int) -> None:
         enlist(events.by_item, item, user, new, events.kind[new] == RATING_KIND)
 
 
-@kernel(inner=True)
+@kernel()
 def _chain(events: Events, head: int, slot: int) -> None:
     """A log that comes in time order never walks the chain."""
     before, after, moment = head, following(events, head), _moment(events.time[slot])
@@ -111,7 +111,7 @@ def _chain(events: Events, head: int, slot: int) -> None:
     events.link[before], events.link[slot] = slot + 1, after + 1
 
 
-@kernel(inner=True)
+@kernel()
 def _unchain(events: Events, head: int, slot: int) -> None:
     before = head
     while following(events, before) != slot:
@@ -119,6 +119,6 @@ def _unchain(events: Events, head: int, slot: int) -> None:
     events.link[before], events.link[slot] = events.link[slot], 0
 
 
-@kernel(inner=True, inline=True)
+@kernel(inline=True)
 def _moment(time: float) -> float:
     return math.inf if math.isnan(time) else time
