@@ -19,13 +19,14 @@ from foldin.ranking.network import (
     SHARPNESS,
 )
 from foldin.ranking.products import BLOCK, multiply
-from foldin.ranking.profile import DETAILS, FOUND, NARROW, NEWCOMER, RESCORED, SIZE, WANTED, WIDE
+from foldin.ranking.profile import DETAILS, FOUND, NARROW, RESCORED, SIZE, WANTED, WIDE
 from foldin.ranking.selection import item_of, key_of, score_of
 
 # The least with which five horror films or westerns bring mostly their like on MovieLens.
 _FAN, _DETAILS_FAN = 300.0, 150.0
 POPULAR = 2048  # items whose details are compared with a keen fan's, in about 10 µs
 _SEARCH_FAN = 0.1  # of that, in an ordered log's search, where more would crowd out what follows
+_FEW = 7  # items, at which it halves. It must fade fast: longer histories are what a fit learns on
 _DEVOTED = 0.25  # a mean cosine from which the very nearest items go before the better known
 _KEEN = 5.0  # with this much by details, one newcomer in ten, they bring candidates of their own
 _ALIKE = 0.6  # the least cosine of such a candidate's details to hers
@@ -37,7 +38,7 @@ _LEAST_FAN = 0.5  # a smaller one is not worth the signals
 def judge(packed: Packed, _: int) -> None:
     """Set how far likeness raises an item: in the search, and after it by vectors and details."""
     request, coherence, terms, raises, mixture, ordered, described = unpacked(packed)
-    fade = NEWCOMER / (NEWCOMER + request[SIZE]) * mixture[FANS]
+    fade = mixture[FANS] / (1 + (request[SIZE] / _FEW) ** 2)
     fan = _FAN * coherence[0] ** 2 * fade
     by_details = _DETAILS_FAN * coherence[1] ** 4 * fade * described
     terms[SHARP] = fan * _SEARCH_FAN if ordered else fan + coherence[0] * mixture[SHARPNESS]
