@@ -15,7 +15,7 @@ def misshapen(array):
         yield "a row short", array[:-1]
     if array.size and array.ndim > 1:
         yield "a column short", array[..., :-1]
-    yield "another type", array.astype(np.int16)
+    yield "another type", array.astype(np.int32 if array.dtype == np.int16 else np.int16)
 
 
 def test_a_noise_whose_square_would_overflow(tmp_path):
