@@ -84,6 +84,10 @@ def cluster(megabytes: int) -> Iterator[SparkSession]:
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.memory": f"{megabytes}m",
+            # A driver that runs out of memory would otherwise hang.
+            "spark.driver.extraJavaOptions": "-XX:+ExitOnOutOfMemoryError",
+            # Below this, a frame's rows are Java objects in the driver: a million fill its heap.
+            "spark.sql.execution.arrow.localRelationThreshold": "1m",
             "spark.executor.memory": f"{megabytes}m",
             "spark.ui.enabled": False,
             "spark.ui.showConsoleProgress": False,

@@ -20,7 +20,7 @@ from foldin.numerics.threads import Workers, spans
 NEAREST = 16  # 128 bytes an item
 _MOST_RATERS, _MOST_ITEMS = 512, 128  # a walk then takes at most about 0.1 ms
 _SHRINK = 2  # so that one shared user does not make two rare items twins
-_STALE = 3  # a list is made again once one in this many of its item's users is news
+_STALE = 6  # a list is made again once one in this many of its item's users is news
 _RATERS_A_PIECE = 5_000  # about a millisecond, which pays for handing it to a thread
 
 
