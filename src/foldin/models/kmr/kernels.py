@@ -74,9 +74,13 @@ def decay(x: np.float32) -> np.float32:
     power = np.float32(1 / 120) + y * (np.float32(1 / 720) + y * power)
     power = np.float32(1 / 6) + y * (np.float32(1 / 24) + y * power)
     power = np.float32(1) + y * (np.float32(1) + y * (np.float32(1 / 2) + y * power))
-    for _ in range(6):
-        power *= power
-    return power
+    return _fourth(_fourth(_fourth(power)))  # a loop here would keep its caller's scalar
+
+
+@kernel(inline=True)
+def _fourth(x: np.float32) -> np.float32:
+    square = x * x
+    return square * square
 
 
 @kernel()
