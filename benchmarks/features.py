@@ -75,13 +75,13 @@ def _ratings(shape: Shape, keenness: int) -> pl.DataFrame:
 
 
 def _median(work: Callable[[int], object]) -> float:
-    """Of calls with 0, 1, 2…, for about half a second."""
+    """Of calls with 0, 1, 2…, for about half a second after the first, which may build an index."""
     seconds: list[float] = []
-    for number in itertools.takewhile(lambda _: sum(seconds) < 0.5, range(_MOST_CALLS)):
+    for number in itertools.takewhile(lambda _: sum(seconds[1:]) < 0.5, range(_MOST_CALLS)):
         start = time.perf_counter()
         work(number)
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+    return statistics.median(seconds[1:])
 
 
 def _library(rec: Recommender, ratings: pl.DataFrame, path: Path) -> Times:
