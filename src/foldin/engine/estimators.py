@@ -18,6 +18,7 @@ from foldin.ranking import Ranker
 Learner = Callable[[], object]
 
 _PROBES = 1_000  # ratings whose predictions show whether a fit is finite
+_IN_TURN = 20_000_000  # events, from which two fits' memory at once matters more than their time
 
 
 @dataclass
@@ -33,13 +34,14 @@ class Estimators:
     def fit(cls, config: Config, data: Dataset, workers: Workers) -> Estimators:
         with serial_blas():
             training = training_for(data, config.seed, workers)
-            # Side by side, each fills the other's stretches of serial work. On one thread the
+            # Side by side, each fills the other's stretches of serial work. In turn, the
             # ranking goes first, so that its scratch is gone before the model is at its largest.
             fits: list[Learner] = [
                 lambda: Ranker.fit(data, training, config.tune_lists),
                 lambda: _fitted_state(config, training),
             ]
-            ranker, state = workers.map(lambda fit: fit(), fits)
+            run = workers.map if data.store.size < _IN_TURN else map
+            ranker, state = run(lambda fit: fit(), fits)
         return cls(data, training, state, ranker, Census.of(data))  # type: ignore[arg-type]
 
     @classmethod
