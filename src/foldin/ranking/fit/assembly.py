@@ -41,6 +41,7 @@ def fit_tables(data: Dataset, training: Training, tune: bool) -> Tables:
     arrays |= {"fitted": arrays["count"] > 0, "prominent_items": _prominent(arrays["count"])}
     if training.item_features.width:
         arrays["popular"] = _busiest(arrays["count"], POPULAR)
+        arrays["popular_size"] = np.array([len(arrays["popular"])], np.int64)
     tables = _with_users(data, training, arrays, means)
     tables.describe(np.flatnonzero(data.items.details.described).astype(np.int32))
     return tables

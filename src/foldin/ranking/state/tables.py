@@ -52,6 +52,7 @@ _FORMS: dict[str, tuple[Any, ...]] = {
     "item_guess": (np.float32, "item features", "width + 1"),  # its vector, and last its count
     "user_guess": (np.float32, "user features", "width"),
     "popular": (np.int32, "popular"),  # the most taken at the fit, where items have details
+    "popular_size": (np.int64, 1),  # as fitted, which no other array tells
     "prominent_items": (np.int32, "prominent items"),
     "prominent_users": (np.int32, "prominent users"),
     "near": (np.int32, "items", "nearest"),
@@ -222,6 +223,8 @@ def checked_arrays(arrays: Mapping[str, Array], training: Training) -> Arrays:
         checked(arrays, name, dtype, *(sizes.get(size, size) for size in shape))
     if {sizes["prominent items"], sizes["prominent users"]} - {0, SCANNED}:
         raise ValueError("the prominent rows are cut short")
+    if sizes["popular"] != arrays["popular_size"][0]:
+        raise ValueError("the popular items are cut short")
     users, items, slots, buckets = (sizes[k] for k in ("users", "items", "slots", "buckets"))
     rows, steps, sweep = arrays["rows"].astype(np.int64), arrays["steps"], arrays["sweep"]
     ranges = {  # each value lies from 0 to the limit
