@@ -162,6 +162,16 @@ def test_a_rating_is_not_taken_for_a_kind_nor_made_up(rec):
     assert logged(rec, "ann") == [(3, "2", 1, 5)]
 
 
+def test_an_audience_leaves_out_guests_unless_they_are_named(shop):
+    guests = [f"guest:{order}" for order in range(30)]
+    shop.record_many([(guest, item) for guest in guests for item in range(40) if item != 3])
+    everyone = [each.user for each in shop.audience(3, 200, among=[*guests, *range(100)])]
+    assert set(everyone[:5]) <= set(guests)
+    customers = [user for user in everyone if user not in guests]
+    assert [each.user for each in shop.audience(3, 4, offset=1)] == customers[1:5]
+    assert [each.user for each in shop.audience(3, 200)] == customers
+
+
 def test_an_audience_takes_filters_on_users(shop):
     shop.update(users=[{"user": user, "mail": user % 3 == 0} for user in range(60)])
     whole = [each.user for each in shop.audience(3, 100)]

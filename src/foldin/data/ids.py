@@ -16,6 +16,8 @@ lazy from foldin.data.integer_rows import IntegerRows
 
 Id = int | str
 
+GUEST = "guest:"  # begins the id of a user who is known only by one order
+
 # Integers that survive the trip to text and back: no sign but "-", no leading zero.
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _INT64 = range(-(2**63), 2**63)

@@ -9,7 +9,7 @@ import numpy as np
 lazy import polars as pl
 
 from foldin.data.dataset import Side
-from foldin.data.ids import Id
+from foldin.data.ids import GUEST, Id
 from foldin.data.values import clean_count
 from foldin.engine.admission import known_item
 from foldin.errors import UnknownIdError, shown
@@ -72,14 +72,21 @@ class Neighbourhoods(Part):
     ) -> list[Similar]:
         """The users who have not had `item`, and are most likely to take it.
 
-        `among` and `exclude` list users, and `where` filters on their details.
+        `among` and `exclude` list users, and `where` filters on their details. Guests who are
+        known only by an order cannot be reached, so they are left out unless `among` names them.
         """
         with self._writer.reading() as engine:
             row, skipped = known_item(engine.data, item), list_length(offset, "offset")
             allowed = allowed_rows(engine.data.users, among, exclude, where)
-            size, own = skipped + list_length(n), bool(include_rated)
-            found = engine.ranker.audience(row, size, allowed, own)
-            return results.neighbours(engine.data.users, *found)[skipped:]
+            size = wanted = skipped + list_length(n)
+            while True:
+                ranked = engine.ranker.audience(row, size, allowed, bool(include_rated))
+                found = results.neighbours(engine.data.users, *ranked)
+                if among is None:
+                    found = [each for each in found if not str(each.id).startswith(GUEST)]
+                if len(found) >= wanted or len(ranked[0]) < size:
+                    return found[skipped:wanted]
+                size *= 8
 
     def item_vectors(self, n: int | None = None, *, offset: int = 0) -> tuple[list[Id], F32]:
         """The items' ids, and a row for each. Items with like audiences have like rows."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldin.data.ids import id_key
+from foldin.data.ids import GUEST, id_key
 from foldin.data.kinds import default_weight
 from foldin.data.tables import Cell, DetailTable, IdColumn
 from foldin.io.tables.cells.details import clean_cells, typed
@@ -39,7 +39,7 @@ def with_guests(table: Table, roles: Roles) -> tuple[IdColumn, int]:
     orders = read_ids(table.column(roles["order"]), "order", table.untyped)
     is_guest = (codes == BAD) & (orders.codes != BAD)
     guests = orders.take(is_guest)
-    prefix, taken = "guest:", set(users.distinct)
+    prefix, taken = GUEST, set(users.distinct)
     while any(f"{prefix}{order}" in taken for order in guests.distinct):
         prefix += ":"
     codes[is_guest] = guests.codes + len(users.distinct)
