@@ -85,7 +85,7 @@ def is_text(frame: DataFrame, position: int) -> bool:
 
 def event_pieces(events: DataFrame, roles: Roles, partitions: int) -> RDD[Any]:
     """Each partition gets a list of Polars frames; the first also gets any `Faults`."""
-    read = [role for role in (*ROLES, "order", "status") if role in roles]
+    read = [role for role in (*ROLES, "order", "status", "time_of_day") if role in roles]
     # Names stay, since they say what an amount counts, and whether 20240131 is a date. The
     # rating's goes, or a piece whose ratings are all missing would pass for exported clicks.
     names = ["stars" if role == "rating" else events.columns[roles[role]] for role in read]

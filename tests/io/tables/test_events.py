@@ -1,6 +1,7 @@
 """Logs with kinds, amounts and guests, and tables in several files."""
 
 import multiprocessing
+from datetime import date, time
 
 import numpy as np
 import polars as pl
@@ -45,6 +46,26 @@ def events(source, **options):
 )
 def test_kinds_and_amounts_need_no_option(saved, content, kind, value):
     assert events(saved(content)) == [("a", "b", kind, value, None)]
+
+
+@pytest.mark.parametrize("header", ["date,time", "Order Date,Order Time", "Fecha,Hora"])
+def test_a_time_of_day_completes_a_column_of_days(saved, header):
+    rows = "a,x,1970-01-02,14:03:11\na,y,1970-01-02,9:03 PM\na,z,1970-01-03,\n"
+    path = saved(f"user,item,{header}\n{rows}")
+    assert [row[4] for row in events(path)] == [86_400 + 50_591, 86_400 + 75_780, 2 * 86_400]
+    assert events(path, ignore=[header.split(",")[1]])[0][4] == 86_400
+    with pytest.raises(InputError, match=r"line 5.*'25:00' is no time of day"):
+        events(saved(f"user,item,{header}\n{rows}b,x,1970-01-02,25:00\n"))
+
+
+def test_a_time_of_day_may_be_typed_and_is_never_a_duration(saved):
+    rows = [{"user": "a", "item": "x", "date": date(1970, 1, 2), "time": time(1, 2)}]
+    for source in (rows, pl.DataFrame(rows)):
+        assert events(source)[0][4] == 86_400 + 3_720
+    assert (
+        events(saved("user,item,rating,date,watch_time\na,x,4,1970-01-02,3:45\n"))[0][4] == 86_400
+    )
+    assert events(saved("user,item,date,time\na,x,1970-01-02 01:02,01:02\n"))[0][4] == 90_120
 
 
 def test_columns_of_kinds_and_amounts_can_be_named_or_left_out(saved):

@@ -13,7 +13,7 @@ from foldin.io.tables import datasets, names, personal
 from foldin.io.tables.bad_rows import BadRows
 from foldin.io.tables.cells.ids import BAD, id_rule, read_ids, recoded, typed_ids
 from foldin.io.tables.cells.numbers import NumberReader
-from foldin.io.tables.cells.times import read_times, refuse_time
+from foldin.io.tables.cells.times import read_times, refuse_clock, refuse_time, with_clocks
 from foldin.io.tables.columns import cells, factorize
 from foldin.io.tables.joining import Packing, as_labels, as_numbers, as_times, joined
 from foldin.io.tables.options import NO_OPTIONS, ReadOptions, option
@@ -259,6 +259,10 @@ class _EventReader:
             f"If it does, give their form with {option('date_format')}."
         )
         self._bad_rows.add_cells(np.isinf(times), partial(refuse_time, form), column, hint)
+        if (at := self._roles.get("time_of_day")) is not None:
+            days, times = times, with_clocks(times, column := table.column(at))
+            hint = f"To use the days alone, leave {table.title(at)} out with {option('ignore')}."
+            self._bad_rows.add_cells(np.isinf(times) & ~np.isinf(days), refuse_clock, column, hint)
         return None if np.isnan(times).all() else times
 
 

@@ -23,7 +23,13 @@ from foldin.io.tables.table import Table
 Roles = dict[str, int]
 """Positions, of ROLES and of "order" (which stands in for a guest), and what a shop's log adds."""
 
-_SPOKEN = {"timestamp": "time", "item_title": "title", "order": "guest's order"}
+_SPOKEN = {
+    "timestamp": "time",
+    "time_of_day": "time of day",
+    "item_title": "title",
+    "order": "guest's order",
+}
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _FEW_ROWS = 6  # so few users may well come in order, with one row each
 _NO_TIME = 100  # a column without a name, and with no number as large as this, holds no times
 
@@ -75,6 +81,8 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
     for role in ("user", "item", "timestamp", "order", "item_title", "price"):
         take(role)
     take("timestamp", "clock", lambda cell: _is_date(cell) or _is_epoch(cell))
+    if "timestamp" in roles and (clock := _time_of_day(table, roles["timestamp"], free)):
+        roles["time_of_day"] = free.pop(free.index(clock[0]))
     if options.as_user is not None:  # in one person's export, a name is an item's
         take("item", "title")
         roles.pop("order", None)
@@ -95,6 +103,19 @@ def _by_name(table: Table, options: ReadOptions, roles: Roles, free: list[int]) 
         elif "amount" in roles and names.fits(header[roles["amount"]], "bought"):
             take("status")
     _check_named(table, options, roles, free)
+
+
+def _time_of_day(table: Table, day: int, free: list[int]) -> list[int]:
+    """The columns that complete one of days, such as "Order Time" beside "Order Date"."""
+    head, twin = table.head(day), names.plain(table.header[day]).replace("date", "time")
+    if _mostly(lambda cell: _is_epoch(cell) or ":" in str(cell).replace("00:00:00", ""), head):
+        return []
+    return [
+        at
+        for at in free
+        if names.fits(table.header[at], "time_of_day") or names.plain(table.header[at]) == twin
+        if _mostly(lambda cell: _CLOCK.match(str(cell)), table.head(at))
+    ]
 
 
 def _likely_items(table: Table, fitting: list[int]) -> list[int]:

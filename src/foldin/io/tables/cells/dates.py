@@ -46,7 +46,7 @@ def readings(texts: Any) -> F64:
     days = texts.str.replace(r"\d\d?:\d\d.*", "")
     day_rows, distinct_days = factorize(days)
     clock_rows, distinct_clocks = factorize(texts.str.strip_prefix(days))
-    return _midnights(distinct_days)[:, day_rows] + _times_of_day(distinct_clocks)[clock_rows]
+    return _midnights(distinct_days)[:, day_rows] + times_of_day(distinct_clocks)[clock_rows]
 
 
 def _midnights(given: Any) -> F64:
@@ -58,7 +58,8 @@ def _midnights(given: Any) -> F64:
     return found
 
 
-def _times_of_day(given: Any) -> F64:
+def times_of_day(given: Any) -> F64:
+    """Seconds since midnight, or infinity."""
     clocks = given.str.to_uppercase().str.replace_all(r"\s|UTC|GMT|Z$", "")
     clocks = clocks.str.replace(r"\.M\.?", "M").str.replace(",", ".").str.replace("^$", "0:00")
     zoned = "1970-01-01 " + clocks.str.replace(r"^([^-+]*)$", "${1}+00")

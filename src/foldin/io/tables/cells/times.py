@@ -54,6 +54,20 @@ def read_times(table: Table, at: int, column: Column, form: str | None) -> F64:
     return seconds
 
 
+def with_clocks(days: F64, clocks: Column) -> F64:
+    """Each day that has no time of its own, at its time in `clocks`."""
+    rows, distinct = factorize(clocks)
+    texts = ["" if is_blank(cell) else str(cell).strip() for cell in cells(distinct)]
+    known = pl.Series(["" if text.lower() in MISSING_WORDS else text for text in texts], dtype=str)
+    with np.errstate(invalid="ignore"):
+        times = np.where(days % _DAY == 0, days + dates.times_of_day(known)[rows], days)
+    return np.where(times > latest_time(), np.inf, times)
+
+
+def refuse_clock(cell: Any) -> None:
+    raise InputError(f"{shown(cell)} is no time of day, or puts the row over a day ahead of now.")
+
+
 def read_dates(distinct: Column, form: str | None, place: Place | None = None) -> F64:
     """By the order of day and month that fits the most cells. Refuses a tie that matters."""
     found = _readings(distinct, form)
