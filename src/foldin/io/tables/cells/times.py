@@ -58,7 +58,7 @@ def with_clocks(days: F64, clocks: Column) -> F64:
     """Each day that has no time of its own, at its time in `clocks`."""
     rows, distinct = factorize(clocks)
     texts = ["" if is_blank(cell) else str(cell).strip() for cell in cells(distinct)]
-    known = pl.Series(["" if text.lower() in MISSING_WORDS else text for text in texts], dtype=str)
+    known = pl.Series(["" if text.lower() in MISSING_WORDS else text for text in texts]).cast(str)
     with np.errstate(invalid="ignore"):
         times = np.where(days % _DAY == 0, days + dates.times_of_day(known)[rows], days)
     return np.where(times > latest_time(), np.inf, times)
