@@ -55,10 +55,10 @@ SPACES: dict[str, Space] = {
     },
     "vowpal_wabbit": {"rate": (0.1, 2), "rank": (10, 2)},
     "sasrec": {
-        "lr": (0.004, 2),
-        "dropout_rate": (0.3, 1.5),
-        "session_max_len": (100, 2),
+        "dropout_rate": (0.675, 1.2),  # on 100K's validation log, 0.3 and 0.45 lose an eighth
         "n_factors": (64, 2),
+        "session_max_len": (100, 2),
+        "lr": (0.008, 2),  # there too, 0.004 and 0.016 do worse
         "n_heads": (1, None),
         "batch_size": (64, None),
     },
@@ -82,16 +82,16 @@ PACKAGES = {
 
 # Where each peer is tuned, and the CPU seconds after which no further trial starts.
 BUDGETS: dict[str, dict[str, float]] = {
-    "cmfrec": {"ml-100k": 15, "ml-1m": 45},
-    "myfm": {"ml-100k": 20, "ml-1m": 0},
-    "surprise_svd": {"ml-100k": 15},
-    "surprise_knn": {"ml-100k": 25},
-    "implicit": {"ml-100k": 15, "ml-1m": 45, "lastfm": 15},
+    "cmfrec": {"ml-100k": 15, "ml-1m": 150},
+    "myfm": {"ml-100k": 40, "ml-1m": 0},
+    "surprise_svd": {"ml-100k": 60},
+    "surprise_knn": {"ml-100k": 90},
+    "implicit": {"ml-100k": 15, "ml-1m": 240, "lastfm": 120},
     "ease": {"ml-100k": 5},
-    "river": {"ml-100k": 25, "ml-latest-small": 25},
+    "river": {"ml-100k": 60, "ml-latest-small": 25},
     "vowpal_wabbit": {"ml-100k": 10, "ml-latest-small": 10},
-    "sasrec": {"ml-100k": 150, "amazon-music": 60},
-    "rtrec": {"ml-100k": 90, "amazon-music": 60},
+    "sasrec": {"ml-100k": 1200, "amazon-music": 900},
+    "rtrec": {"ml-100k": 90, "amazon-music": 180},
     "trending": dict.fromkeys(TESTS_OF, 10),
 }
 _STREAMING = "river", "vowpal_wabbit"
@@ -100,6 +100,12 @@ _FAVOURED = *_STREAMING, "cmfrec"
 
 _GAIN = 0.0002  # a step that adds less to the score is noise, and following it wastes the budget
 _SHORT = 20  # events a user: below it, a longer window would be mostly padding
+# On Amazon music's validation log, 100K's rate of learning is unstable.
+_FOR_SHORT_HISTORIES: Space = {
+    "dropout_rate": (0.3, 1.4),
+    "session_max_len": (_SHORT, 2),
+    "lr": (0.004, 2),
+}
 _EPOCHS_A_STEP, _PATIENCE = 5, 2  # SASRec stops once so many steps bring no gain
 
 
@@ -245,7 +251,7 @@ def _in_order(peer: str, data: str, call: Call, find: Callable[..., list[Row]]) 
         return judge_lists(validation, remote(settings), "replay", test_share=0.1)["ndcg"]
 
     if peer == "sasrec" and len(log) < _SHORT * len(log.users.distinct):
-        space = space | {"session_max_len": (_SHORT, 2)}
+        space = space | _FOR_SHORT_HISTORIES
     trials = find(space, sasrec_score if peer == "sasrec" else rtrec_score)
     model = remote(_settings(trials[0]))
     results = [
