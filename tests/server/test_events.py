@@ -1,10 +1,12 @@
 """Events of every kind, and a shop's lists, against the library on the same file."""
 
 import random
+import time
 
 import pytest
 
 from foldin import Recommender
+from foldin.server.learning import _LIST_SHARE, _SAVED_SECONDS
 from tests.server.running import Server, refusal, wait_until
 
 DAY = 86_400
@@ -193,9 +195,9 @@ def test_reasons_name_her_events_and_none_where_a_trend_chose(shop):
 def test_the_live_hit_rate_judges_liked_events_with_new_items_before_learning_them(shop):
     before = shop.get("/accuracy")
     listed = [row["item"] for row in shop.get("/recommendations", user="c2", n=1000)]
-    for item, kind in ((listed[0], "cart"), (listed[0], "purchase"), (listed[1], "dislike")):
-        shop.post("/events", {"user": "c2", "item": item, "event": kind})
-    shop.post("/events", {"user": "c2", "item": listed[-1], "event": "view"})
+    for place, kind in ((0, "cart"), (0, "purchase"), (1, "dislike"), (-1, "view")):
+        time.sleep(_SAVED_SECONDS / _LIST_SHARE)  # a busy service judges only a sample
+        shop.post("/events", {"user": "c2", "item": listed[place], "event": kind})
     after = shop.get("/accuracy")
     assert after["lists"] == before["lists"] + 2 == shop.metric("foldin_live_lists_total")
     hits = (before["hit_rate"] or 0) * before["lists"] + 1
