@@ -31,8 +31,7 @@ SIZES: dict[str, Shape] = {
 }
 
 # More factors gain these peers little and slow them, which would flatter foldin's speed.
-MOST_FACTORS = {"implicit": {"factors": 64}, "cmfrec": {"k": 40}}
-_RIVER_FACTORS = 20  # the same for River after a fit, where only its speed is compared
+MOST_FACTORS = {"implicit": {"factors": 64}, "cmfrec": {"k": 40}, "river": {"factors": 20}}
 _ONLY_A_CHECK = 10_000  # ratings: no time on fewer is worth repeating
 _REHEARSAL = 80_000, 20_000  # ratings to fit and to test, enough to reach every compiled loop
 
@@ -95,10 +94,9 @@ def run_peer(peer: str, data: str, split: Split, threads: int = 1) -> list[Row]:
     """With the settings found on `data` or, where it was not searched, on MovieLens 100K."""
     found = tuned(peer)
     settings = found.get(data, found["ml-100k"])["settings"]
-    for name, most in MOST_FACTORS.get(peer, {}).items():
-        settings[name] = min(settings[name], most)
-    if peer == "river" and len(split.train):
-        settings["factors"] = min(settings["factors"], _RIVER_FACTORS)
+    if len(split.train):  # from empty, one run gives both its accuracy and its time
+        for name, most in MOST_FACTORS.get(peer, {}).items():
+            settings[name] = min(settings[name], most)
     return run_job(f"peers.{peer}", split, threads, **settings)
 
 

@@ -104,7 +104,8 @@ def _measured(jobs: Iterable[str], data: str, label: str, split: Split, threads:
             results = tuned(name).get(data, {}).get("results", [])
         elif side == "peers":
             results = run_peer(name, data, split, threads)
-            if name in MOST_FACTORS:  # it may be timed with fewer, but is credited with its best
+            # A fit may be timed with fewer factors, but is credited with its best accuracy.
+            if name in MOST_FACTORS and results[0]["work"] == "fit":
                 results[0] = tuned(name)[data]["results"][0] | {"seconds": results[0]["seconds"]}
         else:
             results = run_job(job, split, threads)

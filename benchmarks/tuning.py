@@ -58,7 +58,7 @@ SPACES: dict[str, Space] = {
         "dropout_rate": (0.675, 1.2),  # on 100K's validation log, 0.3 and 0.45 lose an eighth
         "n_factors": (64, 2),
         "session_max_len": (100, 2),
-        "lr": (0.008, 2),  # there too, 0.004 and 0.016 do worse
+        "lr": (0.008, 2),  # there, with a dropout of 0.3, both 0.004 and 0.016 do worse
         "n_heads": (1, None),
         "batch_size": (64, None),
     },
